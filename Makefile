@@ -1,0 +1,79 @@
+# make          builds build/pilotlight, and installs nothing
+# make install  honours PREFIX and DESTDIR
+# make run, make test, make bench and make lint first install the Debian packages that they need.
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+
+CLANG ?= clang
+STRIP_BPF ?= llvm-strip
+BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+CFLAGS ?= -O2 -g
+
+PACKAGES := libbpf libelf zlib libprotobuf-c libsystemd libseccomp libunwind-generic
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 \
+	-Wno-missing-field-initializers
+HARDENING := -fPIC -fvisibility=hidden -fstack-protector-strong
+INCLUDES = -iquote src -iquote . -iquote $(BUILD)/generated
+ALL_CPPFLAGS = -D_GNU_SOURCE -DVERSION='"$(VERSION)"' $(INCLUDES) $(CPPFLAGS)
+ALL_CFLAGS = -std=gnu11 $(WARNINGS) $(HARDENING) $(CFLAGS)
+ALL_LDFLAGS = -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
+LIBS = $(shell pkg-config --libs $(PACKAGES)) $(EXTRA_LIBS) -lm
+BPF_CFLAGS = -target bpf -std=gnu11 -O2 -g -Wall -Wextra -idirafter /usr/include/$(shell $(CC) -dumpmachine)
+
+SOURCES := $(wildcard src/*/*.c)
+PROTOS := $(wildcard src/*/*.proto)
+GENERATED := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c)) \
+	$(PROTOS:src/%.proto=$(BUILD)/generated/%.pb-c.h)
+CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter src/cli/%,$(SOURCES)))
+CORE_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/%,$(SOURCES))) \
+	$(PROTOS:src/%.proto=$(BUILD)/generated/%.pb-c.o)
+
+# Commands are shown in full with V=1.
+show = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;)
+
+.PHONY: all install uninstall clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/pilotlight
+
+-include $(wildcard src/*/build.mk tests/build.mk)
+
+$(BUILD)/pilotlight: $(CLI_OBJECTS) $(BUILD)/core.a
+	$(call show,LINK) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/core.a: $(CORE_OBJECTS)
+	$(call show,AR) rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(call show,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c
+	$(call show,CC) $(CC) $(ALL_CPPFLAGS) $(HARDENING) $(CFLAGS) -c -o $@ $<
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: src/%.proto
+	@mkdir -p $(@D)
+	$(call show,PROTO) protoc-c --proto_path=src --c_out=$(BUILD)/generated $<
+
+$(BUILD)/%.bpf.o: %.bpf.c
+	@mkdir -p $(@D)
+	$(call show,BPF) $(CLANG) $(BPF_CFLAGS) -MMD -MP -c -o $@ $< && $(STRIP_BPF) -g $@
+
+$(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	@mkdir -p $(@D)
+	$(call show,SKEL) $(BPFTOOL) gen skeleton $< name $*_bpf > $@
+
+install: all
+	install -D -m 755 $(BUILD)/pilotlight $(DESTDIR)$(PREFIX)/bin/pilotlight
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/pilotlight README.md LICENSE docs/*.md
+
+uninstall:
+	rm -rf $(DESTDIR)$(PREFIX)/bin/pilotlight $(DESTDIR)$(PREFIX)/share/doc/pilotlight
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)

@@ -1,0 +1,39 @@
+#include "base/text.h"
+
+/* The length of the printable UTF-8 character at `bytes`, or 0 if there is none. */
+static size_t printable_length(const uint8_t *bytes, size_t left)
+{
+	/* Anything smaller is an overlong form or, with two bytes, a C1 control. */
+	static const uint32_t smallest[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
+
+	if (bytes[0] < 0x80)
+		return bytes[0] >= ' ' && bytes[0] != 0x7f;
+	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+		return 0;
+
+	size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+	uint32_t code = bytes[0] & (0x7fU >> length);
+
+	if (length > left)
+		return 0;
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (bytes[i] & 0x3f);
+	}
+	if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+		return 0;
+	return length;
+}
+
+void text_clean(char *text, size_t size)
+{
+	for (size_t i = 0; i < size;) {
+		size_t length = printable_length((const uint8_t *)text + i, size - i);
+
+		if (length)
+			i += length;
+		else
+			text[i++] = '?';
+	}
+}

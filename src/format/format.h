@@ -1,0 +1,21 @@
+/* The formats that a profile can be written in, and how a name or a file's ending chooses one. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct format {
+	const char *name;
+	const char *endings[3]; /* ends with NULL */
+	const char *viewer;	/* the command that opens such a file, for the closing summary */
+	/* Neither flushes nor closes `out`. Returns 0 or a negative errno. */
+	int (*write)(const struct profile *profile, FILE *out);
+};
+
+/* These give NULL for an unknown name or ending. */
+const struct format *format_by_name(const char *name);
+const struct format *format_by_path(const char *path);
+/* "pprof (.pb.gz, .pprof), folded (.folded)", for messages. */
+const char *format_choices(void);
+
+/* The `count` functions with the most time of their own, as a small table for a terminal. */
+int format_top_functions(const struct profile *profile, size_t count, FILE *out);

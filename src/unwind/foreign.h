@@ -1,0 +1,14 @@
+/* One step by libunwind, for the rules that a table cannot express. Runs in a worker. */
+#pragma once
+
+#include "bpf/arch.h"
+#include "elf/binary.h"
+#include "event/stack_copy.h"
+
+/*
+ * Turns the registers of the frame whose code is at file offset `offset` into its caller's. For a
+ * return address, `offset` already points into the call. Returns 1 for a step, 0 for an outermost
+ * frame, or a negative errno: -ENOENT where no FDE covers the code, since libunwind would guess.
+ */
+int unwind_foreign_step(const struct binary *binary, uint64_t offset, bool is_return_address,
+			const struct stack_copy *stack, struct registers *registers);
