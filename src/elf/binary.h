@@ -15,12 +15,15 @@ struct binary {
 	Elf *elf; /* NULL if libelf refuses the file, which may run all the same */
 	uint64_t size;
 	GElf_Ehdr header;
-	GElf_Phdr *segments;
+	GElf_Phdr *segments; /* each p_filesz cut to what the file holds */
 	size_t segment_count;
 	struct layout layout;
 };
 
-/* Borrows `fd`. Fails with -ENOEXEC if this is no ELF file, and -EBADMSG if it is a broken one. */
+/*
+ * Borrows `fd`. Fails with -ENOEXEC if this is no ELF file, -EBADMSG if it is a broken one, and
+ * -EOPNOTSUPP if it is big-endian.
+ */
 int binary_open(int fd, struct binary **ret);
 void binary_free(struct binary *binary);
 DEFINE_CLEANUP(struct binary *, binary_free)
@@ -29,10 +32,13 @@ DEFINE_CLEANUP(struct binary *, binary_free)
 const GElf_Phdr *binary_segment(const struct binary *binary, uint32_t type);
 /* The PT_LOAD whose bytes in the file include an address, or NULL. */
 const GElf_Phdr *binary_segment_at(const struct binary *binary, uint64_t address);
-/* The first section of a name that has bytes in the file, or NULL. */
+/* How many bytes that PT_LOAD has from the address on, or 0. */
+uint64_t binary_bytes_at(const struct binary *binary, uint64_t address);
+/* The first section of a name that has bytes in the file, or NULL. `ret_header` may be NULL. */
 Elf_Scn *binary_section(const struct binary *binary, const char *name, GElf_Shdr *ret_header);
 
-/* These append to `out`, and fail with -ERANGE for bytes that the file does not have. */
+/* These fail with -ERANGE for bytes that the file does not have. All but the first append. */
+int binary_copy(const struct binary *binary, uint64_t offset, size_t size, void *to);
 int binary_read(const struct binary *binary, uint64_t offset, uint64_t size, struct buffer *out);
 int binary_read_at(const struct binary *binary, uint64_t address, uint64_t size,
 		   struct buffer *out);
