@@ -1,0 +1,118 @@
+# Tests, benchmarks and lint; docs/development.md describes the targets.
+#
+# tests/*/build.mk and tests/unit/*/build.mk may add files to UNIT_FIXTURES, E2E_FIXTURES and
+# BENCH_FIXTURES, to be built first. They may give one unit test more objects, as prerequisites, and
+# more libraries, as a target-specific EXTRA_LIBS. Tests find fixtures through the macro BUILD_DIR,
+# or BUILD in the environment.
+
+PYTHON ?= /usr/bin/python3
+RUN_PYTHON = BUILD=$(BUILD) PYTHONPATH=tests/e2e $(PYTHON) -B
+
+SANITIZED := $(BUILD)/sanitized
+SANITIZER_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined \
+	-fno-sanitize-recover=all
+
+UNIT_SOURCES := $(foreach source,$(wildcard tests/unit/*/*_test.c), \
+	$(if $(or $(if $(T),,all),$(findstring $(T),$(source))),$(source)))
+UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+SANITIZED_TESTS := $(UNIT_SOURCES:%.c=$(SANITIZED)/%)
+TEST_CPPFLAGS = -DBUILD_DIR='"$(BUILD)"'
+
+-include $(wildcard tests/*/build.mk tests/unit/*/build.mk)
+
+# Variables such as BPFTOOL are evaluated before any recipe runs, so whatever follows an
+# installation is left to a new make.
+install_packages = @packaging/install-packages $(1)
+AGAIN = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: test unit unit-sanitized e2e bench run lint
+.PHONY: unit-programs sanitized-programs e2e-programs bench-programs lint-checks
+
+test:
+	$(call install_packages,build test)
+	@$(MAKE) $(AGAIN) unit-programs sanitized-programs e2e-programs
+	@$(RUN_PYTHON) tests/run.py --e2e '$(T)' $(UNIT_TESTS) $(SANITIZED_TESTS)
+
+unit: unit-programs
+	@$(RUN_PYTHON) tests/run.py $(UNIT_TESTS)
+
+unit-sanitized: sanitized-programs
+	@$(RUN_PYTHON) tests/run.py $(SANITIZED_TESTS)
+
+e2e: e2e-programs
+	@$(RUN_PYTHON) tests/run.py --e2e '$(T)'
+
+bench:
+	$(call install_packages,build test)
+	@$(MAKE) $(AGAIN) bench-programs
+	@set -e; for script in $(wildcard tests/bench/bench_*$(T)*.py); do $(RUN_PYTHON) $$script; done
+
+run:
+	$(call install_packages,build)
+	@$(MAKE) $(AGAIN) all $(BUILD)/tests/programs/demo
+	$(BUILD)/pilotlight record -F 499 -o $(BUILD)/demo.pb.gz -o $(BUILD)/demo.folded \
+		-- $(BUILD)/tests/programs/demo
+	@printf '\nThe commonest stacks, from a program without frame pointers:\n'
+	@awk '{ n = $$NF; sub(/ [0-9]+$$/, ""); printf "%6d  %s\n", n, $$0 }' $(BUILD)/demo.folded \
+		| sort -rn | head -n 8
+
+unit-programs: $(UNIT_TESTS) $(UNIT_FIXTURES)
+	@:
+e2e-programs: $(BUILD)/pilotlight $(E2E_FIXTURES)
+	@:
+bench-programs: $(BUILD)/pilotlight $(BENCH_FIXTURES)
+	@:
+sanitized-programs:
+	@$(MAKE) --no-print-directory BUILD=$(SANITIZED) CFLAGS='$(SANITIZER_CFLAGS)' unit-programs
+
+$(BUILD)/tests/%.o: ALL_CPPFLAGS += $(TEST_CPPFLAGS)
+
+$(UNIT_TESTS): %: %.o $(BUILD)/core.a
+	$(call show,LINK) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) \
+		$(filter-out %/core.a,$(filter %.a,$^)) $(BUILD)/core.a $(LIBS) -lcmocka
+
+$(filter $(BUILD)/tests/unit/cli/%,$(UNIT_TESTS)): $(BUILD)/cli.a
+
+$(BUILD)/cli.a: $(CLI_OBJECTS)
+	$(call show,AR) rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/tests/programs/demo: tests/programs/demo.c
+	@mkdir -p $(@D)
+	$(call show,CC) $(CC) -O2 -fomit-frame-pointer -o $@ $<
+
+# Lint leaves a stamp for each C file, so that it is parallel and repeats only what has changed.
+
+LINTED = $(or $(F),$(shell find $(wildcard src bpf include tests packaging) -type f))
+LINTED_CODE = $(filter %.c %.h %.cc,$(LINTED))
+LINTED_PYTHON = $(filter %.py,$(LINTED))
+LINT_STAMPS := $(if $(filter lint-checks,$(MAKECMDGOALS)), \
+	$(patsubst %.c,$(BUILD)/lint/%.ok,$(filter %.c,$(LINTED))))
+LINT_CC = $(CC)
+LINT_FLAGS = $(ALL_CPPFLAGS) $(TEST_CPPFLAGS) -std=gnu11 $(WARNINGS) -O2
+
+lint:
+	$(call install_packages,build test lint)
+	@$(MAKE) $(AGAIN) --keep-going --output-sync lint-checks
+
+lint-checks: lint-layers lint-format lint-python $(LINT_STAMPS)
+	@echo 'lint: clean'
+
+.PHONY: lint-layers lint-format lint-python
+lint-layers:
+	@$(RUN_PYTHON) tests/layers.py $(LINTED_CODE)
+lint-format:
+	@$(if $(LINTED_CODE),clang-format --dry-run --Werror $(LINTED_CODE))
+lint-python:
+	@$(if $(LINTED_PYTHON),$(PYTHON) -m flake8 $(LINTED_PYTHON))
+
+$(BUILD)/lint/%.bpf.ok: private LINT_CC = $(CLANG)
+$(BUILD)/lint/%.bpf.ok: private LINT_FLAGS = $(BPF_CFLAGS)
+$(BUILD)/lint/tests/%.ok: private WARNINGS += -Wno-missing-prototypes -Wno-vla
+
+$(BUILD)/lint/%.ok: %.c .clang-tidy | $(GENERATED)
+	@mkdir -p $(@D)
+	$(call show,LINT) $(LINT_CC) $(LINT_FLAGS) -Werror -MMD -MP -MT $@ -MF $@.deps -S -o /dev/null $<
+	@clang-tidy --quiet $< -- $(LINT_FLAGS) 2> $@.log || { cat $@.log; exit 1; }
+	@mv $@.log $@
+
+-include $(wildcard $(LINT_STAMPS:=.deps))

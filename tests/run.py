@@ -1,0 +1,92 @@
+"""Runs cmocka programs and the end-to-end tests, and ends with one line of totals.
+
+A test that is skipped counts as failed: what cannot run has not passed.
+"""
+
+import argparse
+import collections
+import pathlib
+import re
+import subprocess
+import sys
+import time
+import unittest
+
+UNIT_TIMEOUT = 600  # seconds; only a hang should reach it
+
+
+def report(passed, name, started):
+    print(f"{'ok  ' if passed else 'FAIL'} {time.monotonic() - started:5.1f}s  {name}", flush=True)
+
+
+def run_unit(program, totals):
+    started = time.monotonic()
+    result = subprocess.run(["timeout", str(UNIT_TIMEOUT), program], text=True, errors="replace",
+                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    begun = len(re.findall(r"\[ RUN +\]", result.stdout))
+    passed = len(re.findall(r"\[ +OK \]", result.stdout))
+    # A program can also fail outside its tests, as when the leak checker speaks at exit.
+    failed = max(begun - passed, int(result.returncode != 0 or passed == 0))
+    if failed:
+        print(f"{result.stdout}exit status {result.returncode}")
+    report(not failed, f"{program} ({passed} of {begun})", started)
+    totals.update(passed=passed, failed=failed)
+
+
+class Result(unittest.TestResult):
+    """Prints each failure as it happens, and counts a test once however many subtests fail."""
+
+    def __init__(self, totals):
+        super().__init__()
+        self.totals = totals
+        self.started = None
+        self.shown = collections.Counter()
+
+    def show_new_faults(self):
+        kinds = {"error": self.errors, "failure": self.failures, "skipped": self.skipped}
+        new = [(kind, *fault) for kind in kinds for fault in kinds[kind][self.shown[kind]:]]
+        for kind, test, text in new:
+            print(f"---- {kind}: {test}\n{text}")
+            self.shown[kind] += 1
+        return len(new)
+
+    def count_faults_between_tests(self):
+        self.totals["failed"] += self.show_new_faults()
+
+    def startTest(self, test):
+        super().startTest(test)
+        self.count_faults_between_tests()
+        self.started = time.monotonic()
+
+    def stopTest(self, test):
+        super().stopTest(test)
+        failed = self.show_new_faults()
+        report(not failed, test.id(), self.started)
+        self.totals["failed" if failed else "passed"] += 1
+
+
+def run_e2e(pattern, totals):
+    loader = unittest.TestLoader()
+    loader.testNamePatterns = [f"*{pattern}*"]
+    result = Result(totals)
+    loader.discover(str(pathlib.Path(__file__).parent / "e2e")).run(result)
+    result.count_faults_between_tests()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--e2e", metavar="PATTERN", help="run end-to-end tests whose name has this")
+    parser.add_argument("programs", nargs="*", help="cmocka programs")
+    arguments = parser.parse_args()
+
+    totals = collections.Counter()
+    for program in arguments.programs:
+        run_unit(program, totals)
+    if arguments.e2e is not None:
+        run_e2e(arguments.e2e, totals)
+    print(f"{totals['passed']} passed, {totals['failed']} failed")
+    return 0 if totals["passed"] and not totals["failed"] else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
