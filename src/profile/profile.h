@@ -2,18 +2,34 @@
  * A finished profile: named stacks with their labels and values. It is self-contained, and every
  * format is written from it. Equal things are stored once, so adding a sample twice sums it.
  * Strings are copied and cleaned on entry: whatever comes out is printable UTF-8.
+ *
+ * This header builds a profile; profile/stored.h reads one.
  */
 #pragma once
 
 #include "base/macros.h"
 #include "event/frame.h"
 
-/* Labels of sampled profiles. */
+/* Labels of sampled profiles. They are written to files, so their names never change. */
 #define LABEL_PROCESS "process"
 #define LABEL_THREAD "thread"
-#define LABEL_PID "pid"
+#define LABEL_SERVICE "service_name"
+#define LABEL_PID "pid" /* this and those below are numbers */
+#define LABEL_TID "tid"
+#define LABEL_CPU "cpu"
+
+#define PROFILE_MAX_TYPES 16
+#define PROFILE_MAX_LABELS 128	 /* of one sample */
+#define PROFILE_MAX_LINES 256	 /* of one location */
+#define PROFILE_MAX_STRING 65535 /* bytes; the rest is cut off */
 
 struct profile;
+
+/* What a value measures, such as "cpu" in "nanoseconds", or "calls" by "count". */
+struct profile_type {
+	const char *name;
+	const char *unit;
+};
 
 struct profile_mapping {
 	const char *path;     /* "[kernel.kallsyms]", "[vdso]" and "[jit]" too */
@@ -21,6 +37,7 @@ struct profile_mapping {
 	uint64_t start;	      /* ELF addresses, never run-time ones */
 	uint64_t limit;
 	uint64_t offset; /* of `start`, in the file */
+	bool name_later; /* no names were looked for, so whoever opens the profile should look */
 };
 
 struct profile_line {
@@ -40,10 +57,12 @@ struct profile_location {
 
 struct profile_label {
 	const char *key;
-	const char *text; /* or NULL, for a number */
+	const char *text; /* or NULL, for a number; a label with empty text is left out */
 	int64_t number;
 };
 
+/* A profile with 1 to PROFILE_MAX_TYPES values to a sample. Tables and graphs show the last. */
+int profile_new(const struct profile_type *types, size_t type_count, struct profile **ret);
 /* A profile whose values are samples/count and cpu/nanoseconds, with `period` ns to a sample. */
 int profile_new_cpu(uint64_t period, struct profile **ret);
 void profile_free(struct profile *profile);
@@ -53,7 +72,10 @@ void profile_set_time(struct profile *profile, uint64_t wall_start, uint64_t dur
 
 /* Returns the location's number, or -ENOMEM. */
 int profile_add_location(struct profile *profile, const struct profile_location *location);
-/* `locations` are leaf first. There is one value for each of the profile's sample types. */
+/*
+ * `locations` are leaf first. There is one value for each of the profile's sample types. Returns
+ * -ERANGE for a negative value, or one that would make the profile's total overflow.
+ */
 int profile_add_sample(struct profile *profile, const uint32_t *locations, size_t depth,
 		       const struct profile_label *labels, size_t label_count,
 		       const int64_t *values);

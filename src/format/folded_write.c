@@ -1,0 +1,106 @@
+#include "format/folded.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "profile/stored.h"
+
+struct lines {
+	struct intern texts;
+	ARRAY(struct line {
+		const char *text;
+		int64_t count;
+	})
+	counted;
+};
+
+static void lines_release(struct lines *lines)
+{
+	intern_release(&lines->texts);
+	free(lines->counted.items);
+}
+
+/* The format has no escapes, so a ';' in a name becomes a ':'. */
+static void append_frame(struct buffer *line, const char *name)
+{
+	size_t size = strlen(name);
+
+	if (line->size)
+		buffer_append(line, ";", 1);
+
+	char *copy = buffer_extend(line, size);
+
+	for (size_t i = 0; copy && i < size; i++)
+		copy[i] = (char)(name[i] == ';' ? ':' : name[i]);
+}
+
+static void append_stack(struct buffer *line, const struct profile *profile,
+			 const struct profile_sample *sample)
+{
+	const char *process = profile_label_text(profile, sample, LABEL_PROCESS);
+
+	if (process)
+		append_frame(line, process);
+	for (size_t i = sample->depth; i--;) {
+		const struct stored_location *location =
+			profile_location(profile, sample->locations[i]);
+
+		for (size_t j = location->line_count; j--;) {
+			append_frame(line, profile_line_name(profile, location->lines[j]));
+			if (location->kind == FRAME_KERNEL)
+				buffer_append(line, FOLDED_KERNEL_SUFFIX,
+					      strlen(FOLDED_KERNEL_SUFFIX));
+		}
+	}
+	if (!line->size)
+		append_frame(line, "[unknown]");
+}
+
+static int gather_lines(const struct profile *profile, struct lines *lines)
+{
+	CLEANUP(buffer_release) struct buffer text = { 0 };
+	int samples = profile_find_type(profile, "samples", "count");
+
+	for (size_t i = 0; i < profile_sample_count(profile); i++) {
+		struct profile_sample sample = profile_sample(profile, i);
+		int64_t count = samples < 0 ? sample.value : sample.values[samples];
+
+		if (!count)
+			continue;
+		text.size = 0;
+		append_stack(&text, profile, &sample);
+
+		int number =
+			text.failed ? -ENOMEM : intern_add(&lines->texts, text.data, text.size);
+
+		if (number < 0 || ((size_t)number == lines->counted.count &&
+				   array_push(&lines->counted, (struct line){ 0 }) < 0))
+			return -ENOMEM;
+		lines->counted.items[number].count += count;
+	}
+	for (size_t i = 0; i < lines->counted.count; i++)
+		lines->counted.items[i].text = intern_data(&lines->texts, i);
+	return 0;
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+	return strcmp(((const struct line *)a)->text, ((const struct line *)b)->text);
+}
+
+int folded_write(const struct profile *profile, FILE *out)
+{
+	CLEANUP(lines_release) struct lines lines = { 0 };
+	int error = gather_lines(profile, &lines);
+
+	if (error || !lines.counted.count)
+		return error;
+	qsort(lines.counted.items, lines.counted.count, sizeof(struct line), compare_lines);
+	for (size_t i = 0; i < lines.counted.count; i++) {
+		const struct line *line = &lines.counted.items[i];
+
+		if (fprintf(out, "%s %" PRId64 "\n", line->text, line->count) < 0)
+			return last_error();
+	}
+	return 0;
+}

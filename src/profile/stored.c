@@ -1,0 +1,169 @@
+#include "profile/stored.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
+#include "base/text.h"
+
+struct profile_sample profile_sample(const struct profile *profile, size_t number)
+{
+	const struct stored_sample *stored = intern_data(&profile->samples, number);
+	const int64_t *values = &profile->values.items[number * profile->type_count];
+
+	return (struct profile_sample){
+		.locations = intern_data(&profile->stacks, stored->stack),
+		.depth = intern_size(&profile->stacks, stored->stack) / sizeof(uint32_t),
+		.labels = intern_data(&profile->label_sets, stored->labels),
+		.label_count = intern_size(&profile->label_sets, stored->labels) /
+			       sizeof(struct stored_label),
+		.values = values,
+		.value = values[profile->main_type],
+		.stored = *stored,
+	};
+}
+
+const struct stored_label *profile_label(const struct profile *profile,
+					 const struct profile_sample *sample, const char *key)
+{
+	for (size_t i = 0; i < sample->label_count; i++)
+		if (text_equal(profile_string(profile, sample->labels[i].key), key))
+			return &sample->labels[i];
+	return NULL;
+}
+
+const char *profile_label_text(const struct profile *profile, const struct profile_sample *sample,
+			       const char *key)
+{
+	const struct stored_label *label = profile_label(profile, sample, key);
+
+	return label && label->text ? profile_string(profile, label->text) : NULL;
+}
+
+const char *profile_service(const struct profile *profile, const struct profile_sample *sample)
+{
+	const char *service = profile_label_text(profile, sample, LABEL_SERVICE);
+
+	return service ? service : profile_label_text(profile, sample, LABEL_PROCESS);
+}
+
+const char *profile_module(const struct profile *profile, uint32_t mapping)
+{
+	return path_name(profile_string(profile, profile_mapping(profile, mapping)->path));
+}
+
+int profile_find_type(const struct profile *profile, const char *name, const char *unit)
+{
+	for (size_t i = 0; i < profile->type_count; i++)
+		if (text_equal(profile_string(profile, profile->types[i].name), name) &&
+		    text_equal(profile_string(profile, profile->types[i].unit), unit))
+			return (int)i;
+	return -ENOENT;
+}
+
+size_t profile_footprint(const struct profile *profile)
+{
+	return intern_footprint(&profile->strings) + intern_footprint(&profile->mappings) +
+	       intern_footprint(&profile->functions) + intern_footprint(&profile->locations) +
+	       intern_footprint(&profile->stacks) + intern_footprint(&profile->label_sets) +
+	       intern_footprint(&profile->samples) + profile->values.capacity * sizeof(int64_t);
+}
+
+int profile_store_string(struct profile *profile, const char *text, size_t size)
+{
+	if (!size)
+		return intern_add(&profile->strings, "", 0);
+	size = MIN(size, PROFILE_MAX_STRING);
+	profile->scratch.size = 0;
+	buffer_append(&profile->scratch, text, size);
+	if (profile->scratch.failed)
+		return -ENOMEM;
+	text_clean((char *)profile->scratch.data, size);
+	return intern_add(&profile->strings, profile->scratch.data, size);
+}
+
+int profile_store_mapping(struct profile *profile, const struct stored_mapping *mapping)
+{
+	return intern_add(&profile->mappings, mapping, sizeof(*mapping));
+}
+
+int profile_store_function(struct profile *profile, const struct stored_function *function)
+{
+	return intern_add(&profile->functions, function, sizeof(*function));
+}
+
+static int store_stand_in(struct profile *profile, const struct stored_location *location)
+{
+	const char *module = profile_module(profile, location->mapping);
+	char text[NAME_MAX + sizeof("+0x0123456789abcdef")];
+	int size = snprintf(text, sizeof(text), "%.*s+0x%" PRIx64, NAME_MAX,
+			    *module ? module : "[unknown]", location->address);
+	int name = profile_store_string(profile, text, size);
+
+	if (name < 0)
+		return name;
+	return profile_store_function(profile, &(struct stored_function){ .name = name });
+}
+
+int profile_store_location(struct profile *profile, union location_draft *draft)
+{
+	struct stored_location *location = &draft->location;
+
+	if (!location->line_count) {
+		int function = store_stand_in(profile, location);
+
+		if (function < 0)
+			return function;
+		location->nameless = true;
+		location->lines[location->line_count++] = (struct stored_line){ function, 0 };
+	}
+	return intern_add(&profile->locations, location,
+			  sizeof(*location) + location->line_count * sizeof(struct stored_line));
+}
+
+int profile_store_stack(struct profile *profile, const uint32_t *locations, size_t depth)
+{
+	return intern_add(&profile->stacks, locations, depth * sizeof(*locations));
+}
+
+int profile_store_labels(struct profile *profile, struct stored_label *labels, size_t count)
+{
+	/* An insertion sort: labels are few, and mostly in order already. */
+	for (size_t i = 1; i < count; i++) {
+		struct stored_label label = labels[i];
+		size_t j = i;
+
+		for (; j && labels[j - 1].key > label.key; j--)
+			labels[j] = labels[j - 1];
+		labels[j] = label;
+	}
+	return intern_add(&profile->label_sets, labels, count * sizeof(*labels));
+}
+
+int profile_store_sample(struct profile *profile, struct stored_sample sample,
+			 const int64_t *values)
+{
+	size_t width = profile->type_count;
+
+	for (size_t i = 0; i < width; i++)
+		if (values[i] < 0 || values[i] > INT64_MAX - profile->totals[i])
+			return -ERANGE;
+	if (array_reserve(&profile->values, width) < 0)
+		return -ENOMEM;
+
+	int number = intern_add(&profile->samples, &sample, sizeof(sample));
+
+	if (number < 0)
+		return number;
+
+	int64_t *sums = &profile->values.items[number * width];
+
+	if (number * width == profile->values.count) {
+		memset(sums, 0, width * sizeof(*sums));
+		profile->values.count += width;
+	}
+	for (size_t i = 0; i < width; i++) {
+		sums[i] += values[i];
+		profile->totals[i] += values[i];
+	}
+	return 0;
+}
