@@ -1,7 +1,7 @@
 /* Names for the code of one file, or of the running kernel. Runs in a worker. */
 #pragma once
 
-#include "base/macros.h"
+#include "symbol/demangle.h"
 
 #define SYMBOLS_MAX_INLINED 64
 
@@ -14,8 +14,7 @@ struct symbol_line {
 };
 
 struct symbol_answer {
-	/* Safe to publish: the ELF address, or for the kernel one that hides where it was loaded.
-	 */
+	/* Safe to publish: the ELF address, or a stand-in that hides where the kernel is. */
 	uint64_t address;
 	size_t count; /* 0: no name. More than 1: inlined functions, innermost first */
 	struct symbol_line lines[SYMBOLS_MAX_INLINED];
@@ -28,6 +27,11 @@ int symbols_from_elf(int fd, struct symbols **ret);
 int symbols_from_kallsyms(int fd, struct symbols **ret);
 void symbols_free(struct symbols *symbols);
 DEFINE_CLEANUP(struct symbols *, symbols_free)
+
+/* Short, until this is called. */
+void symbols_set_demangling(struct symbols *symbols, enum demangle_style style);
+/* Whether these are the kernel's, and it hides their addresses. Every place is then `[kernel]`. */
+bool symbols_hidden(const struct symbols *symbols);
 
 /* `place` is an offset in the file, or a kernel address. */
 void symbols_find(struct symbols *symbols, uint64_t place, struct symbol_answer *ret);
