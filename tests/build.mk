@@ -31,7 +31,7 @@ AGAIN = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 test:
 	$(call install_packages,build test)
 	@$(MAKE) $(AGAIN) unit-programs sanitized-programs e2e-programs
-	@$(RUN_PYTHON) tests/run.py --e2e '$(T)' $(UNIT_TESTS) $(SANITIZED_TESTS)
+	@$(RUN_PYTHON) tests/run.py --suite tests/e2e --pattern '$(T)' $(UNIT_TESTS) $(SANITIZED_TESTS)
 
 unit: unit-programs
 	@$(RUN_PYTHON) tests/run.py $(UNIT_TESTS)
@@ -40,7 +40,7 @@ unit-sanitized: sanitized-programs
 	@$(RUN_PYTHON) tests/run.py $(SANITIZED_TESTS)
 
 e2e: e2e-programs
-	@$(RUN_PYTHON) tests/run.py --e2e '$(T)'
+	@$(RUN_PYTHON) tests/run.py --suite tests/e2e --pattern '$(T)'
 
 bench:
 	$(call install_packages,build test)

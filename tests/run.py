@@ -1,11 +1,10 @@
-"""Runs cmocka programs and the end-to-end tests, and ends with one line of totals.
+"""Runs cmocka programs and a folder of unittest modules, and ends with one line of totals.
 
 A test that is skipped counts as failed: what cannot run has not passed.
 """
 
 import argparse
 import collections
-import pathlib
 import re
 import subprocess
 import sys
@@ -65,25 +64,26 @@ class Result(unittest.TestResult):
         self.totals["failed" if failed else "passed"] += 1
 
 
-def run_e2e(pattern, totals):
+def run_suite(folder, pattern, totals):
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{pattern}*"]
     result = Result(totals)
-    loader.discover(str(pathlib.Path(__file__).parent / "e2e")).run(result)
+    loader.discover(folder).run(result)
     result.count_faults_between_tests()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--e2e", metavar="PATTERN", help="run end-to-end tests whose name has this")
+    parser.add_argument("--suite", metavar="FOLDER", help="run the folder's test_*.py too")
+    parser.add_argument("--pattern", default="", help="of those, the tests whose name has this")
     parser.add_argument("programs", nargs="*", help="cmocka programs")
     arguments = parser.parse_args()
 
     totals = collections.Counter()
     for program in arguments.programs:
         run_unit(program, totals)
-    if arguments.e2e is not None:
-        run_e2e(arguments.e2e, totals)
+    if arguments.suite:
+        run_suite(arguments.suite, arguments.pattern, totals)
     print(f"{totals['passed']} passed, {totals['failed']} failed")
     return 0 if totals["passed"] and not totals["failed"] else 1
 
