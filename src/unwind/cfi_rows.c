@@ -1,0 +1,379 @@
+/*
+ * The CFI compiler. An FDE is a program that edits a row of DWARF's table and now and then moves
+ * on to a later address. We keep only the columns that a walk needs, each as a formula, and at
+ * every move turn them into a rule. Where DWARF leaves room for doubt, we do what libgcc does,
+ * since that is the unwinder against which hand-written CFI gets tested.
+ */
+#include "unwind/cfi_rows.h"
+
+#include <dwarf.h>
+
+#include "unwind/expression.h"
+
+#define MAX_REMEMBERED 32
+#define UCONTEXT_SP 160 /* where a signal frame keeps the interrupted sp */
+
+enum column {
+	COLUMN_RA,
+	COLUMN_FP,
+	COLUMN_BX,
+	COLUMN_SP,
+	COLUMN_COUNT,
+	COLUMN_OTHER = COLUMN_COUNT, /* takes what is said about the other registers */
+};
+
+struct state {
+	/* An expression hides these two, but DW_CFA_def_cfa_register brings the offset back. */
+	uint64_t cfa_register;
+	uint64_t cfa_offset;
+	struct formula cfa_expression;
+	bool has_expression;
+	uint8_t plt_push;
+	bool is_outermost;
+	struct formula columns[COLUMN_COUNT + 1]; /* the caller's values */
+};
+
+struct compiler {
+	const struct cfi *cfi;
+	struct rows *rows;
+	struct fde fde;
+	uint64_t address;
+	struct state state;
+	struct state initial; /* as the CIE left it */
+	struct state remembered[MAX_REMEMBERED];
+	size_t remembered_count;
+};
+
+static const struct rule unsupported = { .kind = RULE_UNSUPPORTED };
+
+static bool fits_32_bits(uint64_t number)
+{
+	return (int64_t)number == (int32_t)number;
+}
+
+static bool is_sum(const struct formula *formula)
+{
+	return formula->base != FROM_NOWHERE && formula->index == FROM_NOWHERE &&
+	       !formula->is_loaded;
+}
+
+static bool is_the_cfa(const struct formula *formula)
+{
+	return is_sum(formula) && formula->base == R_CFA && formula->offset == 0;
+}
+
+/* With `old_cfa`, the rule has another CFA than the formula meant, so it must do without. */
+static void express(struct formula value, const struct formula *old_cfa, __u8 *from, __s32 *offset)
+{
+	if (old_cfa && value.base == R_CFA) {
+		value.base = is_sum(old_cfa) ? old_cfa->base : FROM_NOWHERE;
+		value.offset += old_cfa->offset;
+	}
+
+	bool fits = value.base != FROM_NOWHERE && value.index == FROM_NOWHERE && !value.addend &&
+		    fits_32_bits(value.offset);
+	*from = fits ? value.base | (value.is_loaded ? FROM_MEMORY : 0) : FROM_NOWHERE;
+	*offset = fits ? (int32_t)value.offset : 0;
+}
+
+static struct rule make_rule(const struct state *state, const struct formula *cfa)
+{
+	const struct formula *old_cfa = NULL;
+	struct rule rule = { .kind = cfa->is_loaded ? RULE_DEREF : RULE_STEP };
+
+	/* For the walker, the CFA is the caller's sp. For longjmp, it is the jmp_buf. */
+	if (!is_the_cfa(&state->columns[COLUMN_SP])) {
+		old_cfa = cfa;
+		cfa = &state->columns[COLUMN_SP];
+		rule.kind = RULE_SWITCH;
+	}
+	if (cfa->base >= R_PC || !fits_32_bits(cfa->offset))
+		return unsupported;
+	if (rule.kind == RULE_DEREF ? (int64_t)cfa->addend != (int16_t)cfa->addend : !is_sum(cfa))
+		return unsupported;
+
+	rule.cfa_reg = cfa->base;
+	rule.cfa_offset = (int32_t)cfa->offset;
+	if (rule.kind == RULE_DEREF) {
+		rule.cfa_index = cfa->index;
+		rule.cfa_addend = (int16_t)cfa->addend;
+	}
+	express(state->columns[COLUMN_RA], old_cfa, &rule.ra_from, &rule.ra_offset);
+	express(state->columns[COLUMN_FP], old_cfa, &rule.fp_from, &rule.fp_offset);
+	express(state->columns[COLUMN_BX], old_cfa, &rule.bx_from, &rule.bx_offset);
+	return rule.ra_from == FROM_NOWHERE ? unsupported : rule;
+}
+
+static struct formula register_plus(uint64_t reg, uint64_t offset)
+{
+	return reg < R_PC ? formula_sum(reg, offset) : FORMULA_UNKNOWN;
+}
+
+static void paint_plt(struct compiler *compiler, uint64_t end)
+{
+	const struct state *state = &compiler->state;
+
+	for (uint64_t at = compiler->address; at < end && !compiler->rows->error;) {
+		unsigned within = at % PLT_ENTRY_SIZE;
+		bool has_pushed = within >= state->plt_push;
+		uint64_t size =
+			MIN((has_pushed ? PLT_ENTRY_SIZE : state->plt_push) - within, end - at);
+		struct formula cfa = formula_sum(R_SP, has_pushed ? 16 : 8);
+		struct rule rule = make_rule(state, &cfa);
+
+		rows_paint(compiler->rows, at, at + size, &rule);
+		at += size;
+	}
+}
+
+/* Paints the present row, up to a later address. */
+static void move_to(struct compiler *compiler, uint64_t address)
+{
+	const struct state *state = &compiler->state;
+	uint64_t end = MIN(address, compiler->fde.end);
+	struct rule rule;
+
+	if (compiler->fde.cie.is_signal) {
+		/* Other stubs use the flag too, to say that their caller's pc follows no call. */
+		bool is_kernels = state->has_expression && state->cfa_expression.is_loaded &&
+				  state->cfa_expression.base == R_SP &&
+				  state->cfa_expression.offset == UCONTEXT_SP;
+		rule = is_kernels ? (struct rule){ .kind = RULE_SIGNAL } : unsupported;
+	} else if (state->is_outermost) {
+		rule = (struct rule){ .kind = RULE_OUTERMOST };
+	} else if (!state->has_expression) {
+		struct formula cfa = register_plus(state->cfa_register, state->cfa_offset);
+		rule = make_rule(state, &cfa);
+	} else if (!state->plt_push) {
+		rule = make_rule(state, &state->cfa_expression);
+	} else {
+		paint_plt(compiler, end);
+		compiler->address = end;
+		return;
+	}
+	rows_paint(compiler->rows, compiler->address, end, &rule);
+	compiler->address = end;
+}
+
+static void advance(struct compiler *compiler, struct reader *program, uint64_t address)
+{
+	if (address < compiler->address)
+		reader_fail(program);
+	if (!program->failed)
+		move_to(compiler, address);
+}
+
+static enum column column_of(const struct compiler *compiler, uint64_t reg)
+{
+	if (reg == compiler->fde.cie.ra_column)
+		return COLUMN_RA;
+	return reg == R_FP   ? COLUMN_FP
+	       : reg == R_BX ? COLUMN_BX
+	       : reg == R_SP ? COLUMN_SP
+			     : COLUMN_OTHER;
+}
+
+static void set_column(struct compiler *compiler, uint64_t reg, struct formula value)
+{
+	enum column column = column_of(compiler, reg);
+
+	compiler->state.columns[column] = value;
+	if (column == COLUMN_RA)
+		compiler->state.is_outermost = false;
+}
+
+static void restore_column(struct compiler *compiler, uint64_t reg)
+{
+	enum column column = column_of(compiler, reg);
+
+	compiler->state.columns[column] = compiler->initial.columns[column];
+	if (column == COLUMN_RA)
+		compiler->state.is_outermost = compiler->initial.is_outermost;
+}
+
+static struct formula stored_at(struct formula address)
+{
+	if (address.is_loaded)
+		return FORMULA_UNKNOWN;
+	address.is_loaded = true;
+	return address;
+}
+
+static struct reader read_block(struct reader *program)
+{
+	return reader_slice(program, reader_uleb(program));
+}
+
+/* The instructions whose first operand is the register that they describe. */
+static void describe_register(struct compiler *compiler, uint8_t opcode, uint64_t reg,
+			      struct reader *program)
+{
+	uint64_t unit = compiler->fde.cie.data_unit;
+	bool is_signed = opcode == DW_CFA_offset_extended_sf || opcode == DW_CFA_val_offset_sf;
+	struct formula value;
+
+	switch (opcode) {
+	case DW_CFA_offset_extended:
+	case DW_CFA_offset_extended_sf:
+		value = stored_at(formula_sum(R_CFA, reader_leb(program, is_signed) * unit));
+		break;
+	case DW_CFA_GNU_negative_offset_extended:
+		value = stored_at(formula_sum(R_CFA, -reader_uleb(program) * unit));
+		break;
+	case DW_CFA_val_offset:
+	case DW_CFA_val_offset_sf:
+		value = formula_sum(R_CFA, reader_leb(program, is_signed) * unit);
+		break;
+	case DW_CFA_register:
+		value = register_plus(reader_uleb(program), 0);
+		break;
+	case DW_CFA_expression:
+		value = stored_at(expression_reduce(read_block(program), true));
+		break;
+	case DW_CFA_val_expression:
+		value = expression_reduce(read_block(program), true);
+		break;
+	case DW_CFA_same_value:
+		value = reg == R_SP ? formula_sum(R_CFA, 0) : register_plus(reg, 0);
+		break;
+	default: /* DW_CFA_undefined */
+		value = reg == R_SP ? formula_sum(R_CFA, 0) : FORMULA_UNKNOWN;
+	}
+	set_column(compiler, reg, value);
+	if (opcode == DW_CFA_undefined && column_of(compiler, reg) == COLUMN_RA)
+		compiler->state.is_outermost = true;
+}
+
+static void describe_cfa(struct compiler *compiler, uint8_t opcode, struct reader *program)
+{
+	struct state *state = &compiler->state;
+
+	if (opcode == DW_CFA_def_cfa_expression) {
+		struct reader code = read_block(program);
+
+		state->has_expression = true;
+		state->cfa_expression = expression_reduce(code, false);
+		state->plt_push = expression_plt_push(code);
+		return;
+	}
+	if (opcode != DW_CFA_def_cfa_offset && opcode != DW_CFA_def_cfa_offset_sf) {
+		state->has_expression = false;
+		state->cfa_register = reader_uleb(program);
+	}
+	if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset)
+		state->cfa_offset = reader_uleb(program);
+	else if (opcode != DW_CFA_def_cfa_register)
+		state->cfa_offset = reader_sleb(program) * compiler->fde.cie.data_unit;
+}
+
+static void remember_state(struct compiler *compiler, struct reader *program)
+{
+	if (compiler->remembered_count < MAX_REMEMBERED)
+		compiler->remembered[compiler->remembered_count++] = compiler->state;
+	else
+		reader_fail(program);
+}
+
+static void restore_state(struct compiler *compiler, struct reader *program)
+{
+	if (compiler->remembered_count > 0)
+		compiler->state = compiler->remembered[--compiler->remembered_count];
+	else
+		reader_fail(program);
+}
+
+static void execute(struct compiler *compiler, struct reader *program)
+{
+	const struct cie *cie = &compiler->fde.cie;
+	uint8_t opcode = reader_u8(program);
+	uint8_t operand = opcode & 0x3f; /* of the three kinds that have one inside */
+	uint64_t here = compiler->address;
+
+	switch (opcode) {
+	case DW_CFA_advance_loc ... DW_CFA_advance_loc + 0x3f:
+		return advance(compiler, program, here + operand * cie->code_unit);
+	case DW_CFA_advance_loc1:
+		return advance(compiler, program, here + reader_u8(program) * cie->code_unit);
+	case DW_CFA_advance_loc2:
+		return advance(compiler, program, here + reader_u16(program) * cie->code_unit);
+	case DW_CFA_advance_loc4:
+		return advance(compiler, program, here + reader_u32(program) * cie->code_unit);
+	case DW_CFA_set_loc:
+		return advance(compiler, program,
+			       cfi_pointer(compiler->cfi, program, cie->pointer_encoding));
+	case DW_CFA_offset ... DW_CFA_offset + 0x3f:
+		return describe_register(compiler, DW_CFA_offset_extended, operand, program);
+	case DW_CFA_offset_extended:
+	case DW_CFA_offset_extended_sf:
+	case DW_CFA_GNU_negative_offset_extended:
+	case DW_CFA_val_offset:
+	case DW_CFA_val_offset_sf:
+	case DW_CFA_register:
+	case DW_CFA_expression:
+	case DW_CFA_val_expression:
+	case DW_CFA_same_value:
+	case DW_CFA_undefined:
+		return describe_register(compiler, opcode, reader_uleb(program), program);
+	case DW_CFA_restore ... DW_CFA_restore + 0x3f:
+		return restore_column(compiler, operand);
+	case DW_CFA_restore_extended:
+		return restore_column(compiler, reader_uleb(program));
+	case DW_CFA_def_cfa:
+	case DW_CFA_def_cfa_sf:
+	case DW_CFA_def_cfa_register:
+	case DW_CFA_def_cfa_offset:
+	case DW_CFA_def_cfa_offset_sf:
+	case DW_CFA_def_cfa_expression:
+		return describe_cfa(compiler, opcode, program);
+	case DW_CFA_remember_state:
+		return remember_state(compiler, program);
+	case DW_CFA_restore_state:
+		return restore_state(compiler, program);
+	case DW_CFA_GNU_args_size:
+		return (void)reader_uleb(program);
+	case DW_CFA_nop:
+		return;
+	default:
+		return reader_fail(program);
+	}
+}
+
+static bool run(struct compiler *compiler, struct reader program)
+{
+	while (reader_left(&program) && compiler->address < compiler->fde.end)
+		execute(compiler, &program);
+	return !program.failed;
+}
+
+static void compile_fde(struct compiler *compiler)
+{
+	compiler->address = compiler->fde.start;
+	compiler->remembered_count = 0;
+	compiler->initial = compiler->state = (struct state){
+		.cfa_register = FROM_NOWHERE,
+		.columns = { [COLUMN_RA] = FORMULA_UNKNOWN,
+			     [COLUMN_FP] = formula_sum(R_FP, 0),
+			     [COLUMN_BX] = formula_sum(R_BX, 0),
+			     [COLUMN_SP] = formula_sum(R_CFA, 0) },
+	};
+	if (!run(compiler, compiler->fde.cie.program))
+		return;
+
+	compiler->initial = compiler->state;
+	if (run(compiler, compiler->fde.program))
+		move_to(compiler, compiler->fde.end);
+}
+
+void cfi_paint(struct cfi *cfi, struct rows *rows)
+{
+	struct compiler compiler = { .cfi = cfi, .rows = rows };
+	size_t budget = cfi->bytes.size; /* honest FDEs share no bytes */
+
+	for (size_t i = 0; i < cfi->index.count; i++) {
+		if (!cfi_fde(cfi, &cfi->index.items[i], &compiler.fde) ||
+		    compiler.fde.program.size > budget)
+			continue;
+		budget -= compiler.fde.program.size;
+		compile_fde(&compiler);
+	}
+}

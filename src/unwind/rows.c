@@ -1,0 +1,205 @@
+#include "unwind/rows.h"
+
+#include <string.h>
+
+#define RULE_BITS (32 - TABLE_PAGE_SHIFT)
+#define MAX_OFFSET (UINT64_MAX >> RULE_BITS)
+#define MAX_ROWS (TABLE_MAX_BYTES / sizeof(uint32_t))
+#define GAP 0 /* the number of RULE_NONE */
+
+static uint64_t offset_of(uint64_t row)
+{
+	return row >> RULE_BITS;
+}
+
+static uint32_t rule_of(uint64_t row)
+{
+	return row & (TABLE_MAX_RULES - 1);
+}
+
+static uint64_t last_row(const row_list *list)
+{
+	return list->count ? list->items[list->count - 1] : GAP;
+}
+
+/* Starts a rule at an offset, unless it is in force already. The caller has made room. */
+static void start_rule(row_list *list, uint64_t offset, uint32_t rule)
+{
+	if (list->count && offset_of(last_row(list)) == offset)
+		list->count--;
+	if (rule_of(last_row(list)) != rule)
+		list->items[list->count++] = offset << RULE_BITS | rule;
+}
+
+void rows_init(struct rows *rows, const struct layout *layout)
+{
+	static const struct rule none = { .kind = RULE_NONE };
+
+	*rows = (struct rows){ .layout = layout };
+	rows->error = intern_add(&rows->rules, &none, sizeof(none));
+}
+
+void rows_release(struct rows *rows)
+{
+	intern_release(&rows->rules);
+	free(rows->laid.items);
+	free(rows->layer.items);
+}
+
+void rows_paint(struct rows *rows, uint64_t start, uint64_t end, const struct rule *rule)
+{
+	const struct code_segment *code = layout_at_address(rows->layout, start);
+
+	if (!code || end <= start || rows->error)
+		return;
+
+	start = MAX(code->offset + (start - code->address), offset_of(last_row(&rows->layer)));
+	end = MIN(code->offset + MIN(end - code->address, code->size), MAX_OFFSET);
+	if (end <= start)
+		return;
+
+	int number = intern_add(&rows->rules, rule, sizeof(*rule));
+	if (number < 0 || array_reserve(&rows->layer, 2) < 0) {
+		rows->error = -ENOMEM;
+	} else if (number >= (int)TABLE_MAX_RULES || rows->layer.count > MAX_ROWS) {
+		rows->error = -EFBIG;
+	} else {
+		start_rule(&rows->layer, start, number);
+		start_rule(&rows->layer, end, GAP);
+	}
+}
+
+static int merge(const row_list *upper, const row_list *lower, row_list *out)
+{
+	uint32_t upper_rule = GAP;
+	uint32_t lower_rule = GAP;
+
+	if (array_reserve(out, upper->count + lower->count) < 0)
+		return -ENOMEM;
+
+	for (size_t u = 0, l = 0; u < upper->count || l < lower->count;) {
+		uint64_t row;
+
+		if (l == lower->count || (u < upper->count && upper->items[u] < lower->items[l])) {
+			row = upper->items[u++];
+			upper_rule = rule_of(row);
+		} else {
+			row = lower->items[l++];
+			lower_rule = rule_of(row);
+		}
+		start_rule(out, offset_of(row), upper_rule != GAP ? upper_rule : lower_rule);
+	}
+	return 0;
+}
+
+void rows_lay(struct rows *rows, enum rows_order order)
+{
+	row_list merged = { 0 };
+
+	if (rows->layer.count == 0 || rows->error)
+		return;
+
+	if (rows->laid.count == 0) {
+		merged = rows->layer;
+	} else {
+		rows->error = order == ROWS_OVER ? merge(&rows->layer, &rows->laid, &merged)
+						 : merge(&rows->laid, &rows->layer, &merged);
+		free(rows->layer.items);
+	}
+	free(rows->laid.items);
+	rows->laid = merged;
+	rows->layer = (row_list){ 0 };
+}
+
+bool rows_cover(const struct rows *rows, uint64_t address)
+{
+	const struct code_segment *code = layout_at_address(rows->layout, address);
+	size_t low = 0;
+
+	if (!code)
+		return false;
+
+	for (size_t high = rows->laid.count; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (offset_of(rows->laid.items[middle]) <= code->offset + (address - code->address))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low > 0 && rule_of(rows->laid.items[low - 1]) != GAP;
+}
+
+/* Numbers the rules anew, without those that other layers hid. Returns how many are left. */
+static uint32_t renumber_rules(const row_list *list, uint32_t *numbers)
+{
+	uint32_t count = 1;
+
+	for (size_t i = 0; i < list->count; i++) {
+		uint32_t rule = rule_of(list->items[i]);
+
+		if (rule != GAP && numbers[rule] == 0)
+			numbers[rule] = count++;
+	}
+	return count;
+}
+
+static void encode_rows(const row_list *list, const uint32_t *numbers,
+			const struct table_header *header, uint32_t *words)
+{
+	uint32_t *first_row = words + TABLE_PAGES(header);
+	uint32_t *rows = words + TABLE_ROWS(header);
+	uint32_t page = 0;
+
+	/* A first row that does not start its page follows a gap, which is all zeros already. */
+	uint32_t count = header->row_count - list->count;
+
+	for (size_t i = 0; i < list->count; i++) {
+		uint64_t offset = offset_of(list->items[i]);
+
+		while (header->first_page + page < offset >> TABLE_PAGE_SHIFT)
+			first_row[++page] = count;
+		rows[count++] = ROW(offset, numbers[rule_of(list->items[i])]);
+	}
+	first_row[header->page_count] = count;
+}
+
+int rows_encode(const struct rows *rows, struct buffer *out)
+{
+	const row_list *list = &rows->laid;
+
+	if (rows->error)
+		return rows->error;
+
+	CLEANUP(freep) uint32_t *numbers = calloc(intern_count(&rows->rules), sizeof(*numbers));
+	if (!numbers)
+		return -ENOMEM;
+
+	struct table_header header = { .rule_count = renumber_rules(list, numbers) };
+	if (list->count > 0) {
+		uint64_t start = offset_of(list->items[0]);
+		uint64_t end = offset_of(last_row(list));
+
+		if (end - start > (uint64_t)MAX_ROWS << TABLE_PAGE_SHIFT)
+			return -EFBIG;
+		header.first_page = start >> TABLE_PAGE_SHIFT;
+		header.page_count = (end >> TABLE_PAGE_SHIFT) - header.first_page + 1;
+		header.row_count = list->count + (ROW_OFFSET(start) != 0);
+	}
+
+	uint64_t size = ROUND_UP(TABLE_WORDS(&header) * sizeof(uint32_t), 8);
+	if (size > TABLE_MAX_BYTES)
+		return -EFBIG;
+	uint32_t *words = buffer_extend(out, size);
+	if (!words)
+		return -ENOMEM;
+
+	memset(words, 0, size);
+	memcpy(words, &header, sizeof(header));
+	for (size_t rule = 0; rule < intern_count(&rows->rules); rule++)
+		if (numbers[rule])
+			memcpy(words + TABLE_RULES + numbers[rule] * RULE_WORDS,
+			       intern_data(&rows->rules, rule), sizeof(struct rule));
+	encode_rows(list, numbers, &header, words);
+	return 0;
+}

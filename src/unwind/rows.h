@@ -1,0 +1,49 @@
+/*
+ * A table under construction. Each source of rules paints one layer, in ascending order, and then
+ * lays it under or over what is there. Failure is sticky, and rows_encode() reports it.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "bpf/table.h"
+#include "elf/layout.h"
+
+/* Each is a file offset and the number of the rule that starts there. The last is a gap. */
+typedef ARRAY(uint64_t) row_list;
+
+struct rows {
+	const struct layout *layout;
+	struct intern rules;
+	row_list laid;
+	row_list layer;
+	int error;
+};
+
+enum rows_order {
+	ROWS_UNDER, /* fills gaps */
+	ROWS_OVER,
+};
+
+void rows_init(struct rows *rows, const struct layout *layout);
+void rows_release(struct rows *rows);
+
+/* Paints the ELF addresses [start, end), as far as they are code and lie beyond the layer's end. */
+void rows_paint(struct rows *rows, uint64_t start, uint64_t end, const struct rule *rule);
+void rows_lay(struct rows *rows, enum rows_order order);
+/* Whether a layer that has been laid has a rule for an ELF address. */
+bool rows_cover(const struct rows *rows, uint64_t address);
+
+/* Appends the table. Returns 0, -EFBIG or -ENOMEM. */
+int rows_encode(const struct rows *rows, struct buffer *out);
+
+/* The rule of a frame that holds `depth` bytes below its return address and has saved nothing. */
+static inline struct rule rule_at_depth(int32_t depth)
+{
+	return (struct rule){ .kind = RULE_STEP,
+			      .cfa_reg = R_SP,
+			      .cfa_offset = depth + 8,
+			      .ra_from = FROM_MEMORY | R_CFA,
+			      .ra_offset = -8,
+			      .fp_from = R_FP,
+			      .bx_from = R_BX };
+}
