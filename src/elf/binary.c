@@ -56,13 +56,24 @@ uint64_t binary_bytes_at(const struct binary *binary, uint64_t address)
 	return segment ? segment->p_filesz - (address - segment->p_vaddr) : 0;
 }
 
-int binary_read_at(const struct binary *binary, uint64_t address, uint64_t size, struct buffer *out)
+/* Beyond the file's end if one segment does not hold all the bytes. */
+static uint64_t offset_of_bytes(const struct binary *binary, uint64_t address, uint64_t size)
 {
 	const GElf_Phdr *segment = binary_segment_at(binary, address);
 
 	if (!segment || size > binary_bytes_at(binary, address))
-		return -ERANGE;
-	return binary_read(binary, address - segment->p_vaddr + segment->p_offset, size, out);
+		return UINT64_MAX;
+	return address - segment->p_vaddr + segment->p_offset;
+}
+
+int binary_copy_at(const struct binary *binary, uint64_t address, size_t size, void *to)
+{
+	return binary_copy(binary, offset_of_bytes(binary, address, size), size, to);
+}
+
+int binary_read_at(const struct binary *binary, uint64_t address, uint64_t size, struct buffer *out)
+{
+	return binary_read(binary, offset_of_bytes(binary, address, size), size, out);
 }
 
 const GElf_Phdr *binary_segment(const struct binary *binary, uint32_t type)

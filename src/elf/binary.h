@@ -37,8 +37,10 @@ uint64_t binary_bytes_at(const struct binary *binary, uint64_t address);
 /* The first section of a name that has bytes in the file, or NULL. `ret_header` may be NULL. */
 Elf_Scn *binary_section(const struct binary *binary, const char *name, GElf_Shdr *ret_header);
 
-/* These fail with -ERANGE for bytes that the file does not have. All but the first append. */
+/* These fail with -ERANGE for bytes that the file does not have. */
 int binary_copy(const struct binary *binary, uint64_t offset, size_t size, void *to);
+int binary_copy_at(const struct binary *binary, uint64_t address, size_t size, void *to);
+/* These do too, and append to `out`. */
 int binary_read(const struct binary *binary, uint64_t offset, uint64_t size, struct buffer *out);
 int binary_read_at(const struct binary *binary, uint64_t address, uint64_t size,
 		   struct buffer *out);
