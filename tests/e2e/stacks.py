@@ -34,6 +34,7 @@ BEFORE_MAIN = chain("_start", re.compile("__libc_start_main(_impl)?"),
 MAIN = chain(BEFORE_MAIN, "main")
 THREAD = chain(libc("clone3?"), libc("start_thread"))
 SIGNAL = libc("restore_rt")
+ANY = re.compile(".+")
 
 
 def fits(names, frames):
@@ -98,6 +99,16 @@ class Stacks(list):
     @classmethod
     def parse(cls, folded):
         return cls(map(Stack.parse, folded.splitlines()))
+
+    @classmethod
+    def from_profiles(cls, profiles):
+        def name(frame):
+            in_kernel = frame.mapping and frame.mapping.file.startswith("[kernel")
+            return (frame.name or f"{frame.address:#x}") + ("_[k]" if in_kernel else "")
+
+        return cls(Stack.parse(";".join([sample.labels["process"], *map(name, sample.frames)])
+                               + f" {sample.values['samples']}")
+                   for profile in profiles for sample in profile.samples)
 
     @property
     def total(self):

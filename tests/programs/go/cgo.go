@@ -1,0 +1,27 @@
+package main
+
+/*
+#cgo CFLAGS: -O2 -g0 -fomit-frame-pointer -fno-optimize-sibling-calls
+
+__attribute__((noipa)) void c_spin(void)
+{
+	for (int i = 0; i < 5000000; i++)
+		__asm__ volatile("");
+}
+
+__attribute__((noipa)) void c_outer(void)
+{
+	c_spin();
+}
+*/
+import "C"
+
+//go:noinline
+func intoC() {
+	C.c_outer()
+	sink++
+}
+
+func init() {
+	scenarios["intoC"] = intoC
+}
