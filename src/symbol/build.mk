@@ -1,1 +1,2 @@
+PACKAGES += libdw liblzma
 EXTRA_LIBS += -liberty

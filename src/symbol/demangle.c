@@ -65,22 +65,26 @@ static size_t operator_length(const char *text, const char *at)
 	return 0;
 }
 
-/* What follows the bracket that closes the one at `at`. */
+/* The length of the sign in `(a)<<(b)` or its like. libiberty puts all of `a > b` in brackets. */
+static size_t comparison_length(const char *at)
+{
+	size_t length = strspn(at, "<>=");
+
+	return at[-1] == ')' && at[length] == '(' && !text_after(at, ">(") ? length : 0;
+}
+
+/* What follows the bracket that closes the one at `at`, which is not the start of the text. */
 static const char *skip_brackets(const char *text, const char *at)
 {
 	int angles = 0, rounds = 0;
 
 	do {
-		size_t sign = operator_length(text, at);
+		size_t sign = MAX(operator_length(text, at), comparison_length(at));
 
-		/* Inside round brackets, or between them, an angle may be a comparison. */
 		if (*at == '(' || *at == ')')
 			rounds += *at == '(' ? 1 : -1;
-		else if (rounds == 0 && *at == '<' &&
-			 !(angles && strchr(")<", at[-1]) && at[1] && strchr("(<=", at[1])))
-			angles++;
-		else if (rounds == 0 && *at == '>' && at[-1] != '-' && at[1] != '=')
-			angles--;
+		else if (!sign && rounds == 0)
+			angles += (*at == '<') - (*at == '>' && at[-1] != '-');
 		at += sign ? sign : 1;
 	} while (*at && (angles > 0 || rounds > 0));
 	return at;
@@ -163,9 +167,15 @@ static bool demangle_bare(const char *name, bool full, struct buffer *out)
 /* Where the number begins that LLVM adds to make a static function's name unique, or NULL. */
 static const char *find_hash(const char *name)
 {
-	const char *unique = strstr(name, ".__uniq.");
+	static const char *const marks[] = { ".__uniq.", ".llvm." };
 
-	return unique ? unique : strstr(name, ".llvm.");
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
+		const char *mark = strstr(name, marks[i]);
+
+		if (mark && isdigit((unsigned char)mark[strlen(marks[i])]))
+			return mark;
+	}
+	return NULL;
 }
 
 const char *demangle(const char *name, enum demangle_style style, struct buffer *out)
@@ -191,4 +201,29 @@ const char *demangle(const char *name, enum demangle_style style, struct buffer 
 		buffer_append_string(out, suffix);
 	}
 	return out->failed || !out->data[0] ? name : (const char *)out->data;
+}
+
+const char *demangle_source_name(const char *name, enum demangle_style style, struct buffer *out)
+{
+	if (style != DEMANGLE_SHORT || !strchr(name, '<') || strlen(name) > MAX_DEMANGLED)
+		return name;
+	out->size = 0;
+	buffer_append_string(out, name);
+	if (!out->failed)
+		shorten(out, omit_cplusplus);
+	return out->failed || !out->data[0] ? name : (const char *)out->data;
+}
+
+const char *demangle_go_name(const char *name, enum demangle_style style, struct buffer *out)
+{
+	const char *first = strchr(name, '[');
+	const char *last = first ? strrchr(first, ']') : NULL;
+
+	if (style != DEMANGLE_SHORT || !last)
+		return name;
+	out->size = 0;
+	buffer_append(out, name, first - name);
+	buffer_append(out, "[...", strlen("[..."));
+	buffer_append_string(out, last);
+	return out->failed ? name : (const char *)out->data;
 }

@@ -1,4 +1,4 @@
-/* Linkers' names as people write them: C++, and both of Rust's schemes. */
+/* Linkers' names as people write them: C++, both of Rust's schemes, and Go's generics. */
 #pragma once
 
 #include "base/buffer.h"
@@ -14,3 +14,7 @@ enum demangle_style {
  * itself if it has no other form.
  */
 const char *demangle(const char *name, enum demangle_style style, struct buffer *out);
+/* The same for a name as the source spells it, such as `swap<int>`: it can only be shortened. */
+const char *demangle_source_name(const char *name, enum demangle_style style, struct buffer *out);
+/* The same for a Go name, whose type arguments become `[...]`, as in Go's own tracebacks. */
+const char *demangle_go_name(const char *name, enum demangle_style style, struct buffer *out);

@@ -16,8 +16,12 @@ int lines_read(int fd, struct lines_position *position, uint64_t limit, line_vis
 				    (off_t)(position->offset + held));
 		char *line = block;
 
-		if (got <= 0)
-			return got < 0 ? last_error() : 0;
+		if (got < 0)
+			return last_error();
+		if (got == 0) {
+			block[held] = '\0';
+			return held > 0 && !position->skipping ? visit(block, data) : 0;
+		}
 		held += got;
 		for (char *end; position->offset < limit && (end = memchr(line, '\n', held));) {
 			size_t size = end + 1 - line;

@@ -14,8 +14,9 @@ struct lines_position {
 typedef int line_visitor(char *line, void *data);
 
 /*
- * Visits each whole line from `position` on, and moves it past them. Stops at the first line that
- * starts at or after the offset `limit`. A last line without an end is left for another call.
+ * Visits each line from `position` on, and moves it past them. Stops at the first line that starts
+ * at or after the offset `limit`. A last line without an end is visited, but not moved past: it may
+ * yet grow.
  */
 int lines_read(int fd, struct lines_position *position, uint64_t limit, line_visitor *visit,
 	       void *data);

@@ -1,63 +1,63 @@
 #include "symbol/symbols.h"
 
 #include "base/text.h"
-#include "symbol/elf_symbols.h"
+#include "symbol/file_names.h"
+#include "symbol/jit.h"
 #include "symbol/kallsyms.h"
-#include "symbol/plt.h"
+
+enum symbols_kind {
+	OF_FILE,
+	OF_KERNEL,
+	OF_JIT,
+};
 
 struct symbols {
-	bool is_kernel;
+	enum symbols_kind kind;
+	/* Two of these three stay empty. */
+	struct file_names file;
 	struct kallsyms kernel;
-
-	struct layout layout;
-	struct symtab functions;
-	struct symtab stubs;
+	struct jit jit;
 
 	enum demangle_style style;
 	struct buffer demangled[SYMBOLS_MAX_INLINED];
 };
 
-static int symbols_read_tables(struct symbols *symbols, const struct binary *binary)
+static struct symbols *symbols_new(enum symbols_kind kind)
 {
-	CLEANUP(dynamic_release) struct dynamic dynamic = { 0 };
-	int error;
+	struct symbols *symbols = calloc(1, sizeof(*symbols));
 
-	dynamic_read(binary, &dynamic);
-	error = elf_symbols_add_dynamic(&dynamic, &symbols->functions);
-	if (!error)
-		error = elf_symbols_add_static(binary->elf, &symbols->functions);
-	if (!error)
-		error = symtab_finish(&symbols->functions);
-	if (!error)
-		error = plt_add_stubs(&dynamic, &symbols->functions, &symbols->stubs);
-	return error ? error : symtab_finish(&symbols->stubs);
+	if (symbols)
+		symbols->kind = kind;
+	return symbols;
 }
 
 int symbols_from_elf(int fd, struct symbols **ret)
 {
-	CLEANUP(symbols_freep) struct symbols *symbols = calloc(1, sizeof(*symbols));
-	CLEANUP(binary_freep) struct binary *binary = NULL;
-	int error = symbols ? binary_open(fd, &binary) : -ENOMEM;
+	CLEANUP(symbols_freep) struct symbols *symbols = symbols_new(OF_FILE);
+	int error = symbols ? file_names_read(&symbols->file, fd) : -ENOMEM;
 
-	if (error)
-		return error;
-	symbols->layout = binary->layout;
-	error = symbols_read_tables(symbols, binary);
-	if (error)
-		return error;
-	*ret = TAKE(symbols);
-	return 0;
+	if (!error)
+		*ret = TAKE(symbols);
+	return error;
 }
 
 int symbols_from_kallsyms(int fd, struct symbols **ret)
 {
-	CLEANUP(symbols_freep) struct symbols *symbols = calloc(1, sizeof(*symbols));
+	CLEANUP(symbols_freep) struct symbols *symbols = symbols_new(OF_KERNEL);
 	int error = symbols ? kallsyms_read(fd, &symbols->kernel) : -ENOMEM;
 
-	if (error)
-		return error;
-	symbols->is_kernel = true;
-	*ret = TAKE(symbols);
+	if (!error)
+		*ret = TAKE(symbols);
+	return error;
+}
+
+int symbols_for_jit(struct symbols **ret)
+{
+	struct symbols *symbols = symbols_new(OF_JIT);
+
+	if (!symbols)
+		return -ENOMEM;
+	*ret = symbols;
 	return 0;
 }
 
@@ -65,12 +65,27 @@ void symbols_free(struct symbols *symbols)
 {
 	if (!symbols)
 		return;
+	file_names_release(&symbols->file);
 	symtab_release(&symbols->kernel.symtab);
-	symtab_release(&symbols->functions);
-	symtab_release(&symbols->stubs);
+	jit_names_release(&symbols->jit.names);
 	for (size_t i = 0; i < ARRAY_SIZE(symbols->demangled); i++)
 		buffer_release(&symbols->demangled[i]);
 	free(symbols);
+}
+
+const struct debug_link *symbols_wanted(const struct symbols *symbols)
+{
+	return symbols->file.wanted.kind == DEBUG_LINK_NONE ? NULL : &symbols->file.wanted;
+}
+
+int symbols_supply(struct symbols *symbols, int fd)
+{
+	return file_names_supply(&symbols->file, fd);
+}
+
+int symbols_follow_jit(struct symbols *symbols, int fd)
+{
+	return symbols->kind == OF_JIT ? jit_update(&symbols->jit, fd) : -EINVAL;
 }
 
 void symbols_set_demangling(struct symbols *symbols, enum demangle_style style)
@@ -78,60 +93,56 @@ void symbols_set_demangling(struct symbols *symbols, enum demangle_style style)
 	symbols->style = style;
 }
 
-bool symbols_hidden(const struct symbols *symbols)
+static void answer_with_name(struct symbol_answer *answer, uint64_t address, const char *name)
 {
-	return symbols->is_kernel && symbols->kernel.symtab.ranges.count == 0;
-}
-
-static const char *name_in(const struct symtab *symtab, uint64_t address)
-{
-	const struct symtab_range *range = symtab_find(symtab, address);
-
-	return range ? symtab_name(symtab, range) : NULL;
-}
-
-static void answer_with_name(struct symbol_answer *answer, const char *name)
-{
-	answer->lines[0] = (struct symbol_line){ .name = name };
+	answer->address = address;
+	answer->lines[0] = (struct symbol_line){ .system_name = name };
 	answer->count = name != NULL;
 }
 
-static void find_in_kernel(struct symbols *symbols, uint64_t address, struct symbol_answer *answer)
+/* An inlined C function may have a linker's name too, such as __GI_strlen; its own is better. */
+static void line_make_readable(struct symbol_line *line, enum demangle_style style, bool is_go,
+			       struct buffer *room)
 {
-	const char *name = name_in(&symbols->kernel.symtab, address);
+	const char *source = line->name;
+	const char *raw = line->system_name ? line->system_name : source;
 
-	answer->address = kallsyms_disguise(&symbols->kernel, address);
-	answer_with_name(answer, symbols_hidden(symbols) ? "[kernel]" : name);
-}
-
-static void find_in_file(struct symbols *symbols, uint64_t offset, struct symbol_answer *answer)
-{
-	const struct code_segment *segment = layout_at_offset(&symbols->layout, offset);
-	const char *name;
-
-	answer->address = offset;
-	answer->count = 0;
-	if (!segment)
-		return;
-	answer->address = offset - segment->offset + segment->address;
-	name = name_in(&symbols->stubs, answer->address);
-	answer_with_name(answer, name ? name : name_in(&symbols->functions, answer->address));
+	line->name = (is_go ? demangle_go_name : demangle)(raw, style, room);
+	if (line->name == raw && source && style != DEMANGLE_NONE)
+		line->name = demangle_source_name(source, style, room);
+	line->system_name = line->name == raw || text_equal(line->name, raw) ? NULL : raw;
 }
 
 void symbols_find(struct symbols *symbols, uint64_t place, struct symbol_answer *ret)
 {
-	(symbols->is_kernel ? find_in_kernel : find_in_file)(symbols, place, ret);
-	for (size_t i = 0; i < ret->count; i++) {
-		struct symbol_line *line = &ret->lines[i];
-		const char *raw = line->name;
+	bool is_go = false;
 
-		line->name = demangle(raw, symbols->style, &symbols->demangled[i]);
-		line->system_name = line->name == raw ? NULL : raw;
-	}
+	if (symbols->kind == OF_FILE)
+		is_go = file_names_find(&symbols->file, place, ret);
+	else if (symbols->kind == OF_JIT)
+		answer_with_name(ret, place, jit_names_find(&symbols->jit.names, place));
+	else if (symbols_hidden(symbols))
+		answer_with_name(ret, 0, "[kernel]");
+	else
+		answer_with_name(ret, kallsyms_disguise(&symbols->kernel, place),
+				 symtab_name_at(&symbols->kernel.symtab, place));
+
+	for (size_t i = 0; i < ret->count; i++)
+		line_make_readable(&ret->lines[i], symbols->style, is_go, &symbols->demangled[i]);
+}
+
+unsigned symbols_sources(const struct symbols *symbols)
+{
+	return symbols->file.sources;
+}
+
+bool symbols_hidden(const struct symbols *symbols)
+{
+	return symbols->kind == OF_KERNEL && symbols->kernel.symtab.ranges.count == 0;
 }
 
 size_t symbols_footprint(const struct symbols *symbols)
 {
-	return sizeof(*symbols) + symtab_footprint(&symbols->kernel.symtab) +
-	       symtab_footprint(&symbols->functions) + symtab_footprint(&symbols->stubs);
+	return sizeof(*symbols) + file_names_footprint(&symbols->file) +
+	       symtab_footprint(&symbols->kernel.symtab) + jit_names_footprint(&symbols->jit.names);
 }

@@ -23,6 +23,20 @@ int symtab_add(struct symtab *symtab, struct symbol symbol)
 	return symtab->names.failed ? -ENOMEM : array_push(&symtab->ranges, range);
 }
 
+int symtab_add_all(struct symtab *symtab, const struct symtab *other)
+{
+	int error = 0;
+
+	for (size_t i = 0; !error && i < other->ranges.count; i++) {
+		const struct symtab_range *range = &other->ranges.items[i];
+		const char *name = symtab_name(other, range);
+
+		error = symtab_add(symtab, (struct symbol){ range->start, range->size, name,
+							    strlen(name), range->flags });
+	}
+	return error == -E2BIG ? 0 : error;
+}
+
 static uint64_t range_end(const struct symtab_range *range)
 {
 	return range->start + range->size;
@@ -147,6 +161,13 @@ const struct symtab_range *symtab_find(const struct symtab *symtab, uint64_t add
 		return NULL;
 	return bsearch(&address, symtab->ranges.items, symtab->ranges.count,
 		       sizeof(struct symtab_range), range_locate);
+}
+
+const char *symtab_name_at(const struct symtab *symtab, uint64_t address)
+{
+	const struct symtab_range *range = symtab_find(symtab, address);
+
+	return range ? symtab_name(symtab, range) : NULL;
 }
 
 size_t symtab_footprint(const struct symtab *symtab)

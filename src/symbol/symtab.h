@@ -42,10 +42,14 @@ struct symtab {
 
 /* Copies the name. Fails with -E2BIG when the table is full. */
 int symtab_add(struct symtab *symtab, struct symbol symbol);
+/* Adds the ranges of another table, as far as there is room. */
+int symtab_add_all(struct symtab *symtab, const struct symtab *other);
 /* Keeps the most public of aliases, and the innermost of nested symbols. */
 int symtab_finish(struct symtab *symtab);
 /* The range of a finished table that holds an address, or NULL. */
 const struct symtab_range *symtab_find(const struct symtab *symtab, uint64_t address);
+/* The name of that range, or NULL. */
+const char *symtab_name_at(const struct symtab *symtab, uint64_t address);
 size_t symtab_footprint(const struct symtab *symtab);
 /* Frees everything and leaves the table empty. */
 void symtab_release(struct symtab *symtab);
