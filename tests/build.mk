@@ -6,6 +6,7 @@
 # or BUILD in the environment.
 
 PYTHON ?= /usr/bin/python3
+CLANG_FORMAT ?= clang-format
 RUN_PYTHON = BUILD=$(BUILD) PYTHONPATH=tests/e2e $(PYTHON) -B
 
 SANITIZED := $(BUILD)/sanitized
@@ -97,11 +98,13 @@ lint:
 lint-checks: lint-layers lint-format lint-python $(LINT_STAMPS)
 	@echo 'lint: clean'
 
-.PHONY: lint-layers lint-format lint-python
+.PHONY: format lint-layers lint-format lint-python
+format:
+	@$(CLANG_FORMAT) -i $(LINTED_CODE)
 lint-layers:
 	@$(RUN_PYTHON) tests/layers.py $(LINTED_CODE)
 lint-format:
-	@$(if $(LINTED_CODE),clang-format --dry-run --Werror $(LINTED_CODE))
+	@$(if $(LINTED_CODE),$(CLANG_FORMAT) --dry-run --Werror $(LINTED_CODE))
 lint-python:
 	@$(if $(LINTED_PYTHON),$(PYTHON) -m flake8 $(LINTED_PYTHON))
 
