@@ -5,6 +5,7 @@
  */
 #include "symbol/debug_sections.h"
 
+#include <dwarf.h>
 #include <endian.h>
 #include <gelf.h>
 
@@ -99,8 +100,22 @@ static int sections_select(struct debug_sections *sections, size_t budget)
 	return sections->size > 0 ? 0 : -ENODATA;
 }
 
-/* libdw trusts every string to end inside its section. */
-static void sections_guard_strings(struct debug_sections *sections)
+/*
+ * Linkers leave the lines of a discarded function in place, starting at address 0. libdw sorts all
+ * of a unit's lines together, so a long one would mingle with real code. Moves them out of reach.
+ */
+static void move_discarded_lines(uint8_t *lines, size_t size)
+{
+	static const uint8_t at_zero[3 + sizeof(uint64_t)] = { 0, 9, DW_LNE_set_address };
+
+	for (uint8_t *at = lines; (at = memmem(at, lines + size - at, at_zero, sizeof(at_zero)));) {
+		at += sizeof(at_zero);
+		at[-1] = 0x80;
+	}
+}
+
+/* Mends our copy of the sections. Among other things, libdw trusts every string to have an end. */
+static void sections_mend(struct debug_sections *sections)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(sections->elf, section));) {
 		GElf_Shdr header;
@@ -111,6 +126,8 @@ static void sections_guard_strings(struct debug_sections *sections)
 			continue;
 		if (text_ends_with(kind, "str"))
 			((char *)data->d_buf)[data->d_size - 1] = '\0';
+		else if (text_equal(kind, "line"))
+			move_discarded_lines(data->d_buf, data->d_size);
 		else if (text_equal(kind, "info") && !sections->entries)
 			sections->entries = data;
 	}
@@ -129,7 +146,7 @@ int debug_sections_read(int fd, size_t budget, struct debug_sections *ret)
 	sections.dwarf = dwarf_begin_elf(sections.elf, DWARF_C_READ, NULL);
 	if (!sections.dwarf || elf_cntl(sections.elf, ELF_C_FDDONE) < 0)
 		return -EBADMSG;
-	sections_guard_strings(&sections);
+	sections_mend(&sections);
 	*ret = sections;
 	sections = (struct debug_sections){ 0 };
 	return 0;

@@ -144,6 +144,18 @@ class Dwarf(TestCase):
         self.assertIn(".gnu_debugaltlink", output_of("readelf", "-SW", one))
         self.check(original, one, shared)
 
+    def test_a_long_discarded_function_does_not_lend_its_lines(self):
+        source, path = self.folder / "long.c", self.folder / "long"
+        source.write_text("volatile int n;\nint main(void) {" + "n++;" * 50 + "}\n"
+                          "void discarded(void) {\n" + "n++;\n" * 2000 + "}\n")
+        for linker in "bfd", "gold", "lld":
+            with self.subTest(linker):
+                output_of("gcc", "-O2", "-g", "-ffunction-sections", "-Wl,--gc-sections",
+                          f"-fuse-ld={linker}", "-o", path, source)
+                start, size = next(at for at, names in functions(path).items() if "main" in names)
+                self.assertEqual({f for chain in ours(range(start, start + size), path)
+                                  for f in chain}, {Frame("main", str(source), "2")})
+
     def test_rust(self):
         self.check(rust_program())
 
