@@ -21,7 +21,7 @@ enum jitdump_type {
 	JITDUMP_MOVE,
 };
 
-static int map_add_line(char *line, void *names)
+static int map_add_entry(struct jit_names *names, char *line)
 {
 	uint64_t start, size;
 	size_t length;
@@ -30,9 +30,19 @@ static int map_add_line(char *line, void *names)
 		line += 3;
 	if (!line_take_hex(&line, &start) || !line_take_hex(&line, &size))
 		return 0;
-	for (length = strlen(line); length > 0 && strchr(" \t\r", line[length - 1]);)
+	for (length = strlen(line); length > 0 && strchr(" \t", line[length - 1]);)
 		length--;
 	return jit_names_add(names, start, size, line, length);
+}
+
+/* A carriage return ends an entry too, with or without a line feed. */
+static int map_add_line(char *line, void *names)
+{
+	int error = 0;
+
+	while (!error && line)
+		error = map_add_entry(names, strsep(&line, "\r"));
+	return error;
 }
 
 static int jitdump_load(struct jit_names *names, struct reader *record)

@@ -18,7 +18,7 @@ static void every_runtimes_lines_are_read_and_odd_ones_skipped(UNUSED void **sta
 			      "0x0000000000002000 0x0000000000000010 long A.hot(int)\n"
 			      "\n# a remark\n6000 10\n6000 0 empty\nffffffffffffffff 9 wraps\n"
 			      "  0X3A00\t1F \t void [App] P::Main()[OptimizedTier1] \r\n"
-			      "4000 b py::<module>:/app/é.py");
+			      "5000 8 return\r4000 b py::<module>:/app/é.py");
 	CLEANUP(symbols_freep) struct symbols *symbols = follow(fd);
 
 	assert_string_equal(name_at(symbols, 0x100f), "JS:*hot /app/a b.js:1:13");
