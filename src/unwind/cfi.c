@@ -8,6 +8,8 @@
 
 #include <dwarf.h>
 
+#include "base/text.h"
+
 /* Real ones have some 30 bytes. Every FDE runs its CIE's program, so this bounds the work. */
 #define MAX_CIE_BYTES 256
 #define MAX_CFI_BYTES GIB
@@ -88,8 +90,10 @@ static bool read_record(const struct cfi *cfi, uint64_t position, struct record 
 
 static bool read_augmentation(const char *letters, struct reader *body, struct cie *cie)
 {
-	if (*letters != 'z')
-		return *letters == '\0' || ((cie->is_signal = *letters == 'S') && !letters[1]);
+	if (*letters != 'z') {
+		cie->is_signal = text_equal(letters, "S"); /* as gas writes it in .debug_frame */
+		return cie->is_signal || *letters == '\0';
+	}
 
 	struct reader data = reader_slice(body, reader_uleb(body));
 	cie->has_data = true;
@@ -121,9 +125,13 @@ static bool read_cie(const struct cfi *cfi, size_t position, struct cie *ret)
 	const char *augmentation = reader_string(body);
 	if (version != 1 && version != 3 && version != 4)
 		return false;
-	/* The sizes of an address and of a segment selector. */
-	if (version == 4 && (reader_u8(body) != sizeof(uint64_t) || reader_u8(body) != 0))
-		return false;
+	if (version == 4) {
+		uint8_t address_size = reader_u8(body);
+		uint8_t segment_size = reader_u8(body);
+
+		if (address_size != sizeof(uint64_t) || segment_size != 0)
+			return false;
+	}
 
 	cie.code_unit = reader_uleb(body);
 	cie.data_unit = reader_sleb(body);

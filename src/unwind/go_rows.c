@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "unwind/gopclntab.h"
 
+#define MAX_FRAME_BYTES (INT32_MAX - 8)
 #define MAX_SEARCHED_BYTES 512 /* the runtime's stubs are shorter */
 
 enum manner {
@@ -179,7 +180,8 @@ static void paint_frames(const struct painter *painter, uint64_t end, bool by_fr
 	struct go_run run = gopclntab_frame_sizes(painter->table, &painter->function);
 	struct prologue prologue = { 0 };
 
-	while (go_run_next(&run) && run.start < end && run.value >= 0 && run.value < (int)GIB) {
+	while (go_run_next(&run) && run.start < end && run.value >= 0 &&
+	       run.value <= MAX_FRAME_BYTES) {
 		struct go_run part = run;
 
 		part.end = MIN(run.end, end);
