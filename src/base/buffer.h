@@ -20,3 +20,12 @@ void buffer_append(struct buffer *buffer, const void *data, size_t size);
 void buffer_append_string(struct buffer *buffer, const char *text);
 /* Frees the bytes and leaves the buffer empty. */
 void buffer_release(struct buffer *buffer);
+
+/* Moves the bytes out, and leaves the buffer empty. */
+static inline struct buffer buffer_take(struct buffer *buffer)
+{
+	struct buffer taken = *buffer;
+
+	*buffer = (struct buffer){ 0 };
+	return taken;
+}

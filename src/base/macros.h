@@ -1,6 +1,7 @@
 /* Small macros that every layer uses, and the clean-up attributes that make early returns safe. */
 #pragma once
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -60,6 +61,7 @@ static inline void closep(int *fd)
 }
 
 DEFINE_CLEANUP(FILE *, fclose)
+DEFINE_CLEANUP(DIR *, closedir)
 
 /* The failure of the call just made, as a negative errno that is certain not to be zero. */
 static inline int last_error(void)
