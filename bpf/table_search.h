@@ -9,13 +9,12 @@
 
 #include "table.h"
 
-static inline __attribute__((always_inline)) __u32 table_word(table_source source, __u32 index)
+INLINE __u32 table_word(table_source source, __u32 index)
 {
 	return table_pair(source, index / 2) >> (index % 2 * 32);
 }
 
-static inline __attribute__((always_inline)) void table_search(table_source source, __u64 offset,
-							       struct rule *ret)
+INLINE void table_search(table_source source, __u64 offset, struct rule *ret)
 {
 	union {
 		__u64 pairs[3];

@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Everything that depends on the running kernel, behind small accessors. The structs name only
+ * the fields that are read, and libbpf finds their offsets in the kernel's BTF.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include <linux/bpf.h>
+#include <linux/bpf_perf_event.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "sampler.h"
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct ns_common {
+	unsigned int inum;
+};
+struct pid_namespace {
+	struct ns_common ns;
+};
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+struct kernfs_node {
+	__u64 id;
+};
+struct cgroup_subsys_state {
+	struct cgroup_subsys_state *parent;
+};
+struct cgroup {
+	struct cgroup_subsys_state self; /* always first, so `parent` points at a cgroup too */
+	struct kernfs_node *kn;
+};
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+struct mm_struct {
+	unsigned long start_stack;
+};
+struct thread_struct {
+	unsigned long fsbase;
+};
+struct task_struct {
+	void *stack;
+	unsigned int flags;
+	struct mm_struct *mm;
+	unsigned in_execve : 1;
+	int pid;
+	int tgid;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	__u64 start_time;
+	char comm[COMM_SIZE];
+	__u64 self_exec_id;
+	struct css_set *cgroups;
+	struct thread_struct thread;
+};
+#pragma clang attribute pop
+
+#define PF_EXITING 0x4
+#define PF_KTHREAD 0x200000
+#define MAX_PID_NAMESPACE_DEPTH 32
+#define KERNEL_STACK_SIZE (16 << 10)
+#define USER_CS_32 0x23
+
+const volatile struct sampler_config config;
+
+/* Where the user registers lie in a kernel stack. It varies a little, so user samples correct it.
+ */
+__u64 user_registers_offset = KERNEL_STACK_SIZE - sizeof(struct pt_regs);
+
+INLINE struct task_struct *current_task(void)
+{
+	return (struct task_struct *)bpf_get_current_task();
+}
+
+/* A task's id in the profiler's pid namespace; 0 if it has none there. */
+INLINE __u32 task_id(struct task_struct *task)
+{
+	if (config.in_host_namespace)
+		return BPF_CORE_READ(task, pid);
+
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	__u32 level = BPF_CORE_READ(pid, level);
+	struct upid *numbers = __builtin_preserve_access_index(&pid->numbers[0]);
+
+	for (__u32 i = 1; i <= MAX_PID_NAMESPACE_DEPTH && i <= level; i++) {
+		struct upid *number = (void *)numbers + (__u64)i * bpf_core_type_size(struct upid);
+
+		if (BPF_CORE_READ(number, ns, ns.inum) == config.pid_namespace)
+			return BPF_CORE_READ(number, nr);
+	}
+	return 0;
+}
+
+/* In exec, the registers belong to one program and the memory to another. */
+INLINE bool task_has_user_stack(struct task_struct *task)
+{
+	return !(BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_EXITING)) &&
+	       !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+}
+
+INLINE bool in_user_mode(const struct bpf_perf_event_data *context)
+{
+	return (context->regs.cs & 3) == 3;
+}
+
+/* Interrupts have stacks of their own, which tells their work from idleness. */
+INLINE bool on_interrupt_stack(const struct bpf_perf_event_data *context, struct task_struct *task)
+{
+	/* Twice the size, since debugging kernels double it. */
+	return context->regs.rsp - (__u64)BPF_CORE_READ(task, stack) >= 2ULL * KERNEL_STACK_SIZE;
+}
+
+/* In the kernel, the context's first word points at the registers that the tick interrupted. */
+INLINE void learn_user_registers(struct bpf_perf_event_data *context, struct task_struct *task)
+{
+	__u64 registers = 0;
+
+	if (config.has_task_pt_regs || !in_user_mode(context))
+		return;
+	bpf_probe_read_kernel(&registers, sizeof(registers), context);
+	registers -= (__u64)BPF_CORE_READ(task, stack);
+	if (registers < 2ULL * KERNEL_STACK_SIZE && registers != user_registers_offset)
+		user_registers_offset = registers;
+}
+
+/* Returns WALK_ON, or why no walk can start. `raw` is scratch space. */
+INLINE enum stop read_user_registers(struct bpf_perf_event_data *context, struct task_struct *task,
+				     struct pt_regs *raw, struct registers *ret)
+{
+	if (in_user_mode(context))
+		*raw = context->regs;
+	else if (config.has_task_pt_regs)
+		bpf_probe_read_kernel(raw, sizeof(*raw),
+				      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+	else
+		bpf_probe_read_kernel(raw, sizeof(*raw),
+				      BPF_CORE_READ(task, stack) + user_registers_offset);
+
+	/* The kernel's workers inside a process, such as io_uring's, never run in user mode. */
+	if (!raw->rip && !raw->rsp)
+		return STOP_KERNEL_ONLY;
+	if ((raw->cs & 3) != 3)
+		return STOP_NO_REGISTERS;
+
+	ret->value[R_AX] = raw->rax;
+	ret->value[R_DX] = raw->rdx;
+	ret->value[R_CX] = raw->rcx;
+	ret->value[R_BX] = raw->rbx;
+	ret->value[R_SI] = raw->rsi;
+	ret->value[R_DI] = raw->rdi;
+	ret->value[R_FP] = raw->rbp;
+	ret->value[R_SP] = raw->rsp;
+	ret->value[R_8] = raw->r8;
+	ret->value[R_9] = raw->r9;
+	ret->value[R_10] = raw->r10;
+	ret->value[R_11] = raw->r11;
+	ret->value[R_12] = raw->r12;
+	ret->value[R_13] = raw->r13;
+	ret->value[R_14] = raw->r14;
+	ret->value[R_15] = raw->r15;
+	ret->value[R_PC] = raw->rip;
+	ret->known = R_ALL;
+	return (__u16)raw->cs == USER_CS_32 ? STOP_32_BIT : WALK_ON;
+}
+
+/*
+ * An address that the stack at `sp` cannot reach beyond: where the first thread's began, or the
+ * thread's control block, which libc puts just above the stack of every other.
+ */
+INLINE __u64 task_stack_limit(struct task_struct *task, __u64 sp)
+{
+	__u64 first = BPF_CORE_READ(task, mm, start_stack);
+	__u64 control_block = BPF_CORE_READ(task, thread.fsbase);
+	__u64 limit = first >= sp ? first + 8 : ~0ULL;
+
+	return control_block > sp && control_block < limit ? control_block : limit;
+}

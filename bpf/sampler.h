@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the sampler's BPF programs share with user space. */
+#pragma once
+
+#include "table.h"
+#include "walk_state.h"
+
+#define MAX_KERNEL_FRAMES 127
+#define COMM_SIZE 16
+
+/* One run of one program. Neither pid reuse nor exec can give the same key twice. */
+struct process_key {
+	__u64 start_time; /* of the first thread */
+	__u64 exec_id;
+	__u64 tgid; /* in the host's pid namespace */
+};
+
+/* A process as the kernel side knows it: a run of the `mappings` array, in order of address. */
+struct published_process {
+	__u64 generation; /* never 0, never reused */
+	__u32 first;
+	__u32 count;
+};
+
+#define MAX_PROCESS_MAPPINGS 4096
+
+struct published_mapping {
+	__u64 start;
+	__u64 end;
+	__u64 offset; /* of `start`, in the file */
+	__u64 slot;   /* in the `places` array */
+};
+
+/* Where a module's table is: an arena, and the index of its first pair of words there. */
+#define PLACE(arena, pair) ((__u64)(arena) << 32 | (pair))
+#define PLACE_ARENA(place) ((__u32)((place) >> 32))
+#define PLACE_PAIR(place) ((__u32)(place))
+
+/* Arenas are numbered from 1, which leaves room for these. The first three slots hold them. */
+enum {
+	PLACE_PENDING, /* not in the kernel: defer the sample */
+	PLACE_JIT,
+	PLACE_NEVER, /* the file has no table and will get none */
+	FIRST_MODULE_SLOT,
+};
+
+#define MAX_ARENAS 128
+
+/*
+ * The ring carries samples, and the pages of stack that go with deferred ones. A sample's pages
+ * come just before it, among the records of its CPU, in order of address.
+ */
+enum record_type {
+	RECORD_SAMPLE,
+	RECORD_DEFERRED_SAMPLE,
+	RECORD_STACK_PAGE
+};
+
+struct record_header {
+	__u32 type;
+	__u32 cpu;
+	__u64 time;
+};
+
+#define COPY_PAGE 4096
+#define COPY_MAX_PAGES 33 /* 128 KiB beyond the stack pointer's own page */
+
+struct page_record {
+	struct record_header header;
+	__u64 address;
+	__u8 bytes[COPY_PAGE];
+};
+
+/* Followed by the kernel frames, the user frames and, if it is deferred, a struct walk. */
+struct sample_record {
+	struct record_header header;
+	struct process_key key;
+	__u64 generation; /* of the mappings that were used; 0 if there were none */
+	__u64 cgroup;
+	__u32 pid; /* these two in the profiler's pid namespace */
+	__u32 tid;
+	__u16 kernel_depth;
+	__u16 user_depth;
+	__u16 doubt;
+	__u8 guessed;
+	__u8 stop;
+	char process[COMM_SIZE];
+	char thread[COMM_SIZE];
+};
+_Static_assert(sizeof(struct sample_record) == 104, "frames must follow it aligned");
+
+/* For each CPU. */
+struct sampler_counters {
+	__u64 samples; /* ticks that passed the scope test */
+	__u64 lost;    /* of those, the ones that the ring had no room for */
+};
+
+/* Fixed before loading. */
+struct sampler_config {
+	__u64 ring_size;
+	__u32 pid_namespace; /* its inode number */
+	__u8 in_host_namespace;
+	__u8 has_task_pt_regs;
+	__u8 scope_all;
+	__u8 scope_pids;
+	__u8 scope_cgroups; /* the `cgroups` map includes or excludes some */
+};
+
+/*
+ * Two sets of pids, a bit each, in one array. CHOSEN is the pid scope, and is inherited at fork.
+ * ADMITTED tells user space which processes were in any scope when they forked or ran exec.
+ */
+enum pid_set {
+	PIDS_CHOSEN,
+	PIDS_ADMITTED,
+	PID_SETS
+};
+#define PID_LIMIT (4U << 20)
+#define PID_WORD(set, pid) (((set)*PID_LIMIT + (pid)) / 64)
+#define PID_BIT(pid) (1ULL << (pid) % 64)
+
+enum cgroup_verdict {
+	CGROUP_INCLUDED = 1,
+	CGROUP_EXCLUDED = 2
+};

@@ -1,0 +1,299 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The walker's four functions, in the kernel. Two things make a step cheap. A direct-mapped cache
+ * on each CPU goes from an address to the rule itself, skipping the searches of mappings and rows.
+ * And the stack is read a page at a time, because a user read costs far more to begin than to go
+ * on.
+ *
+ * Linux 5.10 has no bpf_loop, but it verifies a global function once however often it is called.
+ * Such functions take only scalars, so they find the walk's state by the number of the CPU.
+ */
+#pragma once
+
+#include "kernel.h"
+
+#define RULE_CACHE_BITS 12
+#define WALK_WORDS (sizeof(struct walk) / 8)
+#define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
+
+struct cached_rule {
+	__u64 tag;
+	struct rule rule;
+};
+
+struct stack_window {
+	__u64 start;
+	__u64 size; /* at most to the end of the page */
+	__u64 words[COPY_PAGE / 8];
+};
+
+struct cpu_state {
+	struct cached_rule rules[1 << RULE_CACHE_BITS];
+	struct walk walk;
+	struct published_process process;
+	__u64 salt; /* of this process's tags in `rules` */
+	__u64 copies_paid_until;
+	__u64 stray_word;
+	__u64 cpu;
+	struct pt_regs raw_registers;
+	/* Even and odd pages: a frame's return address and saved registers may lie on two. */
+	struct stack_window windows[2];
+	struct sample_record sample;
+	__u64 frames[MAX_FRAMES + WALK_WORDS];
+} __attribute__((aligned(64)));
+
+/* Not a per-CPU map, whose values are limited to 32 KiB. User space sets the sizes marked 1. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct cpu_state));
+} cpu_states SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, struct process_key);
+	__type(value, struct published_process);
+} processes SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct published_mapping);
+} mappings SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} places SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, MAX_ARENAS + 1);
+	__type(key, __u32);
+	__array(
+		values, struct {
+			__uint(type, BPF_MAP_TYPE_ARRAY);
+			__uint(map_flags, BPF_F_MMAPABLE | BPF_F_INNER_MAP);
+			__uint(max_entries, 1);
+			__uint(key_size, sizeof(__u32));
+			__uint(value_size, sizeof(__u64));
+		});
+} arenas SEC(".maps");
+
+INLINE void *element(void *array, __u32 index)
+{
+	return bpf_map_lookup_elem(array, &index);
+}
+
+INLINE struct cpu_state *state_of(struct walk *walk)
+{
+	return (void *)walk - __builtin_offsetof(struct cpu_state, walk);
+}
+
+typedef struct {
+	void *arena;
+	__u32 first_pair;
+} table_source;
+
+INLINE __u64 table_pair(table_source source, __u32 index)
+{
+	const __u64 *pair = element(source.arena, source.first_pair + index);
+
+	return pair ? *pair : 0;
+}
+
+#include "table_search.h"
+
+/* The index of the last mapping that starts at or below the address, or else of the first. */
+__noinline __u32 search_mappings(__u32 first, __u32 count, __u64 address)
+{
+	for (int i = 0; (1 << i) < MAX_PROCESS_MAPPINGS && count > 1; i++) {
+		const struct published_mapping *middle = element(&mappings, first + count / 2);
+
+		if (middle && middle->start <= address)
+			first += count / 2;
+		count -= count / 2;
+	}
+	return first;
+}
+
+/*
+ * A tag is the address plus a multiple of the generation, so publishing afresh empties the cache
+ * at no cost. Two tags are equal by accident as rarely as two random 64-bit numbers.
+ */
+INLINE __u64 rule_salt(__u64 generation)
+{
+	generation *= 0xd6e8feb86659fd93;
+	return (generation ^ generation >> 32) * 0xd6e8feb86659fd93;
+}
+
+INLINE struct cached_rule *cached_rule(struct cpu_state *state, __u64 address)
+{
+	return &state->rules[(address + state->salt) * 0x9e3779b97f4a7c15 >>
+			     (64 - RULE_CACHE_BITS)];
+}
+
+__noinline int fill_cached_rule(__u32 cpu, __u64 address)
+{
+	struct cpu_state *state = element(&cpu_states, cpu);
+
+	if (!state || !state->process.count)
+		return STOP_UNKNOWN_CODE;
+
+	const struct published_mapping *mapping = element(
+		&mappings, search_mappings(state->process.first, state->process.count, address));
+
+	if (!mapping || address < mapping->start || address >= mapping->end)
+		return STOP_UNKNOWN_CODE;
+
+	const volatile __u64 *slot = element(&places, mapping->slot);
+	__u64 place = slot ? *slot : PLACE_PENDING;
+	struct cached_rule *cached = cached_rule(state, address);
+
+	if (place == PLACE_NEVER)
+		return STOP_NO_TABLE;
+	if (place == PLACE_JIT) {
+		cached->rule.kind = RULE_JIT;
+	} else {
+		table_source table = { element(&arenas, PLACE_ARENA(place)), PLACE_PAIR(place) };
+
+		if (!table.arena)
+			return STOP_TABLE_PENDING;
+		table_search(table, address - mapping->start + mapping->offset, &cached->rule);
+	}
+	cached->tag = address + state->salt;
+	return WALK_ON;
+}
+
+INLINE enum stop walk_find(struct walk *walk, __u64 address, const struct rule **ret)
+{
+	struct cpu_state *state = state_of(walk);
+	const struct cached_rule *cached = cached_rule(state, address);
+
+	*ret = &cached->rule;
+	return cached->tag == address + state->salt ? WALK_ON
+						    : fill_cached_rule(state->cpu, address);
+}
+
+INLINE struct stack_window *window_at(struct cpu_state *state, __u64 address)
+{
+	return &state->windows[address / COPY_PAGE % 2];
+}
+
+/* Reads a word that no window holds into `stray_word`, and with it the rest of its page. */
+__noinline int fill_window(__u32 cpu, __u64 address)
+{
+	struct cpu_state *state = element(&cpu_states, cpu);
+
+	if (!state)
+		return false;
+	if (address % 8)
+		return bpf_probe_read_user(&state->stray_word, 8, (void *)address) == 0;
+
+	/* Saved registers lie just below the return address, which is read first. */
+	__u64 behind = address % COPY_PAGE < RED_ZONE ? address % COPY_PAGE : RED_ZONE;
+	struct stack_window *window = window_at(state, address);
+
+	window->start = address - behind;
+	window->size = COPY_PAGE - window->start % COPY_PAGE;
+	if (bpf_probe_read_user(window->words, COPY_PAGE - window->start % COPY_PAGE,
+				(void *)window->start)) {
+		window->size = 0;
+		return false;
+	}
+	state->stray_word = window->words[behind / 8 % (COPY_PAGE / 8)];
+	return true;
+}
+
+INLINE bool walk_load(struct walk *walk, __u64 address, __u64 *ret)
+{
+	struct cpu_state *state = state_of(walk);
+	const struct stack_window *window = window_at(state, address);
+	__u64 offset = address - window->start;
+
+	if (offset < window->size && offset % 8 == 0) {
+		*ret = window->words[offset / 8 % (COPY_PAGE / 8)];
+		return true;
+	}
+	if (!fill_window(state->cpu, address))
+		return false;
+	*ret = state->stray_word;
+	return true;
+}
+
+INLINE enum stop walk_code(struct walk *walk, __u64 address, __u64 *ret)
+{
+	(void)walk;
+	return bpf_probe_read_user(ret, sizeof(*ret), (void *)address) ? STOP_UNREADABLE : WALK_ON;
+}
+
+INLINE void walk_emit(struct walk *walk, __u64 address)
+{
+	struct cpu_state *state = state_of(walk);
+	__u64 index = state->sample.kernel_depth + (__u64)walk->depth;
+
+	OPAQUE(index);
+	if (index < MAX_FRAMES)
+		state->frames[index] = address;
+}
+
+int rare_walk_out_of_signal(__u32 cpu);
+int rare_walk_by_guess(__u32 cpu);
+#define WALK_RARE(step, walk) rare_##step(state_of(walk)->cpu)
+
+#include "walk.h"
+
+__noinline int rare_walk_out_of_signal(__u32 cpu)
+{
+	struct cpu_state *state = element(&cpu_states, cpu);
+
+	return state ? walk_out_of_signal(&state->walk) : STOP_UNREADABLE;
+}
+
+__noinline int rare_walk_by_guess(__u32 cpu)
+{
+	struct cpu_state *state = element(&cpu_states, cpu);
+
+	return state ? walk_by_guess(&state->walk) : STOP_UNREADABLE;
+}
+
+__noinline int unwind_step(__u32 cpu)
+{
+	struct cpu_state *state = element(&cpu_states, cpu);
+
+	return state ? walk_step(&state->walk) : STOP_UNREADABLE;
+}
+
+/* Steps until the walk stops. */
+__noinline int unwind_steps(__u32 cpu)
+{
+	for (int i = 0; i < MAX_USER_FRAMES; i++) {
+		int stop = unwind_step(cpu);
+
+		if (stop)
+			return stop;
+	}
+	return STOP_TOO_DEEP;
+}
+
+/* Goes on with a walk that has begun, in the process that the sample names. */
+INLINE enum stop unwind(struct cpu_state *state)
+{
+	const struct published_process *process =
+		bpf_map_lookup_elem(&processes, &state->sample.key);
+
+	if (!process)
+		return STOP_UNKNOWN_CODE;
+	state->process = *process;
+	state->sample.generation = state->process.generation;
+	state->salt = rule_salt(state->process.generation);
+	state->windows[0].size = state->windows[1].size = 0;
+	return unwind_steps(state->cpu);
+}

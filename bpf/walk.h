@@ -1,0 +1,255 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The walker. It is compiled into the BPF program and into user space, so deferred stacks, unit
+ * tests and sanitizers all run the code that the kernel runs. The includer defines four functions:
+ *
+ *	bool walk_load(struct walk *, __u64 address, __u64 *ret)	a word of the stack
+ *	enum stop walk_code(struct walk *, __u64 address, __u64 *ret)	eight bytes of code
+ *	enum stop walk_find(struct walk *, __u64 address, const struct rule **ret)
+ *	void walk_emit(struct walk *, __u64 address)			stores frame number `depth`
+ *
+ * A rule from walk_find need last only until the next call. Code that has no file has the kind
+ * RULE_JIT. A step either succeeds or leaves the walk as it was, so a walk that stopped for want
+ * of a table can be taken up again, in another place and at another time.
+ */
+#pragma once
+
+#include "table.h"
+#include "walk_state.h"
+
+/* A frame pointer further than this from the stack pointer is taken for a stray value. */
+#define MAX_GUESSED_FRAME (1 << 20)
+
+/* What a caller's frame is known by, after any step but a signal's. */
+struct caller {
+	__u64 pc, sp, fp, bx;
+	__u32 known;
+};
+
+INLINE void walk_push(struct walk *walk, int after_call)
+{
+	walk->after_call = after_call;
+	walk_emit(walk, walk_address(walk));
+	walk->depth++;
+}
+
+INLINE void walk_enter(struct walk *walk, const struct caller *caller)
+{
+	walk->registers.value[R_PC] = caller->pc;
+	walk->registers.value[R_SP] = caller->sp;
+	walk->registers.value[R_FP] = caller->fp;
+	walk->registers.value[R_BX] = caller->bx;
+	walk->registers.known = caller->known | R_BIT(R_PC) | R_BIT(R_SP);
+	walk_push(walk, true);
+}
+
+/* Starts a walk at the registers that the caller has put in it. */
+INLINE void walk_begin(struct walk *walk)
+{
+	walk->depth = walk->doubt = walk->guessed = 0;
+	walk_push(walk, false);
+}
+
+INLINE bool walk_register(const struct walk *walk, __u64 reg, __u64 *ret)
+{
+	OPAQUE(reg);
+	if (reg >= R_COUNT)
+		return false;
+	*ret = walk->registers.value[reg];
+	return walk->registers.known & R_BIT(reg);
+}
+
+INLINE enum stop walk_recover(struct walk *walk, __u8 from, __s32 offset, __u64 cfa, __u64 *ret)
+{
+	__u64 base = cfa;
+
+	if ((from & FROM_REG_MASK) != R_CFA && !walk_register(walk, from & FROM_REG_MASK, &base))
+		return STOP_LOST_REGISTER;
+	*ret = base + offset;
+	return !(from & FROM_MEMORY) || walk_load(walk, *ret, ret) ? WALK_ON : STOP_UNREADABLE;
+}
+
+INLINE enum stop walk_cfa(struct walk *walk, const struct rule *rule, __u64 *ret)
+{
+	__u64 index = 0;
+
+	if (!walk_register(walk, rule->cfa_reg, ret))
+		return STOP_LOST_REGISTER;
+	*ret += rule->cfa_offset;
+	if (rule->kind != RULE_DEREF)
+		return WALK_ON;
+
+	if (rule->cfa_index != FROM_NOWHERE && !walk_register(walk, rule->cfa_index, &index))
+		return STOP_LOST_REGISTER;
+	if (!walk_load(walk, *ret + 8 * index, ret))
+		return STOP_UNREADABLE;
+	*ret += rule->cfa_addend;
+	return WALK_ON;
+}
+
+INLINE enum stop walk_by_rule(struct walk *walk, const struct rule *rule)
+{
+	struct caller caller = { 0 };
+	enum stop stop = walk_cfa(walk, rule, &caller.sp);
+
+	if (stop)
+		return stop;
+	/* The stack must grow, except where a leaf holds its return address in a register. */
+	if (rule->kind != RULE_SWITCH &&
+	    caller.sp < walk->registers.value[R_SP] + ((rule->ra_from & FROM_MEMORY) ? 1 : 0))
+		return STOP_BAD_FRAME;
+	stop = walk_recover(walk, rule->ra_from, rule->ra_offset, caller.sp, &caller.pc);
+	if (stop)
+		return stop;
+	/* Fibers and bare threads start on a zero. After a guess, a zero is just as likely junk. */
+	if (!caller.pc)
+		return walk->doubt ? STOP_BAD_FRAME : STOP_ROOT;
+
+	/* Losing one of these matters only if a later rule asks for it. */
+	if (!walk_recover(walk, rule->fp_from, rule->fp_offset, caller.sp, &caller.fp))
+		caller.known |= R_BIT(R_FP);
+	if (!walk_recover(walk, rule->bx_from, rule->bx_offset, caller.sp, &caller.bx))
+		caller.known |= R_BIT(R_BX);
+	walk_enter(walk, &caller);
+	return WALK_ON;
+}
+
+INLINE enum stop walk_out_of_signal(struct walk *walk)
+{
+	__u64 saved[R_COUNT];
+	__u64 context = walk->registers.value[R_SP] + UCONTEXT_REGISTERS;
+	int i = 0;
+
+#define LOAD(reg)                                                \
+	if (!walk_load(walk, context + 8ULL * i++, &saved[reg])) \
+		return STOP_UNREADABLE;
+	UCONTEXT_ORDER(LOAD)
+#undef LOAD
+	__builtin_memcpy(walk->registers.value, saved, sizeof(saved));
+	walk->registers.known = R_ALL;
+	walk_push(walk, false);
+	return WALK_ON;
+}
+
+/* Reads the frame record. An interrupted function may be building it, or have taken it down. */
+INLINE enum stop walk_frame_record(struct walk *walk, struct caller *caller)
+{
+	__u64 sp = walk->registers.value[R_SP];
+	__u64 record = walk->registers.value[R_FP];
+	__u64 code = 0;
+
+	if (!(walk->registers.known & R_BIT(R_FP)))
+		return STOP_NO_INFO;
+	if (!walk->after_call && walk_code(walk, walk_address(walk), &code) == STOP_TABLE_PENDING)
+		return STOP_TABLE_PENDING;
+	code = code_body(code);
+	caller->known = R_BIT(R_FP);
+
+	if (code_is_return(code) || (code_pushes_fp(code) && code_sets_fp(code >> 8))) {
+		caller->fp = record;
+		caller->sp = sp + 8;
+	} else {
+		if (code_sets_fp(code))
+			record = sp;
+		if (record % 8 || record - sp > MAX_GUESSED_FRAME ||
+		    !walk_load(walk, record, &caller->fp))
+			return STOP_NO_INFO;
+		caller->sp = record + 16;
+	}
+	return walk_load(walk, caller->sp - 8, &caller->pc) ? WALK_ON : STOP_NO_INFO;
+}
+
+/*
+ * Checks a guessed return address. It must lie in code, and in a file's code just after a call.
+ * If that call goes straight to a function with rules of its own, the frame pointer was that
+ * function's, and trusting it would skip frames. If it goes to one without rules that begins by
+ * saving the frame pointer, the guess is `confirmed`. JIT code is free to forge return addresses.
+ */
+INLINE enum stop walk_check_guess(struct walk *walk, __u64 pc, bool *confirmed)
+{
+	const struct rule *rule;
+	__u64 code;
+	enum stop stop = walk_find(walk, pc - 1, &rule);
+
+	if (stop)
+		return stop;
+	*confirmed = rule->kind == RULE_JIT;
+	if (*confirmed)
+		return WALK_ON;
+	stop = walk_code(walk, pc - 8, &code);
+	if (stop)
+		return stop;
+	if (code_indirect_call(code))
+		return WALK_ON;
+	if (!code_direct_call(code))
+		return STOP_NO_INFO;
+
+	pc += code_direct_call(code);
+	stop = walk_code(walk, pc, &code);
+	if (stop || code_is_stub(code_body(code)))
+		return stop;
+	stop = walk_find(walk, pc, &rule);
+	if (stop)
+		return stop;
+	*confirmed = code_pushes_fp(code_body(code));
+	return rule->kind == RULE_NONE ? WALK_ON : STOP_NO_INFO;
+}
+
+/* One step by the frame pointer, through code that has no rule. */
+INLINE enum stop walk_by_guess(struct walk *walk)
+{
+	struct caller caller = { 0 };
+	bool confirmed = false;
+	enum stop stop = walk_frame_record(walk, &caller);
+
+	if (!stop)
+		stop = walk_check_guess(walk, caller.pc, &confirmed);
+	if (stop)
+		return stop == STOP_UNREADABLE ? STOP_NO_INFO : stop;
+
+	walk->guessed = true;
+	if (!confirmed && !walk->doubt)
+		walk->doubt = walk->depth;
+	walk_enter(walk, &caller);
+	return WALK_ON;
+}
+
+/* The BPF program makes the rare steps functions of their own, which are verified only once. */
+#ifndef WALK_RARE
+#define WALK_RARE(step, walk) step(walk)
+#endif
+
+/* Unwinds the last frame, and adds its caller. */
+INLINE enum stop walk_step(struct walk *walk)
+{
+	const struct rule *rule;
+	enum stop stop = walk_find(walk, walk_address(walk), &rule);
+	__u64 result;
+
+	if (stop)
+		return stop;
+	if (rule->kind == RULE_OUTERMOST)
+		return STOP_ROOT;
+	if (walk->depth >= MAX_USER_FRAMES)
+		return STOP_TOO_DEEP;
+
+	switch (rule->kind) {
+	case RULE_CLONE:
+		if (!walk_register(walk, R_AX, &result))
+			return STOP_LOST_REGISTER;
+		if (result == 0)
+			return STOP_ROOT;
+		__attribute__((fallthrough));
+	case RULE_STEP:
+	case RULE_DEREF:
+	case RULE_SWITCH:
+		return walk_by_rule(walk, rule);
+	case RULE_SIGNAL:
+		return WALK_RARE(walk_out_of_signal, walk);
+	case RULE_NONE:
+	case RULE_JIT:
+		return WALK_RARE(walk_by_guess, walk);
+	default:
+		return STOP_UNSUPPORTED;
+	}
+}

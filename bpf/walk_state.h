@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* How far a walk has come, and why it stopped. A deferred sample carries this to user space. */
+#pragma once
+
+#include "table.h"
+
+#define MAX_USER_FRAMES 1024
+
+/* The rule for code that has no file. It is in no table. */
+#define RULE_JIT RULE_KINDS
+
+/* Hides a value's history from the compiler, so that its bounds check stays where it is used. */
+#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
+
+/* src/stack/stats.c gives each reason its words. */
+enum stop {
+	WALK_ON,
+	STOP_ROOT,	  /* the stack is whole */
+	STOP_KERNEL_ONLY, /* there is no user stack: a kernel thread, or a task in exec or exit */
+
+	/* The kernel defers these three: user space may know more. */
+	STOP_UNKNOWN_CODE,
+	STOP_TABLE_PENDING,
+	STOP_UNSUPPORTED,
+
+	STOP_NO_TABLE,
+	STOP_NO_INFO,
+	STOP_LOST_REGISTER,
+	STOP_UNREADABLE,
+	STOP_BAD_FRAME,
+	STOP_TOO_DEEP,
+	STOP_32_BIT,
+	STOP_NO_REGISTERS,
+	STOP_NO_ROOM, /* it should have been deferred, but a budget was spent */
+
+	/* Only user space finds these. */
+	STOP_FILE_GONE,
+	STOP_NO_MAPPINGS,
+	STOP_MAPPING_CHANGED,
+	STOP_BEYOND_COPY,
+	STOP_PROFILE_FULL,
+	STOP_COUNT,
+};
+
+struct walk {
+	struct registers registers; /* of the last frame */
+	__u32 depth;		    /* frames so far; the last is the next to be unwound */
+	__u16 doubt;		    /* depth before the first guess that nothing confirmed, or 0 */
+	__u8 guessed;		    /* some step trusted the frame pointer */
+	__u8 after_call;	    /* the pc is a return address */
+};
+
+/*
+ * The address that stands for the last frame, in tables and in names. A return address may lie
+ * beyond its function, so it is moved back into the call; an interrupted pc is exact.
+ */
+INLINE __u64 walk_address(const struct walk *walk)
+{
+	return walk->registers.value[R_PC] - walk->after_call;
+}

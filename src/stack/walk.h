@@ -1,0 +1,29 @@
+/* The walker of bpf/walk.h in user space, over memory and tables that the caller supplies. */
+#pragma once
+
+#include "base/macros.h"
+#include "bpf/walk_state.h"
+
+struct walker;
+
+/* The last two return WALK_ON, or the reason for which the walk stops. */
+struct walker_source {
+	bool (*load)(struct walker *walker, uint64_t address, uint64_t *ret);
+	enum stop (*code)(struct walker *walker, uint64_t address, uint64_t *ret);
+	enum stop (*find)(struct walker *walker, uint64_t address, struct rule *ret);
+};
+
+/* Embed it, so that the source can find its own state. */
+struct walker {
+	const struct walker_source *source;
+	struct walk walk;
+	uint64_t *frames; /* room for MAX_USER_FRAMES */
+	struct rule rule;
+};
+
+/* Makes the registers in `walk` the first frame. */
+void walker_begin(struct walker *walker);
+/* Adds a caller whose registers were found some other way. */
+enum stop walker_enter(struct walker *walker, const struct registers *caller);
+/* Steps until the walk stops. It can be run again once the source knows more. */
+enum stop walker_run(struct walker *walker);
