@@ -1,0 +1,68 @@
+#include "worker/role.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "base/text.h"
+#include "worker/confine.h"
+
+#define MAX_REQUEST (4 * MIB)
+
+static int handle(const struct role *role, const struct message *request, struct message *reply)
+{
+	struct reader body = reader_of(request->body.data, request->body.size);
+	CLEANUP(closep) int file = request->fd < 0 ? -1 : envelope_peek(request->fd);
+
+	if (request->code < 0 || request->code >= REQUEST_TYPES || !role->handlers[request->code])
+		return -EOPNOTSUPP;
+	if (request->fd >= 0 && file < 0)
+		return file;
+
+	int r = role->handlers[request->code](&body, file, reply);
+
+	if (r == 0 && reply->body.failed)
+		return -ENOMEM;
+	return r == 0 && reply->body.size > role->max_reply ? -EFBIG : r;
+}
+
+static int serve(const struct role *role)
+{
+	for (;;) {
+		CLEANUP(message_release) struct message request = EMPTY_MESSAGE;
+		CLEANUP(message_release) struct message reply = EMPTY_MESSAGE;
+		int r = message_receive(HELPER_SOCKET, &request, MAX_REQUEST);
+
+		if (r < 0)
+			return r;
+		r = handle(role, &request, &reply);
+		if (r < 0)
+			message_release(&reply);
+		reply.code = r;
+		r = message_send(HELPER_SOCKET, &reply);
+		if (r < 0)
+			return r;
+	}
+}
+
+int helper_main(const char *role_name)
+{
+	static const struct role *const roles[] = { &opener_role, &table_role, &name_role };
+	char name[COMM_SIZE];
+
+	for (size_t i = 0; i < ARRAY_SIZE(roles); i++) {
+		if (!text_equal(roles[i]->name, role_name))
+			continue;
+		/* A service manager signals every process, but the last window still needs us. */
+		signal(SIGTERM, SIG_IGN);
+		signal(SIGUSR1, SIG_IGN);
+		signal(SIGHUP, SIG_IGN);
+		snprintf(name, sizeof(name), "pl-%s", role_name);
+		prctl(PR_SET_NAME, name);
+		closefrom(STDERR_FILENO + 1);
+		if (!roles[i]->privileged && confine() < 0)
+			return EXIT_FAILURE;
+		/* Exit handlers, such as a sanitizer's, would need calls that are now forbidden. */
+		_exit(serve(roles[i]) == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE);
+	}
+	return EXIT_FAILURE;
+}

@@ -1,0 +1,32 @@
+/* The three kinds of helper process, and the loop that each one runs. */
+#pragma once
+
+#include "base/reader.h"
+#include "worker/channel.h"
+#include "worker/protocol.h"
+
+/* A helper is the pilotlight executable, run as `pilotlight HELPER_ARGUMENT ROLE`. */
+#define HELPER_ARGUMENT "--helper"
+#define HELPER_SOCKET STDIN_FILENO
+
+/* `file` is borrowed, and -1 if none came. Returns 0 or a negative errno. */
+typedef int request_handler(struct reader *request, int file, struct message *reply);
+
+struct role {
+	const char *name;
+	bool privileged;
+	size_t pipeline;   /* requests that may be sent before their replies */
+	size_t max_reply;  /* bytes */
+	uint64_t deadline; /* for one request */
+	uint64_t linger;   /* an idle helper is ended after this, which returns its memory */
+	request_handler *handlers[REQUEST_TYPES];
+};
+
+/* Makes every file-system call on a profiled process, and parses no file. */
+extern const struct role opener_role;
+/* These two parse files. They are apart so that names never hold up a deferred stack. */
+extern const struct role table_role;
+extern const struct role name_role;
+
+/* The main() of a helper. */
+int helper_main(const char *role_name);

@@ -1,0 +1,16 @@
+/* The life of a helper as a process. No call waits for one that is stuck in the kernel. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "worker/role.h"
+
+/* Gives the pid, and our end of its socket, which does not block. */
+int spawn_helper(const char *executable, const struct role *role, pid_t *ret_pid, int *ret_socket);
+/* True unless it is running, waiting for a CPU, or waiting for us. */
+bool spawned_is_stuck(pid_t pid, int socket);
+/* Kills it. It is reaped by the loop or, without one, here, if that takes only a moment. */
+void spawned_end(sd_event *loop, pid_t pid);
+
+/* A descriptor that becomes readable when the process exits; or a negative errno. */
+int process_exit_fd(pid_t pid);
