@@ -1,0 +1,16 @@
+/* Every command, in the order of --help. Each is defined in the file of its name. */
+#pragma once
+
+#include "cli/options.h"
+
+// clang-format off
+#define COMMANDS(X) \
+	/* end */
+// clang-format on
+
+#define DECLARE(name) extern const struct command name##_command;
+COMMANDS(DECLARE)
+#undef DECLARE
+
+/* Sends debugging messages to standard error too. An option_parser for --verbose. */
+option_parser option_verbose;

@@ -1,0 +1,121 @@
+#include "cli/output.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/parse.h"
+#include "base/text.h"
+
+const struct cli_option output_options[] = {
+	{ "output", 'o', "FILE", option_strings, offsetof(struct outputs, paths), NULL,
+	  "write here, in the format that the ending names; may be repeated" },
+	{ "format", 0, "NAME", option_string, offsetof(struct outputs, format), NULL,
+	  "the format of outputs without a known ending, such as -o -" },
+	{ 0 },
+};
+
+static int log_unwritable(int error, const char *path)
+{
+	const char *remedy = error == -ENOENT	? "make its folder, or choose another path"
+			     : error == -ENOSPC ? "free some space, or choose another path"
+						: "choose another path";
+
+	return log_error(error, "cannot write %s: %m; %s", path, remedy);
+}
+
+int output_check(const char *path)
+{
+	int r = text_equal(path, "-") ? 0 : draft_check(path);
+
+	return r < 0 ? log_unwritable(r, path) : 0;
+}
+
+/* A private file made under sudo goes to the user who asked for it, who could not read it
+ * otherwise. */
+static void give_to_sudo_user(const struct draft *draft)
+{
+	const char *user = getenv("SUDO_UID"), *group = getenv("SUDO_GID");
+	uint64_t uid, gid;
+
+	if (draft->temporary && user && group && parse_unsigned(user, &uid) == 0 &&
+	    parse_unsigned(group, &gid) == 0 && fchown(fileno(draft->stream), uid, gid) < 0)
+		log_debug(last_error(), "cannot give %s to user %s: %m", draft->path, user);
+}
+
+int output_write(const char *path, bool is_private, int (*write)(const void *content, FILE *out),
+		 const void *content)
+{
+	CLEANUP(draft_discard) struct draft draft = { 0 };
+	int r;
+
+	if (text_equal(path, "-")) {
+		r = write(content, stdout);
+		if (r == 0 && (fflush(stdout) != 0 || ferror(stdout)))
+			r = last_error();
+		return r < 0 ? log_error(r, "cannot write to standard output: %m") : 0;
+	}
+	r = draft_open(&draft, path, is_private ? 0600 : 0666);
+	if (r == 0 && is_private)
+		give_to_sudo_user(&draft);
+	if (r == 0)
+		r = write(content, draft.stream);
+	if (r == 0)
+		r = draft_commit(&draft);
+	return r < 0 ? log_unwritable(r, path) : 0;
+}
+
+const struct format *outputs_format(const struct outputs *outputs, const char *path)
+{
+	const struct format *format = format_by_path(path);
+
+	return format || !outputs->format ? format : format_by_name(outputs->format);
+}
+
+int outputs_check(const struct command *command, const struct outputs *outputs)
+{
+	if (outputs->format && !format_by_name(outputs->format))
+		return usage_error(command, "unknown format '%s'; the formats are %s",
+				   outputs->format, format_choices());
+	for (size_t i = 0; i < outputs->paths.count; i++) {
+		const char *path = outputs->paths.items[i];
+
+		if (!outputs_format(outputs, path))
+			return usage_error(command,
+					   "the name '%s' does not say what to write; give "
+					   "--format or an ending: %s",
+					   path, format_choices());
+		if (output_check(path) < 0)
+			return EXIT_FAILURE;
+	}
+	return -1;
+}
+
+struct formatted {
+	const struct format *format;
+	const struct profile *profile;
+};
+
+static int write_formatted(const void *content, FILE *out)
+{
+	const struct formatted *formatted = content;
+
+	return formatted->format->write(formatted->profile, out);
+}
+
+int outputs_write(const struct outputs *outputs, const struct profile *profile)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < outputs->paths.count; i++) {
+		const char *path = outputs->paths.items[i];
+		struct formatted formatted = { outputs_format(outputs, path), profile };
+		int r = output_write(path, outputs->is_private, write_formatted, &formatted);
+
+		result = result ? result : r;
+	}
+	return result;
+}
+
+void outputs_release(struct outputs *outputs)
+{
+	free(TAKE(outputs->paths.items));
+}
