@@ -5,6 +5,7 @@
 
 // clang-format off
 #define COMMANDS(X) \
+	X(inspect) \
 	/* end */
 // clang-format on
 

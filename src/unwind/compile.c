@@ -26,27 +26,60 @@ static int lay_debug_frame(const struct binary *binary, struct rows *rows)
 	return lay_cfi(binary, CFI_DEBUG_FRAME, rows);
 }
 
+static int lay_stubs(const struct binary *binary, struct rows *rows)
+{
+	int r = stubs_lay_plts(binary, rows);
+
+	if (r == 0)
+		r = stubs_lay_libc(binary, rows);
+	return r < 0 ? r : stubs_lay_startup(binary, rows);
+}
+
 /*
  * Each source fills the gaps that those before it left, though a stub may also replace CFI that is
  * known to be wrong. Go comes before .debug_frame, since its own says nothing of rbp or of stack
  * switches.
  */
-static int (*const sources[])(const struct binary *binary, struct rows *rows) = {
-	lay_eh_frame, go_lay, lay_debug_frame, stubs_lay_plts, stubs_lay_libc, stubs_lay_startup,
+static int (*const sources[UNWIND_SOURCES])(const struct binary *binary, struct rows *rows) = {
+	[UNWIND_EH_FRAME] = lay_eh_frame,
+	[UNWIND_GO] = go_lay,
+	[UNWIND_DEBUG_FRAME] = lay_debug_frame,
+	[UNWIND_STUBS] = lay_stubs,
 };
 
-int unwind_compile(const struct binary *binary, struct buffer *out)
+static int compile(const struct binary *binary, struct buffer *out, uint64_t *bytes)
 {
 	CLEANUP(rows_release) struct rows rows;
+	uint64_t covered = 0;
 
 	rows_init(&rows, &binary->layout);
 	if (binary->header.e_machine != EM_X86_64 || binary->header.e_ident[EI_CLASS] != ELFCLASS64)
 		return -EOPNOTSUPP;
 
-	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
+	for (size_t i = 0; i < UNWIND_SOURCES; i++) {
 		int r = sources[i](binary, &rows);
 		if (r < 0)
 			return r;
+		if (bytes) {
+			bytes[i] = rows_covered_bytes(&rows) - covered;
+			covered += bytes[i];
+		}
 	}
 	return rows_encode(&rows, out);
+}
+
+int unwind_compile(const struct binary *binary, struct buffer *out)
+{
+	return compile(binary, out, NULL);
+}
+
+int unwind_compile_counting(const struct binary *binary, struct buffer *out,
+			    uint64_t ret_bytes[static UNWIND_SOURCES])
+{
+	uint64_t bytes[UNWIND_SOURCES];
+
+	int r = compile(binary, out, bytes);
+	if (r == 0)
+		memcpy(ret_bytes, bytes, sizeof(bytes));
+	return r;
 }

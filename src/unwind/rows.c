@@ -130,6 +130,17 @@ bool rows_cover(const struct rows *rows, uint64_t address)
 	return low > 0 && rule_of(rows->laid.items[low - 1]) != GAP;
 }
 
+uint64_t rows_covered_bytes(const struct rows *rows)
+{
+	const uint64_t *items = rows->laid.items;
+	uint64_t bytes = 0;
+
+	for (size_t i = 1; i < rows->laid.count; i++)
+		if (rule_of(items[i - 1]) != GAP)
+			bytes += offset_of(items[i]) - offset_of(items[i - 1]);
+	return bytes;
+}
+
 /* Numbers the rules anew, without those that other layers hid. Returns how many are left. */
 static uint32_t renumber_rules(const row_list *list, uint32_t *numbers)
 {

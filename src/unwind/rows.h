@@ -32,6 +32,7 @@ void rows_paint(struct rows *rows, uint64_t start, uint64_t end, const struct ru
 void rows_lay(struct rows *rows, enum rows_order order);
 /* Whether a layer that has been laid has a rule for an ELF address. */
 bool rows_cover(const struct rows *rows, uint64_t address);
+uint64_t rows_covered_bytes(const struct rows *rows);
 
 /* Appends the table. Returns 0, -EFBIG or -ENOMEM. */
 int rows_encode(const struct rows *rows, struct buffer *out);

@@ -8,8 +8,8 @@
 #include "unwind/stubs.h"
 
 #define CHUNK (256 * KIB)
-#define MARGIN 128 /* more than any pattern, with what is read around it */
-#define ANY '?'	   /* in a pattern */
+#define MARGIN 64 /* more than any pattern, with what is read around it */
+#define ANY '?'	  /* in a pattern */
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define RET 0xc3
@@ -70,29 +70,30 @@ static void paint_start_context(const struct match *match)
 	paint(match, with_byte_before(match, start), match->size, RULE_OUTERMOST);
 }
 
-/* The end of setcontext() and swapcontext(): the CFI goes on describing the stack that they left.
+/*
+ * At the end of setcontext() and swapcontext(), the CFI goes on describing the stack that they have
+ * left. Nor can the new stack be walked yet: if its context has never run, its pc follows no call.
  */
-static void paint_context_switch(const struct match *match)
+static void paint_between_stacks(const struct match *match, size_t start, size_t end)
 {
-	enum {
-		SAVED_FP = 0x78,
-		SAVED_BX = 0x80,
-		SAVED_PC = 0xa8,
-		LOAD_SP = 7,
-		RESTORE = 42
-	};
-	struct rule pushed = rule_at_depth(0);
-	struct rule loading = { .kind = RULE_SWITCH,
-				.cfa_reg = R_SP,
-				.ra_from = FROM_MEMORY | R_DX,
-				.ra_offset = SAVED_PC,
-				.fp_from = FROM_MEMORY | R_DX,
-				.fp_offset = SAVED_FP,
-				.bx_from = FROM_MEMORY | R_DX,
-				.bx_offset = SAVED_BX };
+	struct rule rule = rule_at_depth(0);
 
-	rows_paint(match->rows, match->address + LOAD_SP, match->address + RESTORE, &loading);
-	rows_paint(match->rows, match->address, match->address + match->size, &pushed);
+	rule.ra_from = FROM_NOWHERE;
+	rule.ra_offset = 0;
+	rows_paint(match->rows, match->address + start, match->address + end, &rule);
+}
+
+static void paint_context_load(const struct match *match)
+{
+	/* A build for shadow stacks goes on with testl $2, %fs:0x48; jz */
+	bool tests_feature = memcmp(match->code + match->size, "\x64\xf7\x04\x25", 4) == 0;
+
+	paint_between_stacks(match, 7, match->size + (tests_feature ? 14 : 0));
+}
+
+static void paint_context_jump(const struct match *match)
+{
+	paint_between_stacks(match, 0, match->size);
 }
 
 static const struct pattern {
@@ -116,12 +117,14 @@ static const struct pattern {
 	/* mov %rbx, %rsp; mov (%rsp), %rdi; test; je; call setcontext; mov; call exit; hlt */
 	PATTERN("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff\x74\x08\xe8????\x48\x89\xc7\xe8????\xf4",
 		paint_start_context),
-	/* load rsp and the saved registers; push the new pc; load the arguments; xor; ret */
+	/* From the ucontext_t at rdx: rsp, rbx, rbp and r12 to r15. */
 	PATTERN("\x48\x8b\xa2\xa0\0\0\0\x48\x8b\x9a\x80\0\0\0\x48\x8b\x6a\x78\x4c\x8b\x62\x48"
-		"\x4c\x8b\x6a\x50\x4c\x8b\x72\x58\x4c\x8b\x7a\x60\x48\x8b\x8a\xa8\0\0\0\x51"
-		"\x48\x8b??\x48\x8b??\x48\x8b\x8a\x98\0\0\0\x4c\x8b\x42\x28\x4c\x8b\x4a\x30"
-		"\x48\x8b\x92\x88\0\0\0\x31\xc0\xc3",
-		paint_context_switch),
+		"\x4c\x8b\x6a\x50\x4c\x8b\x72\x58\x4c\x8b\x7a\x60",
+		paint_context_load),
+	/* Likewise: the pc, which is pushed, and the six arguments; xor %eax, %eax; ret */
+	PATTERN("\x48\x8b\x8a\xa8\0\0\0\x51\x48\x8b??\x48\x8b??\x48\x8b\x8a\x98\0\0\0"
+		"\x4c\x8b\x42\x28\x4c\x8b\x4a\x30\x48\x8b\x92\x88\0\0\0\x31\xc0\xc3",
+		paint_context_jump),
 #undef PATTERN
 };
 

@@ -51,8 +51,7 @@ static bool rule_valid(const struct rule *rule)
 	default:
 		return false;
 	}
-	return rule->cfa_reg < R_COUNT && rule->ra_from != FROM_NOWHERE &&
-	       source_valid(rule->ra_from, rule->ra_offset) &&
+	return rule->cfa_reg < R_COUNT && source_valid(rule->ra_from, rule->ra_offset) &&
 	       source_valid(rule->fp_from, rule->fp_offset) &&
 	       source_valid(rule->bx_from, rule->bx_offset);
 }

@@ -5,17 +5,20 @@
 
 #include <cmocka.h>
 
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
 #include "subject.h"
 #include "unwind/foreign.h"
+#include "worker/confine.h"
 
 #define BIAS UINT64_C(0x7f1200000000)
 #define STACK UINT64_C(0x7ffd00001000)
 
 /* Each word of the stack holds its own number, plus 1000. */
-static int step_at(const char *path, const char *label, bool is_return_address, size_t stack_size,
-		   struct registers *registers)
+static int step_in(struct subject subject, const char *label, bool is_return_address,
+		   size_t stack_size, struct registers *registers)
 {
-	SUBJECT subject = subject_open(path);
 	uint64_t address = subject_symbol(&subject, label).st_value;
 	uint64_t words[32];
 	struct stack_copy stack = { .start = STACK, .size = stack_size, .bytes = (uint8_t *)words };
@@ -30,6 +33,30 @@ static int step_at(const char *path, const char *label, bool is_return_address, 
 	};
 	return unwind_foreign_step(subject.binary, subject_offset(&subject, address),
 				   is_return_address, &stack, registers);
+}
+
+static int step_at(const char *path, const char *label, bool is_return_address, size_t stack_size,
+		   struct registers *registers)
+{
+	SUBJECT subject = subject_open(path);
+
+	return step_in(subject, label, is_return_address, stack_size, registers);
+}
+
+/* The first test, so that libunwind also sets itself up in the sandbox. */
+static void works_in_a_confined_process(UNUSED void **state)
+{
+	SUBJECT subject = subject_open(FIXTURE("rules.bfd"));
+	struct registers registers;
+	int status = -1;
+	pid_t child = fork();
+
+	if (child == 0)
+		syscall(SYS_exit_group,
+			confine() < 0 || step_in(subject, "masked", false, 256, &registers) != 1 ||
+				registers.value[R_PC] != 1009);
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
 }
 
 static void check_masked(const char *path, bool is_return_address)
@@ -87,6 +114,7 @@ static void fails_for_want_of_stack_or_of_a_register(UNUSED void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(works_in_a_confined_process),
 		cmocka_unit_test(steps_by_a_rule_that_no_table_can_hold),
 		cmocka_unit_test(needs_no_eh_frame_hdr),
 		cmocka_unit_test(a_return_address_takes_the_rule_of_its_call),
