@@ -174,20 +174,36 @@ static void paint_run(const struct painter *painter, const struct go_run *run,
 	rows_paint(painter->rows, run->start, run->end, &saved);
 }
 
+/* Around vfork, the return address is off the stack: pop %r12; syscall; push %r12 */
+static void paint_popped(const struct painter *painter, const struct go_run *run)
+{
+	static const uint8_t expected[] = { 0x41, 0x5c, 0x0f, 0x05, 0x41, 0x54 };
+	struct rule rule = frame_rule(-8, R_FP);
+	uint8_t code[sizeof(expected)];
+
+	rule.ra_from = R_12;
+	rule.ra_offset = 0;
+	read_code(painter, run->start - 2, code, sizeof(code));
+	bool is_known = run->value == -8 && memcmp(code, expected, sizeof(code)) == 0;
+	rows_paint(painter->rows, run->start, run->end, is_known ? &rule : &unsupported);
+}
+
 /* Paints the function up to `end`. */
 static void paint_frames(const struct painter *painter, uint64_t end, bool by_frame_pointer)
 {
 	struct go_run run = gopclntab_frame_sizes(painter->table, &painter->function);
 	struct prologue prologue = { 0 };
 
-	while (go_run_next(&run) && run.start < end && run.value >= 0 &&
-	       run.value <= MAX_FRAME_BYTES) {
+	while (go_run_next(&run) && run.start < end && run.value <= MAX_FRAME_BYTES) {
 		struct go_run part = run;
 
 		part.end = MIN(run.end, end);
 		if (run.value > 0 && prologue.saved == 0)
 			prologue = read_prologue(painter, &run);
-		paint_run(painter, &part, &prologue, by_frame_pointer);
+		if (run.value < 0)
+			paint_popped(painter, &part);
+		else
+			paint_run(painter, &part, &prologue, by_frame_pointer);
 	}
 }
 

@@ -97,6 +97,20 @@ static void the_runtime_has_roots_and_switches(UNUSED void **state)
 	assert_int_equal(kinds_in(&subject, "runtime.cgocallback"), 1 << RULE_UNSUPPORTED);
 }
 
+static void vfork_has_its_return_address_in_a_register(UNUSED void **state)
+{
+	SUBJECT subject = subject_open(FIXTURE("gopher.plain"));
+	struct go_function vfork = function_named(&subject, "syscall.rawVforkSyscall");
+	int bytes = 0;
+
+	for (uint64_t at = vfork.start; at < vfork.end; at++) {
+		struct rule rule = subject_rule_at(&subject, at);
+
+		bytes += rule.ra_from == R_12 && rule.cfa_offset == 0;
+	}
+	assert_int_equal(bytes, 4); /* syscall; push %r12 */
+}
+
 static void c_code_in_a_go_program_keeps_its_cfi(UNUSED void **state)
 {
 	SUBJECT subject = subject_open(FIXTURE("gopher.cgo"));
@@ -112,6 +126,7 @@ int main(void)
 		cmocka_unit_test(an_inlined_call_has_both_its_lines),
 		cmocka_unit_test(other_languages_have_no_table),
 		cmocka_unit_test(the_runtime_has_roots_and_switches),
+		cmocka_unit_test(vfork_has_its_return_address_in_a_register),
 		cmocka_unit_test(c_code_in_a_go_program_keeps_its_cfi),
 	};
 

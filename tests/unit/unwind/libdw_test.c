@@ -251,7 +251,8 @@ static void go_frames_agree_with_go_debug_frame(UNUSED void **state)
 			continue;
 		}
 		described++;
-		if (rule.kind != RULE_STEP)
+		/* Around vfork, it points at the slot from which the return address was popped. */
+		if (rule.kind != RULE_STEP || rule.ra_from == R_12)
 			continue;
 		compared++;
 		assert_int_equal(our_caller(&rule).sp, their_caller(frame, at).sp);
