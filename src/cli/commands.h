@@ -6,6 +6,8 @@
 // clang-format off
 #define COMMANDS(X) \
 	X(inspect) \
+	X(report) \
+	X(diff) \
 	/* end */
 // clang-format on
 

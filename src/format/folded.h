@@ -1,9 +1,13 @@
 /* Folded stacks: a line for each stack, "process;root;...;leaf COUNT". */
 #pragma once
 
-#include "profile/profile.h"
+#include "format/input.h"
 
 #define FOLDED_KERNEL_SUFFIX "_[k]"
 
 /* Counts are samples if the profile has them, and otherwise its main values. Lines are sorted. */
 int folded_write(const struct profile *profile, FILE *out);
+
+bool folded_recognise(const uint8_t *head, size_t size);
+/* Gives a profile of samples/count. The first of several frames is taken for the process. */
+int folded_read(struct input *input);

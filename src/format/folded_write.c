@@ -41,7 +41,7 @@ static void append_stack(struct buffer *line, const struct profile *profile,
 
 	if (process)
 		append_frame(line, process);
-	for (size_t i = sample->depth; i--;) {
+	for (size_t i = sample->depth; i-- && line->size <= PROFILE_MAX_FOOTPRINT;) {
 		const struct stored_location *location =
 			profile_location(profile, sample->locations[i]);
 
@@ -59,16 +59,18 @@ static void append_stack(struct buffer *line, const struct profile *profile,
 static int gather_lines(const struct profile *profile, struct lines *lines)
 {
 	CLEANUP(buffer_release) struct buffer text = { 0 };
-	int samples = profile_find_type(profile, "samples", "count");
+	size_t count_type = profile_count_type(profile);
 
 	for (size_t i = 0; i < profile_sample_count(profile); i++) {
 		struct profile_sample sample = profile_sample(profile, i);
-		int64_t count = samples < 0 ? sample.value : sample.values[samples];
+		int64_t count = sample.values[count_type];
 
 		if (!count)
 			continue;
 		text.size = 0;
 		append_stack(&text, profile, &sample);
+		if (text.size + lines->texts.bytes.size > PROFILE_MAX_FOOTPRINT)
+			return -EFBIG;
 
 		int number =
 			text.failed ? -ENOMEM : intern_add(&lines->texts, text.data, text.size);

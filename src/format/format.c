@@ -1,13 +1,46 @@
 #include "format/format.h"
 
 #include "base/text.h"
+#include "format/flame.h"
 #include "format/folded.h"
 #include "format/pprof.h"
-#include "profile/stored.h"
+#include "format/table.h"
+
+static int show_text(const struct view *view, FILE *out)
+{
+	return table_write(view, GRID_TEXT, out);
+}
+
+static int show_csv(const struct view *view, FILE *out)
+{
+	return table_write(view, GRID_CSV, out);
+}
+
+static int show_json(const struct view *view, FILE *out)
+{
+	return table_write(view, GRID_JSON, out);
+}
+
+/* Defines a format's `write` as its `show` with no choices made. */
+#define DEFINE_WRITE(name, show)                                        \
+	static int name(const struct profile *profile, FILE *out)       \
+	{                                                               \
+		return show(&(struct view){ .profile = profile }, out); \
+	}
+DEFINE_WRITE(write_html, flame_write_html)
+DEFINE_WRITE(write_svg, flame_write_svg)
+DEFINE_WRITE(write_text, show_text)
+DEFINE_WRITE(write_csv, show_csv)
+DEFINE_WRITE(write_json, show_json)
 
 static const struct format formats[] = {
-	{ "pprof", { ".pb.gz", ".pprof" }, "go tool pprof -http=:", pprof_write },
-	{ "folded", { ".folded" }, "less", folded_write },
+	{ "pprof", { ".pb.gz", ".pprof" }, "pilotlight report", pprof_write },
+	{ "folded", { ".folded" }, "pilotlight report", folded_write },
+	{ "html", { ".html" }, "xdg-open", write_html, flame_write_html },
+	{ "svg", { ".svg" }, "xdg-open", write_svg, flame_write_svg },
+	{ "text", { ".txt" }, "less", write_text, show_text },
+	{ "csv", { ".csv" }, "less", write_csv, show_csv },
+	{ "json", { ".json" }, "less", write_json, show_json },
 };
 
 const struct format *format_by_name(const char *name)
@@ -44,33 +77,17 @@ const char *format_choices(void)
 
 int format_top_functions(const struct profile *profile, size_t count, FILE *out)
 {
-	size_t names = intern_count(&profile->strings);
-	CLEANUP(freep) int64_t *self = calloc(names, sizeof(*self));
+	CLEANUP(breakdown_release) struct breakdown functions = { 0 };
+	int error =
+		breakdown_build(&functions, profile, &(struct breakdown_options){ BY_FUNCTION });
+	double whole = (double)profile->totals[profile->main_type];
 
-	if (!self)
-		return -ENOMEM;
-	for (size_t i = 0; i < profile_sample_count(profile); i++) {
-		struct profile_sample sample = profile_sample(profile, i);
+	for (size_t i = 0; !error && i < MIN(count, functions.rows.count); i++) {
+		const struct breakdown_row *row = &functions.rows.items[i];
 
-		if (!sample.depth)
-			continue;
-
-		struct stored_line leaf = profile_location(profile, sample.locations[0])->lines[0];
-
-		self[profile_function(profile, leaf.function)->name] += sample.value;
+		if (row->self.value)
+			fprintf(out, "%6.1f%%  %s\n", 100.0 * (double)row->self.value / whole,
+				functions.subjects.items[row->subject].name);
 	}
-	while (count--) {
-		size_t best = 0;
-
-		for (size_t i = 1; i < names; i++)
-			if (self[i] > self[best])
-				best = i;
-		if (!self[best])
-			break;
-		fprintf(out, "%6.1f%%  %s\n",
-			100.0 * (double)self[best] / (double)profile->totals[profile->main_type],
-			profile_string(profile, best));
-		self[best] = 0;
-	}
-	return ferror(out) ? -EIO : 0;
+	return !error && ferror(out) ? last_error() : error;
 }

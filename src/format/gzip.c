@@ -30,3 +30,36 @@ int gzip_write(const void *data, size_t size, FILE *out)
 	} while (status == Z_OK);
 	return status == Z_STREAM_END ? 0 : -EIO;
 }
+
+bool gzip_recognise(const uint8_t *head, size_t size)
+{
+	return size >= 2 && head[0] == 0x1f && head[1] == 0x8b;
+}
+
+int gzip_read(const void *data, size_t size, size_t limit, struct buffer *out)
+{
+	CLEANUP(inflateEnd) z_stream stream = { .next_in = data, .avail_in = size };
+
+	if (stream.avail_in != size)
+		return -EFBIG;
+	if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
+		return -ENOMEM;
+	for (;;) {
+		stream.avail_out = CLAMP(4 * size, CHUNK, MIB);
+		stream.next_out = buffer_extend(out, stream.avail_out);
+		if (!stream.next_out)
+			return -ENOMEM;
+
+		int status = inflate(&stream, Z_NO_FLUSH);
+
+		out->size -= stream.avail_out;
+		if (out->size > limit)
+			return -EFBIG;
+		if (status == Z_STREAM_END && !stream.avail_in)
+			return 0;
+		if (status == Z_STREAM_END) /* another member follows */
+			status = inflateReset(&stream);
+		if (status != Z_OK)
+			return status == Z_MEM_ERROR ? -ENOMEM : -EBADMSG;
+	}
+}

@@ -1,10 +1,14 @@
 /* pprof, as docs/formats.md describes it. */
 #pragma once
 
-#include "base/buffer.h"
-#include "profile/profile.h"
+#include "format/input.h"
 
 /* Appends the profile to `out` as one protocol buffer, not compressed. */
 int pprof_encode(const struct profile *profile, struct buffer *out);
 /* Writes the profile as a file holds it, in gzip. */
 int pprof_write(const struct profile *profile, FILE *out);
+
+bool pprof_recognise(const uint8_t *head, size_t size);
+int pprof_read(struct input *input);
+/* Decodes a protocol buffer from any writer. With -EBADMSG, *cause says what is wrong with it. */
+int pprof_decode(const void *data, size_t size, struct profile **ret, const char **cause);

@@ -40,7 +40,7 @@ int profile_new(const struct profile_type *types, size_t type_count, struct prof
 int profile_new_cpu(uint64_t period, struct profile **ret)
 {
 	static const struct profile_type types[] = { { "samples", "count" },
-						     { "cpu", "nanoseconds" } };
+						     { "cpu", UNIT_NANOSECONDS } };
 	int error = profile_new(types, ARRAY_SIZE(types), ret);
 
 	if (error)
@@ -62,6 +62,8 @@ void profile_free(struct profile *profile)
 	intern_release(&profile->label_sets);
 	intern_release(&profile->samples);
 	free(profile->values.items);
+	intern_release(&profile->slice_keys);
+	free(profile->slices.items);
 	buffer_release(&profile->scratch);
 	free(profile);
 }

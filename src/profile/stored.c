@@ -51,6 +51,40 @@ const char *profile_module(const struct profile *profile, uint32_t mapping)
 	return path_name(profile_string(profile, profile_mapping(profile, mapping)->path));
 }
 
+const char **profile_modules(const struct profile *profile)
+{
+	size_t count = intern_count(&profile->mappings);
+	CLEANUP(freep) const char **modules = calloc(count, sizeof(*modules));
+	CLEANUP(freep) const char **distinct = calloc(count, sizeof(*distinct));
+	CLEANUP(intern_release) struct intern names = { 0 };
+
+	if (!modules || !distinct)
+		return NULL;
+	for (size_t i = 0; i < count; i++) {
+		const char *name = profile_module(profile, i);
+		int number = intern_add(&names, name, strlen(name));
+
+		if (number < 0)
+			return NULL;
+		if (!distinct[number])
+			distinct[number] = name;
+		modules[i] = distinct[number];
+	}
+	return TAKE(modules);
+}
+
+bool profile_is_incomplete(const struct profile *profile, const struct profile_sample *sample)
+{
+	if (!sample->depth)
+		return false;
+
+	const struct stored_location *root =
+		profile_location(profile, sample->locations[sample->depth - 1]);
+
+	return root->kind == FRAME_MARKER &&
+	       text_after(profile_line_name(profile, root->lines[0]), INCOMPLETE_PREFIX);
+}
+
 int profile_find_type(const struct profile *profile, const char *name, const char *unit)
 {
 	for (size_t i = 0; i < profile->type_count; i++)
@@ -58,6 +92,13 @@ int profile_find_type(const struct profile *profile, const char *name, const cha
 		    text_equal(profile_string(profile, profile->types[i].unit), unit))
 			return (int)i;
 	return -ENOENT;
+}
+
+size_t profile_count_type(const struct profile *profile)
+{
+	int samples = profile_find_type(profile, "samples", "count");
+
+	return samples < 0 ? profile->main_type : (size_t)samples;
 }
 
 size_t profile_footprint(const struct profile *profile)
@@ -91,17 +132,37 @@ int profile_store_function(struct profile *profile, const struct stored_function
 	return intern_add(&profile->functions, function, sizeof(*function));
 }
 
-static int store_stand_in(struct profile *profile, const struct stored_location *location)
+struct stand_in {
+	char text[NAME_MAX + sizeof("+0x0123456789abcdef")];
+};
+
+static struct stand_in stand_in_for(const struct profile *profile,
+				    const struct stored_location *location)
 {
 	const char *module = profile_module(profile, location->mapping);
-	char text[NAME_MAX + sizeof("+0x0123456789abcdef")];
-	int size = snprintf(text, sizeof(text), "%.*s+0x%" PRIx64, NAME_MAX,
-			    *module ? module : "[unknown]", location->address);
-	int name = profile_store_string(profile, text, size);
+	struct stand_in name;
+
+	snprintf(name.text, sizeof(name.text), "%.*s+0x%" PRIx64, NAME_MAX,
+		 *module ? module : "[unknown]", location->address);
+	return name;
+}
+
+static int store_stand_in(struct profile *profile, const struct stored_location *location)
+{
+	struct stand_in stand_in = stand_in_for(profile, location);
+	int name = profile_store_string(profile, stand_in.text, strlen(stand_in.text));
 
 	if (name < 0)
 		return name;
 	return profile_store_function(profile, &(struct stored_function){ .name = name });
+}
+
+static bool has_stand_in(const struct profile *profile, const struct stored_location *location)
+{
+	const char *name = profile_line_name(profile, location->lines[0]);
+
+	return location->line_count == 1 && strstr(name, "+0x") &&
+	       text_equal(name, stand_in_for(profile, location).text);
 }
 
 int profile_store_location(struct profile *profile, union location_draft *draft)
@@ -115,6 +176,8 @@ int profile_store_location(struct profile *profile, union location_draft *draft)
 			return function;
 		location->nameless = true;
 		location->lines[location->line_count++] = (struct stored_line){ function, 0 };
+	} else if (!location->nameless) {
+		location->nameless = has_stand_in(profile, location);
 	}
 	return intern_add(&profile->locations, location,
 			  sizeof(*location) + location->line_count * sizeof(struct stored_line));

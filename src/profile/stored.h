@@ -13,6 +13,16 @@
 #include "base/intern.h"
 #include "profile/profile.h"
 
+/* The most memory that a profile made from input, or any one view of it, may take. */
+#define PROFILE_MAX_FOOTPRINT (2 * GIB)
+
+#define INCOMPLETE_PREFIX "[incomplete" /* of the marker at the root of a stack */
+#define KERNEL_PATH "[kernel.kallsyms]"
+#define UNIT_NANOSECONDS "nanoseconds"
+
+/* For the comparison functions of qsort(). */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 /* Records are compared as bytes, so none has padding. */
 struct stored_type {
 	uint32_t name;
@@ -64,6 +74,15 @@ struct stored_label {
 struct stored_sample {
 	uint32_t stack;
 	uint32_t labels;
+	uint32_t slice; /* 0 in a profile without slices */
+};
+
+/* A stretch of time whose samples a merge has kept apart. Files do not hold slices. */
+struct slice {
+	uint64_t key; /* as given to profile_merge() */
+	uint64_t wall_start;
+	uint64_t wall_end;
+	uint64_t duration; /* the time that was recorded, without gaps */
 };
 
 struct profile {
@@ -84,6 +103,8 @@ struct profile {
 	struct intern label_sets; /* of labels, in order of key */
 	struct intern samples;
 	ARRAY(int64_t) values; /* type_count to a sample */
+	struct intern slice_keys;
+	ARRAY(struct slice) slices;
 	struct buffer scratch;
 };
 
@@ -125,6 +146,16 @@ static inline const char *profile_line_name(const struct profile *profile, struc
 	return profile_string(profile, profile_function(profile, line.function)->name);
 }
 
+static inline const char *profile_unit(const struct profile *profile)
+{
+	return profile_string(profile, profile->types[profile->main_type].unit);
+}
+
+static inline const char *profile_measure(const struct profile *profile)
+{
+	return profile_string(profile, profile->types[profile->main_type].name);
+}
+
 static inline size_t profile_sample_count(const struct profile *profile)
 {
 	return intern_count(&profile->samples);
@@ -141,8 +172,15 @@ const char *profile_label_text(const struct profile *profile, const struct profi
 const char *profile_service(const struct profile *profile, const struct profile_sample *sample);
 /* The file name of a mapping, without its folder; "" for no mapping. */
 const char *profile_module(const struct profile *profile, uint32_t mapping);
+/* profile_module() of each mapping, with one pointer for equal names. The caller frees the array.
+ */
+const char **profile_modules(const struct profile *profile);
+/* Whether the stack has a marker in place of its root. */
+bool profile_is_incomplete(const struct profile *profile, const struct profile_sample *sample);
 /* The index of the type with this name and unit, or -ENOENT. */
 int profile_find_type(const struct profile *profile, const char *name, const char *unit);
+/* The index of samples/count or, without it, of the main type. */
+size_t profile_count_type(const struct profile *profile);
 /* The memory that the profile holds, in bytes. */
 size_t profile_footprint(const struct profile *profile);
 
@@ -150,7 +188,7 @@ size_t profile_footprint(const struct profile *profile);
 int profile_store_string(struct profile *profile, const char *text, size_t size);
 int profile_store_mapping(struct profile *profile, const struct stored_mapping *mapping);
 int profile_store_function(struct profile *profile, const struct stored_function *function);
-/* Gives the location its stand-in name if it has no lines. */
+/* A location with no lines gets its stand-in name; one with only that name is marked nameless. */
 int profile_store_location(struct profile *profile, union location_draft *draft);
 int profile_store_stack(struct profile *profile, const uint32_t *locations, size_t depth);
 /* Sorts `labels`. */

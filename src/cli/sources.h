@@ -1,0 +1,19 @@
+/* Reads any mix of files, pipes and daemons' folders into one profile. */
+#pragma once
+
+#include "cli/when.h"
+#include "profile/filter.h"
+
+struct sources {
+	char *const *paths; /* "-" is standard input */
+	size_t path_count;
+	struct range range;
+	const struct filter *filter;
+	uint64_t step;	   /* slice the profile at multiples of this; or 0 */
+	bool has_timeline; /* without a step, slice it finely enough for a time strip */
+	bool utc;	   /* in messages */
+	const char *name;  /* starts the line that says which windows were read; or NULL */
+};
+
+/* Logs its failures. Sets *is_private if some input is kept from other users. */
+int sources_load(const struct sources *sources, struct profile **ret, bool *is_private);

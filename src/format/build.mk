@@ -1,0 +1,10 @@
+# What EMBED() puts into these objects: the compiler does not report such dependencies.
+$(BUILD)/src/format/flame_html.o: $(addprefix src/format/page/,page.html page.css colours.css) \
+	$(wildcard src/format/page/*.js)
+$(BUILD)/src/format/flame_svg.o: src/format/page/colours.css src/format/page/picture.css
+
+# NODE_PATH lets a node that is not Debian's find the modules of Debian's eslint.
+.PHONY: lint-javascript
+lint-checks: lint-javascript
+lint-javascript:
+	@$(if $(filter %.js,$(LINTED)),NODE_PATH=/usr/share/nodejs eslint $(filter %.js,$(LINTED)))

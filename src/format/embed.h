@@ -1,0 +1,12 @@
+/* Puts a text file into the program when it is built. src/format/build.mk lists what depends on it.
+ */
+#pragma once
+
+/* Declares `name` as a string that holds the file, whose path is from the project's root. */
+#define EMBED(name, path)                                            \
+	__asm__(".pushsection .rodata\n"                             \
+		".global " #name "\n.hidden " #name "\n" #name ":\n" \
+		".incbin \"" path "\"\n"                             \
+		".byte 0\n"                                          \
+		".popsection");                                      \
+	extern const char name[] __attribute__((visibility("hidden")))

@@ -1,0 +1,48 @@
+/*
+ * A file or a pipe that a profile is read from, and what a reader of one kind of content is given.
+ * The table of readers is in src/cli/sources.c.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/profile.h"
+
+#define INPUT_HEAD_SIZE (4 * KIB)
+/* The most that is read into memory, before or after gunzip. Readers that stream have no limit. */
+#define INPUT_MAX_SIZE (256 * MIB)
+
+struct input {
+	const char *name;    /* for messages */
+	struct buffer bytes; /* the beginning, already read; all of it if it was in gzip */
+	int fd;		     /* the rest, or -1 when there is none */
+	bool optional;	     /* its failure is a warning: one window among many */
+
+	/*
+	 * For a reader whose samples each have a time. It leaves out those outside [from, to), in
+	 * wall time, and if `step` is not 0 delivers a profile for each multiple of it.
+	 */
+	uint64_t from;
+	uint64_t to;
+	uint64_t step;
+
+	/* Takes what was read, once or piece by piece, and keeps no pointer to it. Logs failures.
+	 */
+	int (*deliver)(struct input *input, const struct profile *profile);
+};
+
+struct input_reader {
+	const char *name;
+	/* `head` is at least the first INPUT_HEAD_SIZE bytes, unless there are fewer. */
+	bool (*recognise)(const uint8_t *head, size_t size);
+	/* Returns 0, or a negative errno after input_error(). */
+	int (*read)(struct input *input);
+};
+
+/* Opens `path`, or standard input for "-", and reads its head. Close it also after a failure. */
+int input_open(struct input *input, const char *path);
+/* Reads the rest into input->bytes. */
+int input_read_all(struct input *input);
+void input_close(struct input *input);
+
+/* Logs "NAME: CAUSE" and returns `error`, a negative errno whose text %m gives. */
+int input_error(const struct input *input, int error, const char *format, ...) PRINTF(3);

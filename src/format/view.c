@@ -1,0 +1,80 @@
+#include "format/view.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "format/phrase.h"
+
+/* "2.50s of CPU (248 samples) in 10.0s" */
+static void describe_amount(const struct profile *profile, struct amount amount, uint64_t duration,
+			    FILE *out)
+{
+	const char *measure = profile_measure(profile);
+
+	fprintf(out, "%s %s%s", phrase_amount((double)amount.value, profile_unit(profile)).text,
+		text_equal(profile_unit(profile), "count") ? "" : "of ",
+		text_equal(measure, "cpu") ? "CPU" : measure);
+	if (profile_count_type(profile) != profile->main_type)
+		fprintf(out, " (%" PRId64 " samples)", amount.samples);
+	if (duration)
+		fprintf(out, " in %s", phrase_duration(duration).text);
+}
+
+static void describe_profile(const struct view *view, FILE *out)
+{
+	const struct profile *profile = view->profile;
+	struct amount total = { profile->totals[profile->main_type],
+				profile->totals[profile_count_type(profile)] };
+	int64_t incomplete = 0;
+
+	for (size_t i = 0; i < profile_sample_count(profile); i++) {
+		struct profile_sample sample = profile_sample(profile, i);
+
+		incomplete += profile_is_incomplete(profile, &sample) ? sample.value : 0;
+	}
+	describe_amount(profile, total, profile->duration, out);
+	if (profile->wall_start)
+		fprintf(out, ", from %s", phrase_time(profile->wall_start, view->utc, true).text);
+	if (incomplete)
+		fprintf(out, "; %.3g%% in incomplete stacks",
+			100.0 * (double)incomplete / (double)total.value);
+}
+
+static void describe_comparison(const struct comparison *comparison, FILE *out)
+{
+	for (enum side side = BEFORE; side <= AFTER; side++) {
+		fputs(side == BEFORE ? "Before: " : "After: ", out);
+		describe_amount(comparison->profile, comparison->totals[side],
+				comparison->profile->slices.items[side].duration, out);
+		fputs(". ", out);
+	}
+
+	struct change whole = { { comparison->totals[BEFORE], comparison->totals[AFTER] } };
+
+	comparison_judge(comparison, &whole);
+	if (whole.verdict)
+		fprintf(out, "In all it %s by %.1f%%. ", verdict_name(whole.verdict),
+			100 * fabs(change_ratio(&whole)));
+	if (comparison->normalization == NORMALIZE_NONE)
+		fputs("Neither is scaled.", out);
+	else
+		fprintf(out, "Before is scaled by %.3g, to the same %s.", comparison->scale,
+			comparison->normalization == NORMALIZE_TIME ? "duration" : "total");
+}
+
+char *view_summary(const struct view *view)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	if (!out)
+		return NULL;
+	if (view->comparison)
+		describe_comparison(view->comparison, out);
+	else
+		describe_profile(view, out);
+	fclose(out);
+	return text;
+}

@@ -1,0 +1,17 @@
+/* A profile, or a comparison of two, together with how a table or a graph is to show it. */
+#pragma once
+
+#include "profile/comparison.h"
+
+/* All but `profile` may be left zeroed. */
+struct view {
+	const struct profile *profile;
+	const struct comparison *comparison; /* then `profile` is this one's */
+	struct breakdown_options rows;	     /* if sliced, the slices' keys are wall times */
+	size_t limit; /* of rows: in each slice, or of the noise in a comparison; 0 for none */
+	bool utc;
+	const char *title; /* clean text */
+};
+
+/* Says in a line of plain words how much the view holds, and of when. The caller frees it. */
+char *view_summary(const struct view *view);

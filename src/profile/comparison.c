@@ -1,0 +1,245 @@
+/*
+ * If nothing has changed, each of a function's samples fell on one side or the other by the toss
+ * of a coin, weighted by how closely that side was sampled. A likelihood-ratio test asks how many
+ * standard deviations the real split lies from that. A profile has hundreds of functions and some
+ * will always be unlucky, so the threshold rises with their number (Bonferroni's correction), and
+ * FALSE_ALARMS bounds the chance that a whole comparison flags anything by luck.
+ *
+ * Two runs also differ in ways that no number of samples averages out, such as caches and clock
+ * speed. That is what the two minimum sizes of a change are for.
+ *
+ * The flame graph's script repeats comparison_judge(), for the frames that it makes on demand.
+ */
+#include "profile/comparison.h"
+
+#include <math.h>
+
+#include "base/text.h"
+#include "profile/merge.h"
+
+#define FALSE_ALARMS 0.01
+/* No split of fewer samples is rare enough to be flagged, so these do not raise the threshold. */
+#define MIN_SAMPLES 8
+
+static const char *const normalization_names[] = {
+	[NORMALIZE_TIME] = "time",
+	[NORMALIZE_TOTAL] = "total",
+	[NORMALIZE_NONE] = "none",
+};
+
+static const char *const verdict_names[] = {
+	[VERDICT_NOISE] = "noise",
+	[VERDICT_GREW] = "grew",
+	[VERDICT_SHRANK] = "shrank",
+};
+
+const char *verdict_name(enum verdict verdict)
+{
+	return verdict_names[verdict];
+}
+
+const char *normalization_name(enum normalization normalization)
+{
+	return normalization_names[normalization];
+}
+
+int normalization_parse(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(normalization_names); i++)
+		if (text_equal(normalization_names[i], name))
+			return (int)i;
+	return -ENOENT;
+}
+
+static double sample_weight(struct amount total)
+{
+	return (double)total.value / (double)MAX(total.samples, 1);
+}
+
+static double surprise(double seen, double expected)
+{
+	return seen > 0 ? 2 * seen * log(seen / expected) : 0;
+}
+
+static double deviations(const struct comparison *comparison, const struct amount amounts[2])
+{
+	const struct amount *totals = comparison->totals;
+	double weight_before = comparison->scale * sample_weight(totals[BEFORE]);
+	double count = (double)amounts[BEFORE].samples + (double)amounts[AFTER].samples;
+	double expected = count * weight_before / (weight_before + sample_weight(totals[AFTER]));
+	double excess = (double)amounts[AFTER].samples - expected;
+
+	if (!(fabs(excess) > 0.5))
+		return 0;
+
+	/* Half a sample towards the expectation makes small counts behave. */
+	double seen = expected + excess - copysign(0.5, excess);
+	double square = surprise(seen, expected) + surprise(count - seen, count - expected);
+
+	/* With the totals fixed, a large share has less room to vary. */
+	if (comparison->normalization == NORMALIZE_TOTAL)
+		square /= 1 -
+			  count / ((double)totals[BEFORE].samples + (double)totals[AFTER].samples);
+	return sqrt(square);
+}
+
+void comparison_judge(const struct comparison *comparison, struct change *change)
+{
+	double whole = fmax(comparison->scale * (double)comparison->totals[BEFORE].value,
+			    (double)comparison->totals[AFTER].value);
+
+	change->before = comparison->scale * (double)change->amounts[BEFORE].value;
+	change->after = (double)change->amounts[AFTER].value;
+
+	double size = fabs(change->after - change->before);
+
+	if (size >= COMPARISON_MIN_CHANGE * change->before &&
+	    size >= COMPARISON_MIN_SHARE * whole &&
+	    deviations(comparison, change->amounts) >= comparison->threshold)
+		change->verdict = change->after > change->before ? VERDICT_GREW : VERDICT_SHRANK;
+	else
+		change->verdict = VERDICT_NOISE;
+}
+
+const struct change *comparison_row_change(const struct comparison_row *row)
+{
+	return !row->self.verdict && row->total.verdict ? &row->total : &row->self;
+}
+
+double change_ratio(const struct change *change)
+{
+	if (change->before > 0)
+		return change->after / change->before - 1;
+	return change->after > 0 ? INFINITY : 0;
+}
+
+static int join_sides(struct comparison *comparison, const struct profile *const sides[2])
+{
+	for (enum side side = BEFORE; side <= AFTER; side++) {
+		int error =
+			profile_merge(&comparison->profile, sides[side],
+				      &(struct merge_options){ .sliced = true, .slice_key = side });
+
+		if (error)
+			return error;
+	}
+
+	size_t count_type = profile_count_type(comparison->profile);
+
+	for (size_t i = 0; i < profile_sample_count(comparison->profile); i++) {
+		struct profile_sample sample = profile_sample(comparison->profile, i);
+
+		comparison->totals[sample.stored.slice].value += sample.value;
+		comparison->totals[sample.stored.slice].samples += sample.values[count_type];
+	}
+	return 0;
+}
+
+static double scale_of(const struct comparison *comparison)
+{
+	const struct slice *sides = comparison->profile->slices.items;
+	const struct amount *totals = comparison->totals;
+
+	if (comparison->normalization == NORMALIZE_TIME)
+		return (double)sides[AFTER].duration / (double)MAX(sides[BEFORE].duration, 1);
+	if (comparison->normalization == NORMALIZE_TOTAL)
+		return (double)totals[AFTER].value / (double)MAX(totals[BEFORE].value, 1);
+	return 1;
+}
+
+static int pair_rows(struct comparison *comparison)
+{
+	const struct breakdown *breakdown = &comparison->breakdown;
+
+	for (size_t i = 0; i < breakdown->subjects.count; i++)
+		if (array_push(&comparison->rows,
+			       (struct comparison_row){ &breakdown->subjects.items[i] }) < 0)
+			return -ENOMEM;
+	for (size_t i = 0; i < breakdown->rows.count; i++) {
+		const struct breakdown_row *row = &breakdown->rows.items[i];
+
+		comparison->rows.items[row->subject].self.amounts[row->slice] = row->self;
+		comparison->rows.items[row->subject].total.amounts[row->slice] = row->total;
+	}
+	return 0;
+}
+
+static int64_t samples_of(const struct change *change)
+{
+	return change->amounts[BEFORE].samples + change->amounts[AFTER].samples;
+}
+
+static double threshold_of(const struct comparison *comparison)
+{
+	size_t tests = 0;
+	int hundredths = 0;
+
+	for (size_t i = 0; i < comparison->rows.count; i++) {
+		int64_t self = samples_of(&comparison->rows.items[i].self);
+		int64_t total = samples_of(&comparison->rows.items[i].total);
+
+		tests += (self >= MIN_SAMPLES) + (total - self >= MIN_SAMPLES);
+	}
+	while (erfc(hundredths / 100.0 / M_SQRT2) * (double)MAX(tests, 1) > FALSE_ALARMS)
+		hundredths++;
+	return hundredths / 100.0;
+}
+
+static int group_of(const struct comparison_row *row)
+{
+	if (row->self.verdict)
+		return 0;
+	return row->total.verdict ? 1 : 2;
+}
+
+/* Real changes go from the most growth to the least; noise goes by its size. */
+static double rank_of(const struct comparison_row *row)
+{
+	const struct change *change = comparison_row_change(row);
+	double growth = change->after - change->before;
+
+	return change->verdict ? growth : fabs(growth);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct comparison_row *a = left, *b = right;
+
+	return COMPARE(group_of(a), group_of(b)) ?: COMPARE(rank_of(b), rank_of(a)) ?:
+	       strcmp(a->subject->name, b->subject->name) ?: COMPARE(a->subject, b->subject);
+}
+
+int comparison_build(struct comparison *comparison, const struct profile *before,
+		     const struct profile *after, enum normalization normalization,
+		     const struct breakdown_options *options)
+{
+	struct breakdown_options by_side = *options;
+	int error = join_sides(comparison, (const struct profile *[]){ before, after });
+
+	by_side.sliced = true;
+	if (!error)
+		error = breakdown_build(&comparison->breakdown, comparison->profile, &by_side);
+	if (!error)
+		error = pair_rows(comparison);
+	if (error)
+		return error;
+	comparison->normalization = normalization;
+	comparison->scale = scale_of(comparison);
+	comparison->threshold = threshold_of(comparison);
+	for (size_t i = 0; i < comparison->rows.count; i++) {
+		comparison_judge(comparison, &comparison->rows.items[i].self);
+		comparison_judge(comparison, &comparison->rows.items[i].total);
+	}
+	if (comparison->rows.count)
+		qsort(comparison->rows.items, comparison->rows.count, sizeof(struct comparison_row),
+		      compare_rows);
+	return 0;
+}
+
+void comparison_release(struct comparison *comparison)
+{
+	profile_free(comparison->profile);
+	breakdown_release(&comparison->breakdown);
+	free(comparison->rows.items);
+	*comparison = (struct comparison){ 0 };
+}

@@ -1,0 +1,127 @@
+#include "profile/filter.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+
+#include "base/text.h"
+
+/* What a string, a mapping or a location matches. A stack matches all that its locations do. */
+enum match {
+	MATCH_KNOWN = 1 << 0,
+	MATCH_MODULE = 1 << 1,
+	MATCH_FOCUS = 1 << 2,
+	MATCH_IGNORE = 1 << 3,
+};
+
+/* Names such as "[vdso]" are not meant as globs, so plain text is tried first. */
+static bool glob_matches(const char *glob, const char *text)
+{
+	return text_equal(glob, text) || fnmatch(glob, text, 0) == 0;
+}
+
+bool module_is_called(const char *path, const char *name)
+{
+	const char *file = path_name(path);
+	const char *rest = text_after(file + (*file == '['), name);
+
+	return glob_matches(name, file) || glob_matches(name, path) ||
+	       (*name && rest && (*rest == '.' || *rest == ']'));
+}
+
+bool filter_covers(const struct filter *filter, const struct profile *profile, uint32_t mapping)
+{
+	const char *path = profile_string(profile, profile_mapping(profile, mapping)->path);
+
+	for (size_t i = 0; i < filter->module_count; i++)
+		if (module_is_called(path, filter->modules[i]))
+			return true;
+	return !filter->module_count;
+}
+
+static bool rule_matches(const struct label_rule *rule, const struct profile *profile,
+			 const struct profile_sample *sample)
+{
+	const struct stored_label *label = profile_label(profile, sample, rule->key);
+	char number[sizeof("-9223372036854775808")];
+
+	if (!label && text_equal(rule->key, LABEL_SERVICE))
+		label = profile_label(profile, sample, LABEL_PROCESS);
+	if (!label)
+		return false;
+	if (label->text)
+		return glob_matches(rule->glob, profile_string(profile, label->text));
+	snprintf(number, sizeof(number), "%" PRId64, label->number);
+	return glob_matches(rule->glob, number);
+}
+
+static bool labels_match(const struct filter *filter, const struct profile *profile,
+			 const struct profile_sample *sample)
+{
+	for (size_t i = 0; i < filter->rule_count; i++) {
+		bool met = false;
+
+		for (size_t j = 0; j < filter->rule_count && !met; j++)
+			met = text_equal(filter->rules[j].key, filter->rules[i].key) &&
+			      rule_matches(&filter->rules[j], profile, sample);
+		if (!met)
+			return false;
+	}
+	return true;
+}
+
+static uint8_t match_name(const struct filter *filter, const char *name)
+{
+	uint8_t match = MATCH_KNOWN;
+
+	if (filter->focus && regexec(filter->focus, name, 0, NULL, 0) == 0)
+		match |= MATCH_FOCUS;
+	if (filter->ignore && regexec(filter->ignore, name, 0, NULL, 0) == 0)
+		match |= MATCH_IGNORE;
+	return match;
+}
+
+static uint8_t *match_locations(const struct filter *filter, const struct profile *profile)
+{
+	size_t count = intern_count(&profile->locations);
+	CLEANUP(freep) uint8_t *names = calloc(intern_count(&profile->strings), 1);
+	CLEANUP(freep) uint8_t *mappings = calloc(intern_count(&profile->mappings), 1);
+	CLEANUP(freep) uint8_t *locations = calloc(count + 1, 1);
+
+	if (!names || !mappings || !locations)
+		return NULL;
+	for (size_t i = 0; i < intern_count(&profile->mappings); i++)
+		mappings[i] = filter_covers(filter, profile, i) ? MATCH_MODULE : 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct stored_location *location = profile_location(profile, i);
+
+		locations[i] = mappings[location->mapping];
+		for (size_t j = 0; j < location->line_count; j++) {
+			uint32_t name =
+				profile_function(profile, location->lines[j].function)->name;
+
+			if (!names[name])
+				names[name] = match_name(filter, profile_string(profile, name));
+			locations[i] |= names[name];
+		}
+	}
+	return TAKE(locations);
+}
+
+bool *filter_apply(const struct filter *filter, const struct profile *profile)
+{
+	uint8_t needed =
+		(filter->module_count ? MATCH_MODULE : 0) | (filter->focus ? MATCH_FOCUS : 0);
+	CLEANUP(freep) uint8_t *locations = match_locations(filter, profile);
+	bool *kept = locations ? calloc(profile_sample_count(profile) + 1, sizeof(*kept)) : NULL;
+
+	for (size_t i = 0; kept && i < profile_sample_count(profile); i++) {
+		struct profile_sample sample = profile_sample(profile, i);
+		uint8_t match = 0;
+
+		for (size_t j = 0; j < sample.depth; j++)
+			match |= locations[sample.locations[j]];
+		kept[i] = (match & (needed | MATCH_IGNORE)) == needed &&
+			  labels_match(filter, profile, &sample);
+	}
+	return kept;
+}

@@ -1,0 +1,35 @@
+/* Chooses samples by their labels and by what is on their stacks. */
+#pragma once
+
+#include <regex.h>
+
+#include "profile/stored.h"
+
+/* A number matches by its decimal text. LABEL_SERVICE falls back to the process. */
+struct label_rule {
+	const char *key;
+	const char *glob;
+};
+
+/*
+ * A zeroed filter keeps everything. It borrows all that it points to. A sample must meet every
+ * condition, but only one of the rules that share a key, and only one of the modules.
+ */
+struct filter {
+	const struct label_rule *rules;
+	size_t rule_count;
+	const char *const *modules; /* the stack passes through one of these */
+	size_t module_count;
+	const regex_t *focus;  /* some function's name matches */
+	const regex_t *ignore; /* none does */
+};
+
+/*
+ * Whether the file at `path` is the module that a user called `name`: its path or its file name,
+ * as text or as a glob, or that name without its endings ("libc" or "libc.so" for libc.so.6).
+ */
+bool module_is_called(const char *path, const char *name);
+/* Whether the mapping is one of the filter's modules, or the filter names none. */
+bool filter_covers(const struct filter *filter, const struct profile *profile, uint32_t mapping);
+/* Says for each of the profile's samples whether it is kept. The caller frees the array. */
+bool *filter_apply(const struct filter *filter, const struct profile *profile);

@@ -1,0 +1,21 @@
+/* Sums profiles. */
+#pragma once
+
+#include "profile/filter.h"
+
+struct merge_options {
+	const struct filter *filter; /* or NULL */
+	/* Keeps the samples apart from those merged under other keys. Set it always, or never. */
+	bool sliced;
+	uint64_t slice_key;
+};
+
+/*
+ * Adds the samples of `from` to *into, which is made if it is NULL. Durations add up, and the
+ * earlier start stands. Only the sample types that both have are left afterwards.
+ *
+ * Returns -EDOM if they share no type, and then nothing has changed. After -ENOMEM, -ERANGE (a
+ * total overflows) or -EFBIG (past PROFILE_MAX_FOOTPRINT), *into holds only a part of `from`.
+ */
+int profile_merge(struct profile **into, const struct profile *from,
+		  const struct merge_options *options);
