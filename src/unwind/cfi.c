@@ -61,7 +61,7 @@ uint64_t cfi_pointer(const struct cfi *cfi, struct reader *reader, uint8_t encod
 }
 
 /* Fails only if the record's end is unknown. A terminator has a failed body. */
-static bool read_record(const struct cfi *cfi, uint64_t position, struct record *ret)
+static inline bool read_record(const struct cfi *cfi, uint64_t position, struct record *ret)
 {
 	struct reader all = reader_of(cfi->bytes.data, cfi->bytes.size);
 
@@ -171,7 +171,7 @@ static bool read_fde(struct cfi *cfi, uint64_t position, struct fde *ret)
 	if (body->failed || end < start)
 		return false;
 
-	*ret = (struct fde){ start, end, *cie, reader_slice(body, reader_left(body)) };
+	*ret = (struct fde){ start, end, cie, reader_slice(body, reader_left(body)) };
 	return true;
 }
 

@@ -27,7 +27,7 @@ struct cie {
 struct fde {
 	uint64_t start; /* ELF addresses */
 	uint64_t end;
-	struct cie cie;
+	const struct cie *cie; /* lasts until the next FDE is read */
 	struct reader program;
 };
 

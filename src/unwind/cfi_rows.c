@@ -1,7 +1,7 @@
 /*
  * The CFI compiler. An FDE is a program that edits a row of DWARF's table and now and then moves
- * on to a later address. We keep only the columns that a walk needs, each as a formula, and at
- * every move turn them into a rule. Where DWARF leaves room for doubt, we do what libgcc does,
+ * on to a later address. We keep only the columns that a walk needs, already in a rule's terms, and
+ * at every move turn them into a rule. Where DWARF leaves room for doubt, we do what libgcc does,
  * since that is the unwinder against which hand-written CFI gets tested.
  */
 #include "unwind/cfi_rows.h"
@@ -22,6 +22,14 @@ enum column {
 	COLUMN_OTHER = COLUMN_COUNT, /* takes what is said about the other registers */
 };
 
+/* Where the caller's value of a register is, as in a rule. */
+struct source {
+	uint32_t from;
+	int32_t offset;
+};
+
+#define NOWHERE ((struct source){ FROM_NOWHERE, 0 })
+
 struct state {
 	/* An expression hides these two, but DW_CFA_def_cfa_register brings the offset back. */
 	uint64_t cfa_register;
@@ -30,7 +38,7 @@ struct state {
 	bool has_expression;
 	uint8_t plt_push;
 	bool is_outermost;
-	struct formula columns[COLUMN_COUNT + 1]; /* the caller's values */
+	struct source columns[COLUMN_COUNT + 1];
 };
 
 struct compiler {
@@ -57,51 +65,72 @@ static bool is_sum(const struct formula *formula)
 	       !formula->is_loaded;
 }
 
-static bool is_the_cfa(const struct formula *formula)
+static struct source source_of(struct formula value)
 {
-	return is_sum(formula) && formula->base == R_CFA && formula->offset == 0;
+	if (value.base == FROM_NOWHERE || value.index != FROM_NOWHERE || value.addend ||
+	    !fits_32_bits(value.offset))
+		return NOWHERE;
+	return (struct source){ value.base | (value.is_loaded ? FROM_MEMORY : 0),
+				(int32_t)value.offset };
 }
 
-/* With `old_cfa`, the rule has another CFA than the formula meant, so it must do without. */
-static void express(struct formula value, const struct formula *old_cfa, __u8 *from, __s32 *offset)
+static inline struct rule make_step(const struct source *columns, const struct formula *cfa)
 {
-	if (old_cfa && value.base == R_CFA) {
-		value.base = is_sum(old_cfa) ? old_cfa->base : FROM_NOWHERE;
-		value.offset += old_cfa->offset;
-	}
+	if (cfa->base >= R_PC || !fits_32_bits(cfa->offset) ||
+	    columns[COLUMN_RA].from == FROM_NOWHERE)
+		return unsupported;
+	if (cfa->is_loaded ? (int64_t)cfa->addend != (int16_t)cfa->addend : !is_sum(cfa))
+		return unsupported;
 
-	bool fits = value.base != FROM_NOWHERE && value.index == FROM_NOWHERE && !value.addend &&
-		    fits_32_bits(value.offset);
-	*from = fits ? value.base | (value.is_loaded ? FROM_MEMORY : 0) : FROM_NOWHERE;
-	*offset = fits ? (int32_t)value.offset : 0;
+	return (struct rule){ .kind = cfa->is_loaded ? RULE_DEREF : RULE_STEP,
+			      .cfa_reg = cfa->base,
+			      .cfa_offset = (int32_t)cfa->offset,
+			      .cfa_index = cfa->is_loaded ? cfa->index : 0,
+			      .cfa_addend = (int16_t)cfa->addend,
+			      .ra_from = columns[COLUMN_RA].from,
+			      .ra_offset = columns[COLUMN_RA].offset,
+			      .fp_from = columns[COLUMN_FP].from,
+			      .fp_offset = columns[COLUMN_FP].offset,
+			      .bx_from = columns[COLUMN_BX].from,
+			      .bx_offset = columns[COLUMN_BX].offset };
 }
 
-static struct rule make_rule(const struct state *state, const struct formula *cfa)
+/* The same place, without mention of the CFA. */
+static struct source without_cfa(struct source source, const struct formula *cfa)
 {
-	const struct formula *old_cfa = NULL;
-	struct rule rule = { .kind = cfa->is_loaded ? RULE_DEREF : RULE_STEP };
+	if ((source.from & FROM_REG_MASK) != R_CFA)
+		return source;
+	if (!is_sum(cfa))
+		return NOWHERE;
 
-	/* For the walker, the CFA is the caller's sp. For longjmp, it is the jmp_buf. */
-	if (!is_the_cfa(&state->columns[COLUMN_SP])) {
-		old_cfa = cfa;
-		cfa = &state->columns[COLUMN_SP];
+	struct formula value = formula_sum(cfa->base, cfa->offset + source.offset);
+	value.is_loaded = source.from & FROM_MEMORY;
+	return source_of(value);
+}
+
+/* For the walker, the CFA is the caller's sp. For longjmp, it is the jmp_buf, and sp is elsewhere.
+ */
+static struct rule make_switch(const struct state *state, const struct formula *cfa)
+{
+	struct source columns[COLUMN_COUNT];
+
+	for (int i = 0; i < COLUMN_COUNT; i++)
+		columns[i] = without_cfa(state->columns[i], cfa);
+
+	/* An sp in memory has no register's number, and so is refused. */
+	struct formula sp = formula_sum(columns[COLUMN_SP].from, columns[COLUMN_SP].offset);
+	struct rule rule = make_step(columns, &sp);
+	if (rule.kind == RULE_STEP)
 		rule.kind = RULE_SWITCH;
-	}
-	if (cfa->base >= R_PC || !fits_32_bits(cfa->offset))
-		return unsupported;
-	if (rule.kind == RULE_DEREF ? (int64_t)cfa->addend != (int16_t)cfa->addend : !is_sum(cfa))
-		return unsupported;
+	return rule;
+}
 
-	rule.cfa_reg = cfa->base;
-	rule.cfa_offset = (int32_t)cfa->offset;
-	if (rule.kind == RULE_DEREF) {
-		rule.cfa_index = cfa->index;
-		rule.cfa_addend = (int16_t)cfa->addend;
-	}
-	express(state->columns[COLUMN_RA], old_cfa, &rule.ra_from, &rule.ra_offset);
-	express(state->columns[COLUMN_FP], old_cfa, &rule.fp_from, &rule.fp_offset);
-	express(state->columns[COLUMN_BX], old_cfa, &rule.bx_from, &rule.bx_offset);
-	return rule.ra_from == FROM_NOWHERE ? unsupported : rule;
+static inline struct rule make_rule(const struct state *state, const struct formula *cfa)
+{
+	struct source sp = state->columns[COLUMN_SP];
+
+	return sp.from == R_CFA && sp.offset == 0 ? make_step(state->columns, cfa)
+						  : make_switch(state, cfa);
 }
 
 static struct formula register_plus(uint64_t reg, uint64_t offset)
@@ -133,7 +162,7 @@ static void move_to(struct compiler *compiler, uint64_t address)
 	uint64_t end = MIN(address, compiler->fde.end);
 	struct rule rule;
 
-	if (compiler->fde.cie.is_signal) {
+	if (compiler->fde.cie->is_signal) {
 		/* Other stubs use the flag too, to say that their caller's pc follows no call. */
 		bool is_kernels = state->has_expression && state->cfa_expression.is_loaded &&
 				  state->cfa_expression.base == R_SP &&
@@ -165,7 +194,7 @@ static void advance(struct compiler *compiler, struct reader *program, uint64_t 
 
 static enum column column_of(const struct compiler *compiler, uint64_t reg)
 {
-	if (reg == compiler->fde.cie.ra_column)
+	if (reg == compiler->fde.cie->ra_column)
 		return COLUMN_RA;
 	return reg == R_FP   ? COLUMN_FP
 	       : reg == R_BX ? COLUMN_BX
@@ -177,7 +206,7 @@ static void set_column(struct compiler *compiler, uint64_t reg, struct formula v
 {
 	enum column column = column_of(compiler, reg);
 
-	compiler->state.columns[column] = value;
+	compiler->state.columns[column] = source_of(value);
 	if (column == COLUMN_RA)
 		compiler->state.is_outermost = false;
 }
@@ -208,7 +237,7 @@ static struct reader read_block(struct reader *program)
 static void describe_register(struct compiler *compiler, uint8_t opcode, uint64_t reg,
 			      struct reader *program)
 {
-	uint64_t unit = compiler->fde.cie.data_unit;
+	uint64_t unit = compiler->fde.cie->data_unit;
 	bool is_signed = opcode == DW_CFA_offset_extended_sf || opcode == DW_CFA_val_offset_sf;
 	struct formula value;
 
@@ -263,7 +292,7 @@ static void describe_cfa(struct compiler *compiler, uint8_t opcode, struct reade
 	if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset)
 		state->cfa_offset = reader_uleb(program);
 	else if (opcode != DW_CFA_def_cfa_register)
-		state->cfa_offset = reader_sleb(program) * compiler->fde.cie.data_unit;
+		state->cfa_offset = reader_sleb(program) * compiler->fde.cie->data_unit;
 }
 
 static void remember_state(struct compiler *compiler, struct reader *program)
@@ -284,7 +313,7 @@ static void restore_state(struct compiler *compiler, struct reader *program)
 
 static void execute(struct compiler *compiler, struct reader *program)
 {
-	const struct cie *cie = &compiler->fde.cie;
+	const struct cie *cie = compiler->fde.cie;
 	uint8_t opcode = reader_u8(program);
 	uint8_t operand = opcode & 0x3f; /* of the three kinds that have one inside */
 	uint64_t here = compiler->address;
@@ -351,12 +380,12 @@ static void compile_fde(struct compiler *compiler)
 	compiler->remembered_count = 0;
 	compiler->initial = compiler->state = (struct state){
 		.cfa_register = FROM_NOWHERE,
-		.columns = { [COLUMN_RA] = FORMULA_UNKNOWN,
-			     [COLUMN_FP] = formula_sum(R_FP, 0),
-			     [COLUMN_BX] = formula_sum(R_BX, 0),
-			     [COLUMN_SP] = formula_sum(R_CFA, 0) },
+		.columns = { [COLUMN_RA] = { FROM_NOWHERE },
+			     [COLUMN_FP] = { R_FP },
+			     [COLUMN_BX] = { R_BX },
+			     [COLUMN_SP] = { R_CFA } },
 	};
-	if (!run(compiler, compiler->fde.cie.program))
+	if (!run(compiler, compiler->fde.cie->program))
 		return;
 
 	compiler->initial = compiler->state;

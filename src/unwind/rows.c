@@ -23,7 +23,7 @@ static uint64_t last_row(const row_list *list)
 }
 
 /* Starts a rule at an offset, unless it is in force already. The caller has made room. */
-static void start_rule(row_list *list, uint64_t offset, uint32_t rule)
+static inline void start_rule(row_list *list, uint64_t offset, uint32_t rule)
 {
 	if (list->count && offset_of(last_row(list)) == offset)
 		list->count--;
@@ -46,6 +46,20 @@ void rows_release(struct rows *rows)
 	free(rows->layer.items);
 }
 
+/* A few rules make most rows, so a small cache spares most of the hashing. */
+static int number_of(struct rows *rows, const struct rule *rule)
+{
+	uint32_t mix = rule->cfa_offset + 37U * rule->fp_offset + 131U * rule->bx_offset;
+	int *recent = &rows->recent[mix / 8 % ARRAY_SIZE(rows->recent)];
+
+	if (memcmp(intern_data(&rows->rules, *recent), rule, sizeof(*rule)) == 0)
+		return *recent;
+
+	int number = intern_add(&rows->rules, rule, sizeof(*rule));
+	*recent = MAX(number, GAP);
+	return number;
+}
+
 void rows_paint(struct rows *rows, uint64_t start, uint64_t end, const struct rule *rule)
 {
 	const struct code_segment *code = layout_at_address(rows->layout, start);
@@ -58,7 +72,7 @@ void rows_paint(struct rows *rows, uint64_t start, uint64_t end, const struct ru
 	if (end <= start)
 		return;
 
-	int number = intern_add(&rows->rules, rule, sizeof(*rule));
+	int number = number_of(rows, rule);
 	if (number < 0 || array_reserve(&rows->layer, 2) < 0) {
 		rows->error = -ENOMEM;
 	} else if (number >= (int)TABLE_MAX_RULES || rows->layer.count > MAX_ROWS) {
@@ -69,45 +83,44 @@ void rows_paint(struct rows *rows, uint64_t start, uint64_t end, const struct ru
 	}
 }
 
-static int merge(const row_list *upper, const row_list *lower, row_list *out)
+/* In place: `laid` moves up to make room, so that writing never overtakes reading. */
+static int merge(row_list *laid, const row_list *layer, enum rows_order order)
 {
-	uint32_t upper_rule = GAP;
-	uint32_t lower_rule = GAP;
+	uint32_t old_rule = GAP;
+	uint32_t new_rule = GAP;
 
-	if (array_reserve(out, upper->count + lower->count) < 0)
+	if (array_reserve(laid, layer->count) < 0)
 		return -ENOMEM;
 
-	for (size_t u = 0, l = 0; u < upper->count || l < lower->count;) {
-		uint64_t row;
+	const uint64_t *old =
+		memmove(laid->items + layer->count, laid->items, laid->count * sizeof(*old));
+	const uint64_t *old_end = old + laid->count;
+	const uint64_t *added = layer->items;
+	const uint64_t *added_end = added + layer->count;
 
-		if (l == lower->count || (u < upper->count && upper->items[u] < lower->items[l])) {
-			row = upper->items[u++];
-			upper_rule = rule_of(row);
-		} else {
-			row = lower->items[l++];
-			lower_rule = rule_of(row);
-		}
-		start_rule(out, offset_of(row), upper_rule != GAP ? upper_rule : lower_rule);
+	for (laid->count = 0; old < old_end || added < added_end;) {
+		bool is_new = old == old_end || (added < added_end && *added < *old);
+		uint64_t row = is_new ? *added++ : *old++;
+
+		*(is_new ? &new_rule : &old_rule) = rule_of(row);
+		bool shows_new = order == ROWS_OVER ? new_rule != GAP : old_rule == GAP;
+		start_rule(laid, offset_of(row), shows_new ? new_rule : old_rule);
 	}
 	return 0;
 }
 
 void rows_lay(struct rows *rows, enum rows_order order)
 {
-	row_list merged = { 0 };
-
 	if (rows->layer.count == 0 || rows->error)
 		return;
 
 	if (rows->laid.count == 0) {
-		merged = rows->layer;
+		free(rows->laid.items);
+		rows->laid = rows->layer;
 	} else {
-		rows->error = order == ROWS_OVER ? merge(&rows->layer, &rows->laid, &merged)
-						 : merge(&rows->laid, &rows->layer, &merged);
+		rows->error = merge(&rows->laid, &rows->layer, order);
 		free(rows->layer.items);
 	}
-	free(rows->laid.items);
-	rows->laid = merged;
 	rows->layer = (row_list){ 0 };
 }
 

@@ -14,6 +14,7 @@ typedef ARRAY(uint64_t) row_list;
 struct rows {
 	const struct layout *layout;
 	struct intern rules;
+	int recent[512]; /* numbers of rules */
 	row_list laid;
 	row_list layer;
 	int error;

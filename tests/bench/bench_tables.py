@@ -1,34 +1,35 @@
-"""The size of a very large library's unwind table, and the CPU time to make it, beside readelf's.
-
-`pilotlight inspect` also reads the symbols, so its time is an upper bound.
-"""
+"""The size of a very large library's unwind table, and the CPU time to make it beside readelf's."""
 
 import os
 import pathlib
 import re
+import statistics
 import subprocess
 
-from harness import PILOTLIGHT, output_of, words
+from harness import BUILD, PILOTLIGHT, ROOT, output_of, program, words
 
-ROUNDS = 3
+ROUNDS = 7
 
 
 def cpu_seconds(*command):
-    before = os.times()
-    subprocess.run(words(*command), stdout=subprocess.DEVNULL, check=True)
-    after = os.times()
-    return sum(after[2:4]) - sum(before[2:4])
+    with subprocess.Popen(words(*command), stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return usage.ru_utime + usage.ru_stime
 
 
 def main():
     library = max(pathlib.Path("/usr/lib/x86_64-linux-gnu").glob("libLLVM*.so.*"))
+    compiler = program(ROOT / "tests/bench/compile_table.c", f"-I{ROOT}/src", BUILD / "core.a",
+                       "-lelf")
     fields = dict(re.findall(r"^(.+?): +(.*)$", output_of(PILOTLIGHT, "inspect", library), re.M))
-    ours = min(cpu_seconds(PILOTLIGHT, "inspect", library) for _ in range(ROUNDS))
-    theirs = min(cpu_seconds("readelf", "-wNF", library) for _ in range(ROUNDS))
+    rounds = [(cpu_seconds(compiler, library), cpu_seconds("readelf", "-wNF", library))
+              for _ in range(ROUNDS)]
+    ours, theirs = (statistics.median(times) for times in zip(*rounds))
     print(f"{library.name}: {fields['Rows']} rows, {fields['Rules']} rules, "
           f"{fields['Bytes a row']} bytes a row")
-    print(f"CPU time: pilotlight inspect {ours:.2f} s, readelf -wF {theirs:.2f} s, "
-          f"ratio {ours / theirs:.2f}")
+    print(f"CPU time, median of {ROUNDS}: ours {ours:.3f} s, readelf -wF {theirs:.3f} s, "
+          f"ratio {ours / theirs:.3f}")
 
 
 if __name__ == "__main__":
