@@ -8,6 +8,8 @@
 /* A helper is the pilotlight executable, run as `pilotlight HELPER_ARGUMENT ROLE`. */
 #define HELPER_ARGUMENT "--helper"
 #define HELPER_SOCKET STDIN_FILENO
+/* Even after an upgrade has replaced the file, this is the build that we are running. */
+#define OWN_EXECUTABLE "/proc/self/exe"
 
 /* `file` is borrowed, and -1 if none came. Returns 0 or a negative errno. */
 typedef int request_handler(struct reader *request, int file, struct message *reply);

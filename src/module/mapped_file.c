@@ -1,0 +1,158 @@
+#include "module/mapped_file.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "module/file.h"
+#include "module/unwinding.h"
+
+#define SHARE_TIME SECOND
+#define QUICK_LOOKS 2
+#define RETRY_PAUSE (10 * SECOND)
+#define DELETED " (deleted)"
+
+struct mapped_file *mapped_file_ref(struct mapped_file *file)
+{
+	if (file)
+		file->references++;
+	return file;
+}
+
+void mapped_file_unref(struct mapped_file *file)
+{
+	if (!file || --file->references)
+		return;
+	module_unref(file->module);
+	free(file);
+}
+
+static void set_module(struct mapped_file *file, struct module *module)
+{
+	module_unref(file->module);
+	file->module = module;
+}
+
+struct module *mapped_file_module(struct mapped_file *file)
+{
+	/* No real file was changed at the end of time. */
+	struct file_identity identity = { file->id.device, file->id.inode, 0, file->id.generation,
+					  NEVER };
+
+	if (!file->module) {
+		file->module = modules_get(file->registry, &identity, file->path, &file->id);
+		if (file->module)
+			file->module->file.unreachable = true;
+	}
+	return file->module;
+}
+
+static void adopt(struct mapped_file *file, struct message *reply)
+{
+	struct reader body = reader_of(reply->body.data, reply->body.size);
+	struct file_identity identity;
+
+	reader_copy(&body, &identity, sizeof(identity));
+	set_module(file, modules_get(file->registry, &identity, file->path, &file->id));
+	if (!file->module || reply->fd < 0)
+		return;
+	module_file_hold(file->module, take_fd(&reply->fd));
+	module_table_forgive(file->module);
+}
+
+static void on_opened(void *context, struct message *reply)
+{
+	struct mapped_file *file = context;
+
+	if (reply->code == 0)
+		adopt(file, reply);
+	else if (reply->code == -ENOEXEC)
+		set_module(file, module_ref(file->registry->jit));
+	else
+		log_debug(reply->code, "cannot open %s: %m", file->path);
+	if (reply->code == -ETIMEDOUT)
+		modules_note_stall(file->registry, file->id.device);
+	mapped_file_module(file);
+	file->looking = false;
+	waiters_wake(&file->waiters);
+	mapped_file_unref(file);
+}
+
+static void look(struct mapped_file *file, const struct locator *locator)
+{
+	struct open_request request = { OPEN_MAPPED, *locator, file->id, file->mapped_at };
+
+	file->looks++;
+	file->asked_at = clock_now();
+	file->looking = modules_open(file->registry, &request, file->path, on_opened, file) == 0;
+	if (file->looking)
+		mapped_file_ref(file);
+	else
+		mapped_file_module(file);
+}
+
+void mapped_file_retry(struct mapped_file *file, const struct locator *locator)
+{
+	const struct module *module = file->module;
+
+	if (file->looking || !file->looks ||
+	    (module && (!module->file.unreachable || module->kind == FRAME_JIT)))
+		return;
+	if (file->looks < QUICK_LOOKS || file->asked_at + RETRY_PAUSE < clock_now())
+		look(file, locator);
+}
+
+static void stop_sharing(struct mapped_file *file)
+{
+	hashmap_remove(&file->registry->recent_by_id, file);
+	list_remove(&file->recent);
+	mapped_file_unref(file);
+}
+
+static void share(struct mapped_file *file)
+{
+	struct mapped_file *earlier = hashmap_get(&file->registry->recent_by_id, &file->id);
+
+	if (earlier)
+		stop_sharing(earlier);
+	if (hashmap_put(&file->registry->recent_by_id, file) == 0)
+		list_append(&file->registry->recent_files, &mapped_file_ref(file)->recent);
+}
+
+struct mapped_file *mapped_file_get(struct modules *registry, const struct mmap_event *mmap,
+				    const struct locator *locator, uint64_t time, bool is_new)
+{
+	struct mapped_file *file = hashmap_get(&registry->recent_by_id, &mmap->file);
+
+	if (file && file->asked_at >= time)
+		return mapped_file_ref(file);
+
+	size_t length =
+		strlen(mmap->path) - (text_ends_with(mmap->path, DELETED) ? strlen(DELETED) : 0);
+
+	file = calloc(1, sizeof(*file) + length + 1);
+	if (!file)
+		return NULL;
+	file->registry = registry;
+	file->id = mmap->file;
+	file->references = 1;
+	file->mapped_at = is_new ? clock_to_wall(time) : 0;
+	list_init(&file->waiters);
+	memcpy(file->path, mmap->path, length);
+
+	if (!text_equal(file->path, "[vdso]")) {
+		look(file, locator);
+		share(file);
+	} else if (mmap->start > UINT32_MAX) { /* a 32-bit process has another image */
+		file->module = module_ref(registry->vdso);
+	}
+	return file;
+}
+
+void mapped_files_expire(struct modules *registry, uint64_t now)
+{
+	list_for_each(struct mapped_file, file, &registry->recent_files, recent) {
+		if (file->asked_at + SHARE_TIME > now)
+			break;
+		stop_sharing(file);
+	}
+}

@@ -1,0 +1,60 @@
+/* Every known module, the helpers that serve them, and the bounds on what they hold. */
+#pragma once
+
+#include "base/hashmap.h"
+#include "module/module.h"
+
+#define MAX_STALLED_DEVICES 16
+
+struct modules_config {
+	const char *executable;	  /* to start helpers from; borrowed */
+	size_t user_table_budget; /* for tables that are not in the kernel */
+};
+
+struct modules {
+	struct modules_config config;
+	struct helper *opener;
+	struct helper *table_worker;
+	struct helper *name_worker;
+
+	/* Called, if set, before a module is freed. */
+	void (*released)(void *context, struct module *module);
+	void *context;
+
+	struct hashmap by_identity;
+	struct module *kernel;
+	struct module *vdso;
+	struct module *jit;
+	uint64_t last_id;
+
+	/* All oldest first. */
+	struct list unused;
+	struct list held;
+	struct list user_tables;
+	struct list unnamed;
+	struct list recent_files;
+
+	struct hashmap recent_by_id; /* see mapped_file.h */
+	struct {
+		uint64_t device;
+		uint64_t until;
+	} stalled[MAX_STALLED_DEVICES];
+
+	size_t held_count;
+	size_t user_table_bytes;
+	size_t user_table_bytes_peak;
+	uint64_t tables_compiled;
+};
+
+int modules_new(sd_event *loop, const struct modules_config *config, struct modules **ret);
+/* Cancels what the helpers are doing, which wakes whatever waits for them. */
+void modules_close(struct modules *registry);
+/* Every reference to a module must have been dropped. */
+void modules_free(struct modules *registry);
+
+/* Asks for new names, and lets go of what has been idle. Call it about once a second. */
+void modules_tick(struct modules *registry, uint64_t now);
+
+/* A reference to the module with this identity, which is made if need be; or NULL. */
+struct module *modules_get(struct modules *registry, const struct file_identity *identity,
+			   const char *path, const struct file_id *id);
