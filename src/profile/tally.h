@@ -1,0 +1,29 @@
+/*
+ * The aggregator: counts equal stacks. Its frames are still (module, place), so adding a sample
+ * touches no string; names join when it is poured into a profile. A zeroed tally is empty.
+ */
+#pragma once
+
+#include "profile/profile.h"
+#include "stack/stack.h"
+#include "stack/stats.h"
+
+struct tally {
+	struct intern frames;	/* struct frame, each with a reference to its module */
+	struct intern owners;	/* struct owner */
+	struct intern stacks;	/* uint32_t: owner, stop, and frames, leaf first */
+	ARRAY(uint64_t) counts; /* of each stack */
+	uint64_t overflow;	/* samples that there was no room to tell apart */
+};
+
+/* Never loses a sample. Once the tally is full, new stacks are only counted. */
+void tally_add(struct tally *tally, const struct stack *stack);
+/* Adds all of another. */
+void tally_absorb(struct tally *tally, const struct tally *other);
+void tally_release(struct tally *tally);
+
+/* Returns true if the names of all its frames are here. Any others are wanted. */
+bool tally_want_names(const struct tally *tally);
+void tally_count_stops(const struct tally *tally, struct sample_stats *stats);
+/* Adds every stack, with the names that are here, to a CPU profile of this period. */
+int tally_pour(const struct tally *tally, uint64_t period, struct profile *profile);
