@@ -99,6 +99,7 @@ struct sampler_counters {
 struct sampler_config {
 	__u64 ring_size;
 	__u32 pid_namespace; /* its inode number */
+	__u32 command_pid;   /* joins the pid scope when it runs exec; or 0 */
 	__u8 in_host_namespace;
 	__u8 has_task_pt_regs;
 	__u8 scope_all;

@@ -97,7 +97,10 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	struct task_struct *task = (struct task_struct *)context->args[0];
 	__u32 pid = task_id(task);
 
-	if (pid)
-		pid_assign(PIDS_ADMITTED, pid, in_scope(task, pid));
+	if (!pid)
+		return 0;
+	if (pid == config.command_pid)
+		pid_assign(PIDS_CHOSEN, pid, true);
+	pid_assign(PIDS_ADMITTED, pid, in_scope(task, pid));
 	return 0;
 }

@@ -1,0 +1,181 @@
+#include "sampler/host.h"
+
+#include <linux/capability.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+
+#define INITIAL_USER_NAMESPACE 0xeffffffdU
+
+static uint32_t inode_of(const char *path, uint32_t otherwise)
+{
+	struct stat status;
+
+	return stat(path, &status) < 0 ? otherwise : status.st_ino;
+}
+
+uint32_t host_pid_namespace(void)
+{
+	return inode_of("/proc/self/ns/pid", INITIAL_PID_NAMESPACE);
+}
+
+static bool has_capability(int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return syscall(SYS_capget, &header, data) == 0 &&
+	       (data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+}
+
+static const char *privileges(UNUSED const struct sampler_options *options)
+{
+	if (inode_of("/proc/self/ns/user", INITIAL_USER_NAMESPACE) != INITIAL_USER_NAMESPACE)
+		return "no privileges: those of a user namespace do not reach BPF; run as the "
+		       "host's root";
+	if (has_capability(CAP_SYS_ADMIN))
+		return NULL;
+	if (!has_capability(CAP_BPF) || !has_capability(CAP_PERFMON))
+		return "no privileges: sampling needs CAP_BPF and CAP_PERFMON; run as root, with "
+		       "sudo";
+	if (file_read_number("/proc/sys/kernel/perf_event_paranoid", 2) > 2)
+		return "kernel.perf_event_paranoid is above 2, where sampling needs CAP_SYS_ADMIN; "
+		       "grant that, or set the sysctl to 2";
+	return NULL;
+}
+
+static const char *own_proc(UNUSED const struct sampler_options *options)
+{
+	char link[16] = "";
+
+	if (readlink("/proc/self", link, sizeof(link) - 1) < 0 ||
+	    strtol(link, NULL, 10) != getpid())
+		return "/proc is missing, or belongs to another pid namespace; mount one, as "
+		       "'unshare --mount-proc' does";
+	return NULL;
+}
+
+static const char *btf(const struct sampler_options *options)
+{
+	if (options->btf)
+		return access(options->btf, R_OK) < 0
+			       ? "the file given with --btf cannot be read; check its path"
+			       : NULL;
+	if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
+		return "no BTF in /sys/kernel/btf/vmlinux; use a kernel built with "
+		       "CONFIG_DEBUG_INFO_BTF, or give its BTF with --btf FILE";
+	return NULL;
+}
+
+static unsigned long version_number(const char *text)
+{
+	unsigned long number = 0;
+
+	for (int part = 0; part < 3; part++) {
+		char *end = (char *)text;
+		unsigned long value = *text >= '0' && *text <= '9' ? strtoul(text, &end, 10) : 0;
+
+		number = number * 1000 + MIN(value, 999);
+		text = end + (*end == '.');
+	}
+	return number;
+}
+
+/*
+ * With hardened usercopy, a read of user memory took a vmalloc lock, which the interrupted code
+ * could be holding. No probe for this is safe, so for once the version must decide.
+ */
+bool kernel_locks_up(const char *release, const char *version)
+{
+	/* Debian's releases all end in ".0". It gives the real one after its name. */
+	const char *debian = strstr(version, "Debian ");
+	unsigned long number = version_number(debian ? debian + strlen("Debian ") : release);
+
+	return (number >= 5019000 && number < 6001036) || (number >= 6002000 && number < 6003010);
+}
+
+static const char *lockup(const struct sampler_options *options)
+{
+	struct utsname names;
+
+	if (options->allow_unsafe_kernel || uname(&names) < 0 ||
+	    !kernel_locks_up(names.release, names.version))
+		return NULL;
+	return "this kernel can lock up when BPF reads user memory; upgrade to 6.1.36, 6.3.10 or "
+	       "later, or give --allow-unsafe-kernel if yours has the fix";
+}
+
+static const char *lockdown(UNUSED const struct sampler_options *options)
+{
+	char modes[128];
+
+	if (file_read_line("/sys/kernel/security/lockdown", modes, sizeof(modes)) == 0 &&
+	    strstr(modes, "[confidentiality]"))
+		return "the kernel is in confidentiality lockdown, which forbids sampling it; boot "
+		       "with lockdown=integrity";
+	return NULL;
+}
+
+static const char *file_access(UNUSED const struct sampler_options *options)
+{
+	if (!has_capability(CAP_SYS_PTRACE) ||
+	    !(has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE)))
+		return "other users' programs cannot be read, so their stacks will be incomplete; "
+		       "grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH";
+	if (!has_capability(CAP_SYS_ADMIN) && !has_capability(CAP_CHECKPOINT_RESTORE))
+		return "deleted and replaced programs cannot be read; grant CAP_CHECKPOINT_RESTORE";
+	return NULL;
+}
+
+static const char *kernel_names(UNUSED const struct sampler_options *options)
+{
+	long restriction = file_read_number("/proc/sys/kernel/kptr_restrict", 0);
+
+	if (restriction > 1)
+		return "kernel.kptr_restrict hides the kernel's names, so its code is one [kernel] "
+		       "frame; set the sysctl to 1";
+	if (!has_capability(CAP_SYSLOG) &&
+	    (restriction || file_read_number("/proc/sys/kernel/perf_event_paranoid", 2) > 1))
+		return "the kernel's names are hidden, so its code is one [kernel] frame; grant "
+		       "CAP_SYSLOG";
+	return NULL;
+}
+
+const struct host_check host_checks[] = {
+	{ "privileges", true, privileges },
+	{ "/proc", true, own_proc },
+	{ "BTF", true, btf },
+	{ "kernel version", true, lockup },
+	{ "lockdown", true, lockdown },
+	{ "access to programs", false, file_access },
+	{ "kernel names", false, kernel_names },
+	{ 0 },
+};
+
+int host_require(const struct sampler_options *options)
+{
+	for (const struct host_check *check = host_checks; check->subject; check++) {
+		const char *problem = check->fatal ? check->problem(options) : NULL;
+
+		if (problem)
+			return log_error(-EOPNOTSUPP, "%s", problem);
+	}
+	return 0;
+}
+
+void host_warn(const struct sampler_options *options)
+{
+	for (const struct host_check *check = host_checks; check->subject; check++) {
+		const char *problem = check->fatal ? NULL : check->problem(options);
+
+		if (problem)
+			log_warning(0, "%s", problem);
+	}
+	if (scope_is_all(&options->scope) && host_pid_namespace() != INITIAL_PID_NAMESPACE)
+		log_warning(0, "this pid namespace is not the host's, so only the processes in it "
+			       "are profiled");
+}

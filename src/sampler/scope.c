@@ -1,0 +1,172 @@
+#include "sampler/scope.h"
+
+#include <bpf/bpf.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "worker/spawn.h"
+
+/* A number from /proc/PID/status, or 0. The name comes first there, with its newlines escaped. */
+static pid_t status_field(pid_t pid, const char *field)
+{
+	char path[32], status[512];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+
+	const char *line =
+		file_read_line(path, status, sizeof(status)) < 0 ? NULL : strstr(status, field);
+
+	return line ? (pid_t)strtol(line + strlen(field), NULL, 10) : 0;
+}
+
+static pid_t process_of(pid_t thread)
+{
+	return status_field(thread, "\nTgid:");
+}
+
+static bool cgroup_at(const char *path, uint64_t *ret_id)
+{
+	struct statfs system;
+	struct stat status;
+
+	if (statfs(path, &system) < 0 || system.f_type != CGROUP2_SUPER_MAGIC ||
+	    stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+		return false;
+	*ret_id = status.st_ino;
+	return true;
+}
+
+/* `path` is as the file system has it, or as /proc/PID/cgroup does. */
+static int cgroup_id(const char *path, uint64_t *ret)
+{
+	if (cgroup_at(path, ret))
+		return 0;
+
+	CLEANUP(fclosep) FILE *mounts = fopen("/proc/self/mounts", "re");
+	char strings[PATH_MAX], whole[2 * PATH_MAX];
+	struct mntent mount;
+
+	while (mounts && getmntent_r(mounts, &mount, strings, sizeof(strings))) {
+		snprintf(whole, sizeof(whole), "%s/%s", mount.mnt_dir, path);
+		if (text_equal(mount.mnt_type, "cgroup2") && cgroup_at(whole, ret))
+			return 0;
+	}
+	return log_error(-ENOENT,
+			 "no such cgroup: %s; give a folder of the cgroup v2 hierarchy, or the "
+			 "path after '0::' in /proc/PID/cgroup",
+			 path);
+}
+
+int scope_check(const struct scope *scope)
+{
+	uint64_t id;
+
+	for (size_t i = 0; i < scope->pid_count; i++)
+		if (!process_of(scope->pids[i]))
+			return log_error(-ESRCH,
+					 "no such process: %d; give a pid as 'ps' shows it in this "
+					 "pid namespace",
+					 scope->pids[i]);
+	for (size_t i = 0; i < scope->cgroup_count; i++)
+		if (cgroup_id(scope->cgroups[i], &id) < 0)
+			return -ENOENT;
+	return 0;
+}
+
+static uint64_t *word_of(const struct live_scope *live, enum pid_set set, uint32_t pid)
+{
+	return (uint64_t *)live->pid_sets.items + PID_WORD(set, pid % PID_LIMIT);
+}
+
+static bool is_in(const struct live_scope *live, enum pid_set set, uint32_t pid)
+{
+	return __atomic_load_n(word_of(live, set, pid), __ATOMIC_RELAXED) & PID_BIT(pid);
+}
+
+static void choose(const struct live_scope *live, uint32_t pid)
+{
+	__atomic_fetch_or(word_of(live, PIDS_CHOSEN, pid), PID_BIT(pid), __ATOMIC_SEQ_CST);
+}
+
+/* A child's pid may be lower than its parent's, so one pass is not enough. */
+static void choose_descendants(const struct live_scope *live)
+{
+	CLEANUP(closedirp) DIR *proc = opendir("/proc");
+
+	for (bool grew = true; proc && grew; rewinddir(proc)) {
+		grew = false;
+		for (struct dirent *entry; (entry = readdir(proc));) {
+			pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+			if (pid > 0 && !is_in(live, PIDS_CHOSEN, pid) &&
+			    is_in(live, PIDS_CHOSEN, status_field(pid, "\nPPid:"))) {
+				choose(live, pid);
+				grew = true;
+			}
+		}
+	}
+}
+
+int live_scope_init(struct live_scope *live, const struct sampler_bpf *bpf,
+		    const struct scope *scope)
+{
+	*live = (struct live_scope){ .all = scope_is_all(scope), .command = scope->command };
+	if (live->all)
+		return 0;
+
+	int r = shared_array_of(&live->pid_sets, bpf->maps.pid_sets);
+
+	for (size_t i = 0; r == 0 && i < scope->cgroup_count; i++) {
+		uint64_t id;
+
+		r = cgroup_id(scope->cgroups[i], &id);
+		if (r == 0 && bpf_map_update_elem(bpf_map__fd(bpf->maps.cgroups), &id,
+						  &(uint8_t){ CGROUP_INCLUDED }, BPF_ANY) < 0)
+			r = log_error(last_error(),
+				      "too many cgroups; give one that is above them");
+	}
+	for (size_t i = 0; r == 0 && i < scope->pid_count; i++) {
+		pid_t pid = process_of(scope->pids[i]);
+
+		if (pid)
+			choose(live, pid);
+	}
+	if (r == 0 && scope->pid_count)
+		choose_descendants(live);
+	return r;
+}
+
+void live_scope_release(struct live_scope *live)
+{
+	shared_array_unmap(&live->pid_sets);
+}
+
+bool live_scope_admits(const struct live_scope *live, uint32_t pid)
+{
+	/* The command's records of its exec come before the program that marks it has run. */
+	return live->all || pid == (uint32_t)live->command || is_in(live, PIDS_ADMITTED, pid) ||
+	       is_in(live, PIDS_CHOSEN, pid);
+}
+
+static bool is_running(pid_t pid)
+{
+	CLEANUP(closep) int fd = process_exit_fd(pid);
+
+	return fd >= 0 && poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) == 0;
+}
+
+bool live_scope_has_pids(const struct live_scope *live)
+{
+	for (uint32_t first = 0; !live->all && first < PID_LIMIT; first += 64)
+		for (uint64_t bits = *word_of(live, PIDS_CHOSEN, first); bits; bits &= bits - 1)
+			if (is_running((pid_t)first + __builtin_ctzll(bits)))
+				return true;
+	return false;
+}

@@ -1,0 +1,22 @@
+/* User space's half of the scope test in bpf/scope.h. */
+#pragma once
+
+#include "sampler/program.h"
+
+struct live_scope {
+	bool all;
+	pid_t command;
+	struct shared_array pid_sets;
+};
+
+/* Finds what is wrong with a scope, and logs it, before anything is loaded. */
+int scope_check(const struct scope *scope);
+/* The fork and exec programs must be attached already, so that no descendant slips through. */
+int live_scope_init(struct live_scope *live, const struct sampler_bpf *bpf,
+		    const struct scope *scope);
+void live_scope_release(struct live_scope *live);
+
+/* Whether a process was in scope when it last forked or ran exec. */
+bool live_scope_admits(const struct live_scope *live, uint32_t pid);
+/* Whether any process of the pid scope is still running. */
+bool live_scope_has_pids(const struct live_scope *live);
