@@ -5,6 +5,9 @@
 
 // clang-format off
 #define COMMANDS(X) \
+	X(record) \
+	X(daemon) \
+	X(check) \
 	X(inspect) \
 	X(report) \
 	X(diff) \

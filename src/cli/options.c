@@ -13,6 +13,11 @@
 	for (const struct option_group *group = groups; (group)->options; (group)++) \
 		for (const struct cli_option *option = (group)->options; (option)->name; (option)++)
 
+const char *option_ignored(UNUSED const char *text, UNUSED void *field)
+{
+	return NULL;
+}
+
 const char *option_flag(UNUSED const char *text, void *field)
 {
 	*(bool *)field = true;

@@ -14,6 +14,7 @@ typedef ARRAY(const char *) string_list;
 /* Stores `text` in `field`. Returns NULL, or what was expected in its place. */
 typedef const char *option_parser(const char *text, void *field);
 
+option_parser option_ignored;
 option_parser option_flag;     /* bool */
 option_parser option_string;   /* const char * */
 option_parser option_strings;  /* string_list, one more each time */

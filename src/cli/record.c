@@ -1,0 +1,171 @@
+#include <signal.h>
+
+#include "base/log.h"
+#include "base/timer.h"
+#include "cli/commands.h"
+#include "cli/sampling.h"
+#include "cli/summary.h"
+#include "sampler/host.h"
+
+#define DEFAULT_OUTPUT "profile.pb.gz"
+#define EARLIER_OUTPUT "profile.old.pb.gz"
+#define HEARTBEAT (250 * MILLISECOND)
+/* There is no next window to hurry for, and a large program's names can take a while. */
+#define PATIENCE (20 * SECOND)
+
+struct recording {
+	struct sampling sampling;
+	struct outputs outputs;
+	uint64_t duration; /* or 0 */
+
+	struct session *session;
+	struct timer heartbeat;
+	uint64_t started_at;
+	bool shows_progress;
+	bool keeps_earlier;
+	bool failed;
+};
+
+static const struct cli_option record_options[] = {
+	{ "duration", 'd', "DURATION", option_duration, offsetof(struct recording, duration), NULL,
+	  "stop after this long, such as 30s; COMMAND runs on" },
+	{ "frequency", 'F', "HZ", option_count,
+	  offsetof(struct recording, sampling.sampler.frequency), "99",
+	  "samples a second on each CPU" },
+	{ 0 },
+};
+
+static void on_profile(void *context, const struct profile *profile)
+{
+	struct recording *recording = context;
+	struct session_stats stats;
+
+	recording->sampling.finished = true;
+	if (recording->keeps_earlier && profile && rename(DEFAULT_OUTPUT, EARLIER_OUTPUT) < 0 &&
+	    errno != ENOENT)
+		log_warning(last_error(),
+			    "cannot keep the earlier profile as " EARLIER_OUTPUT ": %m");
+	recording->failed = !profile || outputs_write(&recording->outputs, profile) < 0;
+	recording->failed |= sampling_write_stats(&recording->sampling, recording->session) < 0;
+	session_get_stats(recording->session, &stats);
+	if (!recording->failed)
+		print_summary(&stats.samples, profile, &recording->outputs);
+}
+
+static void stop(void *context)
+{
+	struct recording *recording = context;
+	struct collection_request request = {
+		.is_window = true, .patience = PATIENCE, .done = on_profile, .context = recording
+	};
+
+	timer_set(&recording->heartbeat, NEVER);
+	session_stop(recording->session);
+	if (recording->shows_progress)
+		clear_progress();
+	if (session_collect(recording->session, &request) < 0)
+		recording->failed = recording->sampling.finished = true;
+}
+
+static bool scope_has_ended(const struct recording *recording)
+{
+	const struct sampling *sampling = &recording->sampling;
+
+	return sampling->pids.count && !sampling->cgroups.count && !sampling->sampler.scope.all &&
+	       !sampling->child.pid && !session_has_pids(recording->session);
+}
+
+static void on_heartbeat(void *context)
+{
+	struct recording *recording = context;
+	uint64_t now = clock_now();
+	uint64_t end = recording->duration ? recording->started_at + recording->duration : NEVER;
+	struct session_stats stats;
+
+	if (now >= end || scope_has_ended(recording)) {
+		sampling_stop(&recording->sampling);
+		return;
+	}
+	if (recording->shows_progress) {
+		session_get_stats(recording->session, &stats);
+		print_progress(&stats.samples, now - recording->started_at, recording->duration);
+	}
+	if (recording->shows_progress || recording->sampling.pids.count)
+		end = MIN(end, now + HEARTBEAT);
+	timer_set(&recording->heartbeat, end);
+}
+
+/* The terminal has gone, but the samples so far are still wanted. */
+static int on_hangup(UNUSED sd_event_source *source, UNUSED const struct signalfd_siginfo *signal,
+		     void *sampling)
+{
+	sampling_stop(sampling);
+	return 0;
+}
+
+static bool record(struct recording *recording)
+{
+	struct sampling *sampling = &recording->sampling;
+	struct session_options options = sampling_session_options(sampling);
+	bool under_nohup = signal(SIGHUP, SIG_IGN) == SIG_IGN;
+
+	sampling->stop = stop;
+	sampling->context = recording;
+	if ((!under_nohup && sampling_on_signal(sampling, SIGHUP, on_hangup, sampling) < 0) ||
+	    timer_init(&recording->heartbeat, sampling->loop, on_heartbeat, recording) < 0 ||
+	    session_start(sampling->loop, &options, &recording->session) < 0)
+		return false;
+	host_warn(&options.sampler);
+	recording->started_at = clock_now();
+	recording->shows_progress = isatty(STDERR_FILENO);
+	if (!recording->shows_progress && !sampling->child.pid)
+		log_info("profiling%s", recording->duration ? "" : " until SIGINT or SIGTERM");
+	timer_set(&recording->heartbeat, 0);
+	return sampling_run(sampling) && !recording->failed;
+}
+
+static void recording_release(struct recording *recording)
+{
+	timer_release(&recording->heartbeat);
+	sampling_release(&recording->sampling);
+	outputs_release(&recording->outputs);
+}
+
+static int run(int argc, char **argv)
+{
+	CLEANUP(recording_release) struct recording recording = { .outputs.is_private = true };
+	const struct option_group groups[] = {
+		{ "Options", record_options, &recording },
+		{ NULL, sampling_options, &recording.sampling },
+		{ "Output (" DEFAULT_OUTPUT ")", output_options, &recording.outputs },
+		{ "Scope (COMMAND, or else everything)", scope_options, &recording.sampling },
+		{ "Host", host_options, &recording.sampling },
+		{ 0 },
+	};
+	struct operands operands;
+	int status = options_parse(&record_command, groups, argc, argv, &operands);
+
+	if (status < 0)
+		status = sampling_prepare(&recording.sampling, &record_command, &operands);
+	if (status >= 0)
+		return status;
+	recording.keeps_earlier = !recording.outputs.paths.count;
+	if (recording.keeps_earlier && array_push(&recording.outputs.paths, DEFAULT_OUTPUT) < 0)
+		return sampling_status(&recording.sampling, true);
+	status = outputs_check(&record_command, &recording.outputs);
+	if (status == EXIT_USAGE)
+		return status;
+
+	bool failed = status >= 0 || !record(&recording);
+
+	/* COMMAND may run on for long after -d, and should not bear the profiler meanwhile. */
+	session_free(TAKE(recording.session));
+	return sampling_status(&recording.sampling, failed);
+}
+
+const struct command record_command = {
+	"record",
+	"[-- COMMAND...]",
+	"Take one profile, until the time is up, COMMAND ends or Ctrl-C",
+	run,
+};

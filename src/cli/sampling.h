@@ -1,0 +1,49 @@
+/* What the commands that sample share: their options, their COMMAND, their signals and their loop.
+ */
+#pragma once
+
+#include "cli/child.h"
+#include "cli/options.h"
+#include "session/session.h"
+
+struct sampling {
+	/* Filled by the tables below, except `frequency`, whose default is each command's own. */
+	struct sampler_options sampler;
+	pid_list pids;
+	string_list cgroups;
+	string_list processes;
+	string_list modules;
+	const char *run_as;
+	const char *stats;
+
+	sd_event *loop;
+	struct child child;
+	/* Called once, on SIGINT or SIGTERM, or when COMMAND exits. */
+	void (*stop)(void *context);
+	void *context;
+	bool stopping;
+	bool finished; /* the command sets this to end sampling_run */
+};
+
+extern const struct cli_option scope_options[];
+extern const struct cli_option sampling_options[];
+extern const struct cli_option host_options[];
+
+/* Checks all that can be checked early, forks COMMAND, and makes the loop. Returns -1, or an exit
+ * status. */
+int sampling_prepare(struct sampling *sampling, const struct command *command,
+		     const struct operands *operands);
+struct session_options sampling_session_options(const struct sampling *sampling);
+/* Handles one more signal in the loop. */
+int sampling_on_signal(struct sampling *sampling, int signal, sd_event_signal_handler_t handler,
+		       void *context);
+
+/* Lets COMMAND go, and runs the loop until `finished`. Returns false if either fails. */
+bool sampling_run(struct sampling *sampling);
+void sampling_stop(struct sampling *sampling);
+/* Writes the file of --stats, if there is one. */
+int sampling_write_stats(const struct sampling *sampling, const struct session *session);
+
+/* The status to exit with, after waiting for COMMAND if it is still running. */
+int sampling_status(struct sampling *sampling, bool failed);
+void sampling_release(struct sampling *sampling);

@@ -1,0 +1,12 @@
+/* What `record` tells a person, on standard error. */
+#pragma once
+
+#include "cli/output.h"
+#include "stack/stats.h"
+
+/* Rewrites one line of a terminal. `duration` is 0 if there is none. */
+void print_progress(const struct sample_stats *stats, uint64_t elapsed, uint64_t duration);
+void clear_progress(void);
+
+void print_summary(const struct sample_stats *stats, const struct profile *profile,
+		   const struct outputs *outputs);

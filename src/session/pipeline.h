@@ -1,0 +1,52 @@
+/*
+ * Everything between a source of events and a profile:
+ *
+ *	events -> in order of time -> processes -> finished stacks -> filter -> timeline
+ *
+ * It knows nothing of where the events come from. collect.h takes profiles out of it.
+ */
+#pragma once
+
+#include "event/order.h"
+#include "session/filter.h"
+#include "session/timeline.h"
+#include "stack/finisher.h"
+
+struct pipeline_options {
+	struct modules_config modules;
+	struct stack_filter filter;
+};
+
+struct pipeline {
+	struct stack_filter filter;
+	struct event_order order;
+	struct modules *modules;
+	struct processes processes;
+	struct finisher finisher;
+	struct timeline timeline;
+	struct list collections;
+
+	/* The source sets these. */
+	uint64_t period;
+	uint64_t wall_offset; /* from the events' clock */
+	stack_sink *observer; /* sees each stack before the filter; or NULL */
+	void *observer_context;
+
+	uint64_t time; /* every event before this has gone through */
+	struct sample_stats stats;
+	uint64_t lost_records;
+};
+
+int pipeline_new(sd_event *loop, const struct pipeline_options *options, struct pipeline **ret);
+/* Cancels all work. After this, the source can be freed, and then the pipeline. */
+void pipeline_close(struct pipeline *pipeline);
+void pipeline_free(struct pipeline *pipeline);
+
+/* Takes over an event, which may come out of order. */
+void pipeline_push(struct pipeline *pipeline, struct event *event);
+/* Sends on the events before `time`. The source promises that no more of them will come. */
+void pipeline_advance(struct pipeline *pipeline, uint64_t time);
+/* Whether anything waits for a helper, or for time to advance. */
+bool pipeline_is_waiting(const struct pipeline *pipeline);
+/* Housekeeping, for about once a second. */
+void pipeline_tick(struct pipeline *pipeline, uint64_t now);

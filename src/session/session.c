@@ -1,0 +1,223 @@
+/*
+ * The session has two paces. At rest it drains once a second, or when the kernel wakes it. While
+ * anything is urgent (a deferred sample, a new mapping, a collection) it stops listening for
+ * wake-ups and drains every few milliseconds, so that a storm of forks costs few of them.
+ */
+#include "session/session.h"
+
+#include "base/log.h"
+#include "base/timer.h"
+#include "sampler/sampler.h"
+
+/* An event reaches its ring this long, at most, after its time was read. */
+#define MARGIN (8 * MILLISECOND)
+#define BRISK_INTERVAL (4 * MILLISECOND)
+#define TICK_INTERVAL SECOND
+#define SLICES_IN_HISTORY 6
+#define MIN_USER_TABLE_BUDGET (32 * MIB)
+
+struct session {
+	struct pipeline *pipeline;
+	struct sampler *sampler;
+	uint64_t history;
+
+	sd_event_source *wake;
+	struct timer timer;
+	uint64_t next_tick;
+	uint64_t urgent_time; /* of the latest urgent event */
+	bool tables_wanted;
+};
+
+static void on_event(void *context, struct event *event)
+{
+	struct session *session = context;
+
+	if (event->type != EVENT_SAMPLE || event->sample.deferred ||
+	    event->sample.stop == STOP_NO_ROOM)
+		session->urgent_time = MAX(session->urgent_time, event->time);
+	processes_foresee(&session->pipeline->processes, event);
+	pipeline_push(session->pipeline, event);
+}
+
+/* A sample that the kernel could not walk by itself shows what it lacks. */
+static void on_stack(void *context, const struct stack *stack)
+{
+	struct session *session = context;
+	const struct sample_event *sample = &stack->event->sample;
+
+	if (stack->process &&
+	    (sample->deferred || sample->stop == STOP_NO_ROOM || sample->stop == STOP_NO_TABLE)) {
+		publisher_publish(&session->sampler->publisher, stack->process);
+		session->tables_wanted = true;
+	}
+}
+
+/* Windows must adjoin to the nanosecond, so only a real step of the wall clock is followed. */
+static void follow_wall_clock(struct pipeline *pipeline)
+{
+	uint64_t before = clock_now();
+	uint64_t offset = clock_read(CLOCK_REALTIME) - before;
+
+	if (!pipeline->wall_offset ||
+	    (clock_now() - before < MILLISECOND &&
+	     llabs((long long)(offset - pipeline->wall_offset)) > (long long)(10 * MILLISECOND)))
+		pipeline->wall_offset = offset;
+}
+
+static void tick(struct session *session, uint64_t now)
+{
+	struct pipeline *pipeline = session->pipeline;
+
+	session->next_tick = now + TICK_INTERVAL;
+	follow_wall_clock(pipeline);
+	pipeline_tick(pipeline, now);
+	sampler_tick(session->sampler, now, on_event, session);
+	if (session->history &&
+	    timeline_last_cut(&pipeline->timeline) + session->history / SLICES_IN_HISTORY < now)
+		(void)timeline_cut(&pipeline->timeline,
+				   now); /* without it a snapshot is only longer */
+	if (list_empty(&pipeline->collections))
+		timeline_forget(&pipeline->timeline, now - MIN(now, session->history));
+}
+
+static void set_pace(struct session *session)
+{
+	bool brisk = session->urgent_time >= session->pipeline->time ||
+		     pipeline_is_waiting(session->pipeline);
+
+	sd_event_source_set_enabled(session->wake, brisk ? SD_EVENT_OFF : SD_EVENT_ON);
+	/* A perf ring signals only once, and listening again may have used that up. */
+	if (brisk || sampler_has_sideband(session->sampler))
+		timer_set(&session->timer, clock_now() + BRISK_INTERVAL);
+	else
+		timer_set(&session->timer, session->next_tick);
+}
+
+static void drain(void *context)
+{
+	struct session *session = context;
+	uint64_t now = clock_now();
+
+	sampler_drain(session->sampler, on_event, session);
+	pipeline_advance(session->pipeline, now - MARGIN);
+	if (session->tables_wanted) {
+		session->tables_wanted = false;
+		tables_admit(&session->sampler->tables, now);
+	}
+	if (now >= session->next_tick)
+		tick(session, now);
+	set_pace(session);
+}
+
+static int on_wake(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
+		   void *context)
+{
+	drain(context);
+	return 0;
+}
+
+int session_start(sd_event *loop, const struct session_options *options, struct session **ret)
+{
+	CLEANUP(session_freep) struct session *session = calloc(1, sizeof(*session));
+	struct pipeline_options pipeline_options = {
+		.modules = { OWN_EXECUTABLE,
+			     MAX(options->sampler.table_memory, MIN_USER_TABLE_BUDGET) },
+		.filter = options->filter,
+	};
+	int r = session ? pipeline_new(loop, &pipeline_options, &session->pipeline) : -ENOMEM;
+
+	if (r < 0)
+		return log_error(r, "cannot start a session: %m");
+
+	struct pipeline *pipeline = session->pipeline;
+
+	r = sampler_new(&options->sampler, &pipeline->processes, &session->sampler);
+	if (r < 0)
+		return r;
+	r = timer_init(&session->timer, loop, drain, session);
+	if (r >= 0)
+		r = sd_event_add_io(loop, &session->wake, session->sampler->wake_fd, EPOLLIN,
+				    on_wake, session);
+	if (r < 0)
+		return log_error(r, "cannot join the event loop: %m");
+
+	session->history = options->history;
+	pipeline->period = session->sampler->period;
+	pipeline->observer = on_stack;
+	pipeline->observer_context = session;
+	follow_wall_clock(pipeline);
+	timeline_begin(&pipeline->timeline, clock_now());
+	timer_set(&session->timer, 0);
+	r = sampler_enable(session->sampler, true);
+	if (r == 0)
+		*ret = TAKE(session);
+	return r;
+}
+
+void session_stop(struct session *session)
+{
+	(void)sampler_enable(session->sampler, false);
+}
+
+void session_free(struct session *session)
+{
+	if (!session)
+		return;
+	sd_event_source_disable_unref(session->wake);
+	timer_release(&session->timer);
+	pipeline_close(session->pipeline);
+	sampler_free(session->sampler);
+	pipeline_free(session->pipeline);
+	free(session);
+}
+
+int session_collect(struct session *session, const struct collection_request *request)
+{
+	timer_set(&session->timer, 0);
+	return collection_start(session->pipeline, request, clock_now());
+}
+
+bool session_has_pids(const struct session *session)
+{
+	return live_scope_has_pids(&session->sampler->scope);
+}
+
+void session_get_stats(const struct session *session, struct session_stats *ret)
+{
+	const struct pipeline *pipeline = session->pipeline;
+	const struct tables *tables = &session->sampler->tables;
+	struct sampler_counters counters = sampler_count(session->sampler);
+
+	*ret = (struct session_stats){
+		.samples = pipeline->stats,
+		.lost_records = pipeline->lost_records,
+		.table_bytes = tables->bytes,
+		.table_bytes_peak = tables->bytes_peak,
+		.table_memory_peak = tables->arenas.bytes_peak,
+		.tables_compiled = pipeline->modules->tables_compiled,
+		.evictions = tables->evictions,
+		.eviction_rounds = tables->rounds,
+		.user_table_bytes_peak = pipeline->modules->user_table_bytes_peak,
+		.user_table_budget = pipeline->modules->config.user_table_budget,
+		.modules = pipeline->modules->by_identity.count,
+		.files_held = pipeline->modules->held_count,
+		.processes = pipeline->processes.by_pid.count,
+		.processes_published = session->sampler->publisher.count,
+		.process_evictions = session->sampler->publisher.evictions,
+	};
+	ret->samples.samples = counters.samples;
+	ret->samples.lost = counters.lost;
+	list_for_each(struct residence, residence, &tables->residences, link)
+		ret->tables_loaded += residence->module->table.resident;
+}
+
+void session_visit_tables(const struct session *session,
+			  void (*visit)(void *context, const char *path, bool loaded,
+					bool was_evicted),
+			  void *context)
+{
+	list_for_each(struct residence, residence, &session->sampler->tables.residences, link)
+		if (residence->module->table.resident || residence->was_evicted)
+			visit(context, residence->module->path, residence->module->table.resident,
+			      residence->was_evicted);
+}
