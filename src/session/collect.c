@@ -42,13 +42,13 @@ int collection_start(struct pipeline *pipeline, const struct collection_request 
 	return 0;
 }
 
-static bool holds(const struct collection *collection, const struct slice *slice)
+static bool holds(const struct collection *collection, const struct time_slice *slice)
 {
 	return slice->end > collection->from && slice->end <= collection->to;
 }
 
-#define for_each_slice(slice, collection)                                                  \
-	list_for_each(struct slice, slice, &(collection)->pipeline->timeline.slices, link) \
+#define for_each_slice(slice, collection)                                                       \
+	list_for_each(struct time_slice, slice, &(collection)->pipeline->timeline.slices, link) \
 		if (holds(collection, slice))
 
 static void add_unfinished(void *context, const struct stack *stack)

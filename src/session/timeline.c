@@ -2,23 +2,23 @@
 
 #include "base/clock.h"
 
-static struct slice *last_of(const struct timeline *timeline)
+static struct time_slice *last_of(const struct timeline *timeline)
 {
-	return CONTAINER_OF(timeline->slices.previous, struct slice, link);
+	return CONTAINER_OF(timeline->slices.previous, struct time_slice, link);
 }
 
 static int start_slice(struct timeline *timeline, uint64_t time)
 {
-	struct slice *slice = malloc(sizeof(*slice));
+	struct time_slice *slice = malloc(sizeof(*slice));
 
 	if (!slice)
 		return -ENOMEM;
-	*slice = (struct slice){ .start = time, .end = NEVER };
+	*slice = (struct time_slice){ .start = time, .end = NEVER };
 	list_append(&timeline->slices, &slice->link);
 	return 0;
 }
 
-static void slice_free(struct slice *slice)
+static void slice_free(struct time_slice *slice)
 {
 	list_remove(&slice->link);
 	tally_release(&slice->tally);
@@ -39,17 +39,17 @@ void timeline_begin(struct timeline *timeline, uint64_t time)
 void timeline_release(struct timeline *timeline)
 {
 	if (list_linked(&timeline->slices))
-		list_for_each(struct slice, slice, &timeline->slices, link)
+		list_for_each(struct time_slice, slice, &timeline->slices, link)
 			slice_free(slice);
 }
 
 void timeline_add(struct timeline *timeline, const struct stack *stack)
 {
-	struct slice *slice = last_of(timeline);
+	struct time_slice *slice = last_of(timeline);
 
 	while (stack->event->time < slice->start) {
-		struct slice *before = list_item(&timeline->slices, slice->link.previous,
-						 offsetof(struct slice, link));
+		struct time_slice *before = list_item(&timeline->slices, slice->link.previous,
+						      offsetof(struct time_slice, link));
 
 		if (!before || before->sealed)
 			break;
@@ -60,7 +60,7 @@ void timeline_add(struct timeline *timeline, const struct stack *stack)
 
 int timeline_cut(struct timeline *timeline, uint64_t time)
 {
-	struct slice *last = last_of(timeline);
+	struct time_slice *last = last_of(timeline);
 	int r = start_slice(timeline, time);
 
 	if (r == 0)
@@ -75,9 +75,9 @@ uint64_t timeline_last_cut(const struct timeline *timeline)
 
 void timeline_forget(struct timeline *timeline, uint64_t time)
 {
-	struct slice *joined = NULL;
+	struct time_slice *joined = NULL;
 
-	list_for_each(struct slice, slice, &timeline->slices, link) {
+	list_for_each(struct time_slice, slice, &timeline->slices, link) {
 		if (slice->end > time)
 			break;
 		if (!slice->sealed && !joined) {

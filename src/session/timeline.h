@@ -6,7 +6,7 @@
 
 #include "profile/tally.h"
 
-struct slice {
+struct time_slice {
 	struct list link;
 	uint64_t start;
 	uint64_t end; /* NEVER for the last */
