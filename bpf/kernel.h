@@ -174,15 +174,10 @@ INLINE enum stop read_user_registers(struct bpf_perf_event_data *context, struct
 	return (__u16)raw->cs == USER_CS_32 ? STOP_32_BIT : WALK_ON;
 }
 
-/*
- * An address that the stack at `sp` cannot reach beyond: where the first thread's began, or the
- * thread's control block, which libc puts just above the stack of every other.
- */
-INLINE __u64 task_stack_limit(struct task_struct *task, __u64 sp)
+/* Where a thread's own stack began. libc puts the control block just above all but the first's. */
+INLINE __u64 task_stack_root(struct task_struct *task)
 {
-	__u64 first = BPF_CORE_READ(task, mm, start_stack);
-	__u64 control_block = BPF_CORE_READ(task, thread.fsbase);
-	__u64 limit = first >= sp ? first + 8 : ~0ULL;
-
-	return control_block > sp && control_block < limit ? control_block : limit;
+	if (BPF_CORE_READ(task, group_leader) == task)
+		return BPF_CORE_READ(task, mm, start_stack) + 8;
+	return BPF_CORE_READ(task, thread.fsbase);
 }

@@ -31,18 +31,28 @@ INLINE bool ring_fuller_than(__u64 quarters)
 }
 
 /* An unreadable page is left out: a hole, not the end. Returns false if the ring is full. */
-__noinline int send_stack_page(__u32 cpu, __u64 time, __u64 address)
+__noinline int send_stack_page(__u32 cpu, __u32 type, __u64 address)
 {
-	struct page_record *page = bpf_ringbuf_reserve(&ring, sizeof(*page), 0);
+	struct cpu_state *state = element(&cpu_states, cpu);
+	struct page_record *page = state ? bpf_ringbuf_reserve(&ring, sizeof(*page), 0) : NULL;
 
 	if (!page)
 		return false;
-	page->header = (struct record_header){ RECORD_STACK_PAGE, cpu, time };
+	state->copies_paid_until += COPY_NS_A_PAGE;
+	page->header = (struct record_header){ type, cpu, state->sample.header.time };
 	page->address = address;
 	if (bpf_probe_read_user(page->bytes, COPY_PAGE, (void *)address))
 		bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
 	else
 		bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+	return true;
+}
+
+__noinline int send_stack_pages(__u32 cpu, __u32 type, __u64 start, __u64 end)
+{
+	for (int i = 0; i < COPY_NEAR_PAGES && start < end; i++, start += COPY_PAGE)
+		if (!send_stack_page(cpu, type, start))
+			return false;
 	return true;
 }
 
@@ -55,19 +65,25 @@ __noinline int send_stack(__u32 cpu)
 		return false;
 
 	__u64 now = state->sample.header.time;
-	__u64 sp = state->walk.registers.value[R_SP];
-	__u64 address = (sp - RED_ZONE) & -(__u64)COPY_PAGE;
-	__u64 limit = task_stack_limit(current_task(), sp);
 
 	if (state->copies_paid_until < now)
 		state->copies_paid_until = now;
 	if (state->copies_paid_until > now + COPY_BURST_NS || ring_fuller_than(3))
 		return false;
-	for (int i = 0; i < COPY_MAX_PAGES && address < limit; i++, address += COPY_PAGE) {
-		if (!send_stack_page(cpu, now, address))
-			break;
-		state->copies_paid_until += COPY_NS_A_PAGE;
-	}
+
+	__u64 sp = state->walk.registers.value[R_SP];
+	__u64 start = (sp - RED_ZONE) & -(__u64)COPY_PAGE;
+	__u64 end = start + COPY_NEAR_PAGES * (__u64)COPY_PAGE;
+	__u64 root = task_stack_root(current_task());
+	bool reaches_root = root > sp && root <= end;
+
+	/* Beyond a huge frame, or a signal's own stack, the walk often comes out near the root. */
+	if (send_stack_pages(cpu, RECORD_NEAR_PAGE, start, reaches_root ? root : end) &&
+	    !reaches_root)
+		send_stack_pages(cpu, RECORD_ROOT_PAGE,
+				 ((root - 1) | (COPY_PAGE - 1)) + 1 -
+					 COPY_ROOT_PAGES * (__u64)COPY_PAGE,
+				 root);
 	return true;
 }
 

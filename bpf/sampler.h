@@ -53,7 +53,8 @@ enum {
 enum record_type {
 	RECORD_SAMPLE,
 	RECORD_DEFERRED_SAMPLE,
-	RECORD_STACK_PAGE
+	RECORD_NEAR_PAGE,
+	RECORD_ROOT_PAGE
 };
 
 struct record_header {
@@ -63,7 +64,8 @@ struct record_header {
 };
 
 #define COPY_PAGE 4096
-#define COPY_MAX_PAGES 33 /* 128 KiB beyond the stack pointer's own page */
+#define COPY_NEAR_PAGES 33 /* 128 KiB beyond the stack pointer's own page */
+#define COPY_ROOT_PAGES 8  /* from the thread's first frames, if those lie elsewhere */
 
 struct page_record {
 	struct record_header header;

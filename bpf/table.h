@@ -25,6 +25,7 @@ enum rule_kind {
 	RULE_DEREF,	  /* CFA = *(cfa_reg + cfa_offset + 8 * cfa_index) + cfa_addend */
 	RULE_CLONE,	  /* just after clone(2): OUTERMOST in the child, where ax = 0, else STEP */
 	RULE_SWITCH,	  /* as STEP, but the caller may be on another stack, at any address */
+	RULE_LEAP,	  /* as SWITCH, but a guess: it passes over the caller, to reach the next */
 	RULE_SIGNAL,	  /* sp points at a ucontext_t, which holds every register of the caller */
 	RULE_OUTERMOST,	  /* the root of a stack */
 	RULE_UNSUPPORTED, /* the file has a rule, but none of these can express it */

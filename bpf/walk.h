@@ -95,7 +95,7 @@ INLINE enum stop walk_by_rule(struct walk *walk, const struct rule *rule)
 	if (stop)
 		return stop;
 	/* The stack must grow, except where a leaf holds its return address in a register. */
-	if (rule->kind != RULE_SWITCH &&
+	if (rule->kind != RULE_SWITCH && rule->kind != RULE_LEAP &&
 	    caller.sp < walk->registers.value[R_SP] + ((rule->ra_from & FROM_MEMORY) ? 1 : 0))
 		return STOP_BAD_FRAME;
 	stop = walk_recover(walk, rule->ra_from, rule->ra_offset, caller.sp, &caller.pc);
@@ -110,6 +110,7 @@ INLINE enum stop walk_by_rule(struct walk *walk, const struct rule *rule)
 		caller.known |= R_BIT(R_FP);
 	if (!walk_recover(walk, rule->bx_from, rule->bx_offset, caller.sp, &caller.bx))
 		caller.known |= R_BIT(R_BX);
+	walk->guessed |= rule->kind == RULE_LEAP;
 	walk_enter(walk, &caller);
 	return WALK_ON;
 }
@@ -243,6 +244,7 @@ INLINE enum stop walk_step(struct walk *walk)
 	case RULE_STEP:
 	case RULE_DEREF:
 	case RULE_SWITCH:
+	case RULE_LEAP:
 		return walk_by_rule(walk, rule);
 	case RULE_SIGNAL:
 		return WALK_RARE(walk_out_of_signal, walk);

@@ -52,10 +52,15 @@ static void print_value(const char *name, uint8_t from, int32_t offset)
 static void print_rule(const struct rule *rule)
 {
 	static const char *const kinds[RULE_KINDS] = {
-		[RULE_NONE] = "none",		[RULE_STEP] = "step",
-		[RULE_DEREF] = "step",		[RULE_CLONE] = "clone",
-		[RULE_SWITCH] = "switch",	[RULE_SIGNAL] = "signal",
-		[RULE_OUTERMOST] = "outermost", [RULE_UNSUPPORTED] = "unsupported",
+		[RULE_NONE] = "none",
+		[RULE_STEP] = "step",
+		[RULE_DEREF] = "step",
+		[RULE_CLONE] = "clone",
+		[RULE_SWITCH] = "switch",
+		[RULE_LEAP] = "leap",
+		[RULE_SIGNAL] = "signal",
+		[RULE_OUTERMOST] = "outermost",
+		[RULE_UNSUPPORTED] = "unsupported",
 	};
 
 	fputs(kinds[rule->kind], stdout);
@@ -65,7 +70,7 @@ static void print_rule(const struct rule *rule)
 			printf("+8*%s", register_name(rule->cfa_index));
 		printf("]%+d", rule->cfa_addend);
 	} else if (rule->kind == RULE_STEP || rule->kind == RULE_CLONE ||
-		   rule->kind == RULE_SWITCH) {
+		   rule->kind == RULE_SWITCH || rule->kind == RULE_LEAP) {
 		printf(" cfa=%s%+d", register_name(rule->cfa_reg), rule->cfa_offset);
 	} else {
 		return;

@@ -108,7 +108,9 @@ int outputs_write(const struct outputs *outputs, const struct profile *profile)
 	for (size_t i = 0; i < outputs->paths.count; i++) {
 		const char *path = outputs->paths.items[i];
 		struct formatted formatted = { outputs_format(outputs, path), profile };
-		int r = output_write(path, outputs->is_private, write_formatted, &formatted);
+		int r = formatted.format ? output_write(path, outputs->is_private, write_formatted,
+							&formatted)
+					 : -EINVAL;
 
 		result = result ? result : r;
 	}

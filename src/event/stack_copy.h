@@ -10,16 +10,32 @@
 struct stack_copy {
 	uint64_t start; /* address of bytes[0] */
 	uint64_t size;	/* at most 64 pages */
-	uint64_t holes; /* bit n: the page at start + n * STACK_PAGE could not be read */
+	uint64_t holes; /* bit n: page n of the bytes could not be read */
 	const uint8_t *bytes;
+
+	/* The last `root_size` bytes are from elsewhere: where the thread's own stack began. */
+	uint64_t root_start;
+	uint64_t root_size;
 };
+
+/* Where in `bytes` the word at an address is; `size` or more if it was not copied. */
+static inline uint64_t stack_copy_offset(const struct stack_copy *copy, uint64_t address)
+{
+	uint64_t near_size = copy->size - copy->root_size;
+
+	if (near_size >= 8 && address - copy->start <= near_size - 8)
+		return address - copy->start;
+	if (copy->root_size >= 8 && address - copy->root_start <= copy->root_size - 8)
+		return near_size + (address - copy->root_start);
+	return copy->size;
+}
 
 static inline bool stack_copy_read(const struct stack_copy *copy, uint64_t address, uint64_t *ret)
 {
-	uint64_t first = address - copy->start;
+	uint64_t first = stack_copy_offset(copy, address);
 	uint64_t last = first + sizeof(*ret) - 1;
 
-	if (first >= copy->size || last >= copy->size ||
+	if (first >= copy->size ||
 	    ((copy->holes >> (first / STACK_PAGE) | copy->holes >> (last / STACK_PAGE)) & 1))
 		return false;
 	memcpy(ret, copy->bytes + first, sizeof(*ret));

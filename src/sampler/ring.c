@@ -2,49 +2,53 @@
 
 #include "base/log.h"
 
-_Static_assert(COPY_PAGE == STACK_PAGE && COPY_MAX_PAGES <= 64, "a copy must fit a stack_copy");
+_Static_assert(COPY_PAGE == STACK_PAGE && COPY_NEAR_PAGES + COPY_ROOT_PAGES <= 64,
+	       "a copy must fit a stack_copy");
 
 /* The pages that have come for a sample that is still to come. */
 struct gathering {
 	uint64_t time;
-	uint64_t start;
-	uint64_t holes;
+	struct stack_copy copy; /* but for its bytes */
 	struct buffer bytes;
 };
 
 static void gather_page(struct gathering *gathering, const struct page_record *page)
 {
+	struct stack_copy *copy = &gathering->copy;
+	bool is_root = page->header.type == RECORD_ROOT_PAGE;
+
 	/* The pages of a sample that found the ring full are never claimed. */
-	if (gathering->time != page->header.time || !gathering->bytes.size) {
+	if (gathering->time != page->header.time) {
 		buffer_release(&gathering->bytes);
-		*gathering = (struct gathering){ page->header.time, page->address };
+		*gathering = (struct gathering){ page->header.time, { .start = page->address } };
 	}
+	if (is_root && !copy->root_size)
+		copy->root_start = page->address;
 
-	uint64_t index = (page->address - gathering->start) / COPY_PAGE;
-	uint64_t next = gathering->bytes.size / COPY_PAGE;
-
-	if (index < next || index >= COPY_MAX_PAGES)
-		return;
-
-	uint8_t *room = buffer_extend(&gathering->bytes, (index - next + 1) * COPY_PAGE);
+	uint64_t expected = is_root ? copy->root_start + copy->root_size : copy->start + copy->size;
+	uint64_t holes = (page->address - expected) / COPY_PAGE;
+	uint64_t size = (holes + 1) * COPY_PAGE;
+	uint8_t *room =
+		copy->size / COPY_PAGE + holes < 64 ? buffer_extend(&gathering->bytes, size) : NULL;
 
 	if (!room)
 		return;
-	for (; next < index; next++, room += COPY_PAGE) {
-		gathering->holes |= 1ULL << next;
-		memset(room, 0, COPY_PAGE);
-	}
-	memcpy(room, page->bytes, COPY_PAGE);
+	memset(room, 0, size - COPY_PAGE);
+	memcpy(room + size - COPY_PAGE, page->bytes, COPY_PAGE);
+	copy->holes |= ((1ULL << holes) - 1) << (copy->size / COPY_PAGE);
+	copy->size += size;
+	copy->root_size += is_root ? size : 0;
 }
 
 static struct stack_copy claim_pages(struct gathering *gathering, uint64_t time)
 {
+	struct stack_copy copy = gathering->copy;
+
 	if (gathering->time != time)
 		return (struct stack_copy){ 0 };
-
-	struct buffer bytes = buffer_take(&gathering->bytes);
-
-	return (struct stack_copy){ gathering->start, bytes.size, gathering->holes, bytes.data };
+	copy.bytes = gathering->bytes.data;
+	*gathering = (struct gathering){ 0 };
+	return copy;
 }
 
 /* Bytes after the end of a task's name are whatever an earlier name left there. */
@@ -98,7 +102,7 @@ static int on_record(void *context, void *record, size_t size)
 	const struct record_header *header = record;
 	struct gathering *gathering = &ring->gatherings[header->cpu];
 
-	if (header->type == RECORD_STACK_PAGE) {
+	if (header->type == RECORD_NEAR_PAGE || header->type == RECORD_ROOT_PAGE) {
 		gather_page(gathering, record);
 	} else {
 		struct event *event = sample_event(gathering, record);

@@ -17,7 +17,7 @@ static bool load(struct walker *walker, uint64_t address, uint64_t *ret)
 	struct pending *pending = pending_of(walker);
 	const struct stack_copy *copy = &pending->event->sample.stack;
 
-	pending->left_copy = address - copy->start >= copy->size;
+	pending->left_copy = stack_copy_offset(copy, address) >= copy->size;
 	return stack_copy_read(copy, address, ret);
 }
 
@@ -141,11 +141,11 @@ static bool ask_step(struct pending *pending)
 	if (!step || locate(pending, pending_last_frame(pending), &at) != WALK_ON)
 		return false;
 
-	struct step_request request = { at.place, walk->after_call, walk->registers, copy->start,
-					copy->holes };
+	struct step_request request = { at.place, walk->after_call, walk->registers, *copy };
 	struct module_question question = { at.module->registry->table_worker, REQUEST_STEP,
 					    .handler = on_step, .context = step };
 
+	request.stack.bytes = NULL; /* a worker has no business knowing our addresses */
 	buffer_append(&question.body, &request, sizeof(request));
 	buffer_append(&question.body, copy->bytes, copy->size);
 	if (module_ask(at.module, &question) < 0)

@@ -149,6 +149,15 @@ static struct rule frame_rule(int32_t size, uint8_t fp_from)
 	return rule;
 }
 
+static struct rule frame_pointer_rule(enum rule_kind kind)
+{
+	struct rule rule = frame_rule(8, FROM_MEMORY | R_CFA);
+
+	rule.kind = kind;
+	rule.cfa_reg = R_FP;
+	return rule;
+}
+
 static void paint_run(const struct painter *painter, const struct go_run *run,
 		      const struct prologue *prologue, bool by_frame_pointer)
 {
@@ -161,9 +170,7 @@ static void paint_run(const struct painter *painter, const struct go_run *run,
 
 	struct rule unsaved = frame_rule(run->value, R_FP);
 	struct rule saved = frame_rule(run->value, FROM_MEMORY | R_CFA);
-	struct rule linked = frame_rule(8, FROM_MEMORY | R_CFA);
-	linked.kind = RULE_SWITCH;
-	linked.cfa_reg = R_FP;
+	struct rule linked = frame_pointer_rule(RULE_SWITCH);
 
 	/* Each stroke starts where the last one ended. */
 	rows_paint(painter->rows, run->start, MIN(prologue->saved, run->end), &unsaved);
@@ -207,7 +214,10 @@ static void paint_frames(const struct painter *painter, uint64_t end, bool by_fr
 	}
 }
 
-/* Before Go 1.21, systemstack and asmcgocall had no frame, and only the runtime knows their sp. */
+/*
+ * Before Go 1.21, systemstack and asmcgocall had no frame. Only the runtime knows their sp, and
+ * with it their caller; but rbp is still that caller's, and leads to the rest of the stack.
+ */
 static bool links_frame_pointer(const struct painter *painter)
 {
 	for (struct go_run run = gopclntab_frame_sizes(painter->table, &painter->function);
@@ -280,6 +290,7 @@ static uint64_t end_of_code(const struct painter *painter)
 static void paint_function(const struct painter *painter)
 {
 	const struct go_function *function = &painter->function;
+	const struct rule leap = frame_pointer_rule(RULE_LEAP);
 	const struct rule *rest = &unsupported;
 	uint64_t turn;
 
@@ -291,6 +302,8 @@ static void paint_function(const struct painter *painter)
 	case KEEPS_FRAME_POINTER:
 		if (links_frame_pointer(painter))
 			return paint_frames(painter, function->end, true);
+		if (strstr(function->name, "systemstack") || strstr(function->name, "asmcgocall"))
+			rest = &leap;
 		break;
 	case ROOT:
 		rest = &outermost;

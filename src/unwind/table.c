@@ -41,6 +41,7 @@ static bool rule_valid(const struct rule *rule)
 	case RULE_STEP:
 	case RULE_CLONE:
 	case RULE_SWITCH:
+	case RULE_LEAP:
 		if (rule->cfa_index != 0 || rule->cfa_addend != 0)
 			return false;
 		break;

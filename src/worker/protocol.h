@@ -73,8 +73,7 @@ struct step_request {
 	uint64_t offset;
 	uint64_t after_call;
 	struct registers registers;
-	uint64_t stack_start;
-	uint64_t stack_holes;
+	struct stack_copy stack;
 };
 
 struct names_request {

@@ -24,12 +24,11 @@ static int take_step(struct reader *body, int file, struct message *reply)
 
 	reader_copy(body, &request, sizeof(request));
 
-	struct stack_copy stack = { request.stack_start, reader_left(body), request.stack_holes };
 	int r = binary_open(file, &binary);
 
-	stack.bytes = reader_take(body, stack.size);
+	request.stack.bytes = reader_take(body, request.stack.size);
 	if (r == 0)
-		r = unwind_foreign_step(binary, request.offset, request.after_call, &stack,
+		r = unwind_foreign_step(binary, request.offset, request.after_call, &request.stack,
 					&request.registers);
 	if (r > 0)
 		buffer_append(&reply->body, &request.registers, sizeof(request.registers));
