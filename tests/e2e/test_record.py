@@ -10,7 +10,7 @@ import time
 
 import harness
 import pprof
-from harness import PATIENCE, PILOTLIGHT, ROOT, output_of, words
+from harness import PATIENCE, PID_NAMESPACE, PILOTLIGHT, ROOT, output_of, words
 from stacks import Stacks
 from workloads import OUTER, await_cpu, named
 
@@ -146,49 +146,54 @@ class Ending(harness.TestCase):
 
 
 class BadInput(harness.TestCase):
-    def refused(self, status, arguments, *patterns, **options):
-        self.assert_refused(self.pilotlight(*arguments, **options), status, *patterns)
-        self.assertEqual(os.listdir(self.folder), [], "the command ran, or a file was left")
+    """Each runs in a pid namespace of its own, where input wrongly accepted can profile nothing
+    but pilotlight itself, which is pid 1 there."""
+
+    BRIEFLY = "record", "-p", 1, "-d", 1
+
+    def refused(self, status, arguments, *patterns, prefix=()):
+        result = self.pilotlight(*arguments, prefix=[*PID_NAMESPACE, *prefix])
+        left = [path.unlink() or path.name for path in list(self.folder.iterdir())]
+        self.assert_refused(result, status, *patterns)
+        self.assertEqual(left, [], "the command ran, or a file was left")
 
     def test_no_privileges(self):
-        self.refused(1, ["record", "-p", os.getpid(), "-d", 1], "root|sudo|CAP_",
-                     prefix=UNPRIVILEGED)
+        self.refused(1, self.BRIEFLY, "root|sudo|CAP_", prefix=UNPRIVILEGED)
         self.refused(125, ["record", "--", "touch", "ran"], "root|sudo|CAP_", prefix=UNPRIVILEGED)
 
     def test_no_btf(self):
-        self.refused(1, ["record", "-p", os.getpid(), "-d", 1], "BTF", "CONFIG_DEBUG_INFO_BTF",
-                     prefix=WITHOUT_BTF)
+        self.refused(1, self.BRIEFLY, "BTF", "CONFIG_DEBUG_INFO_BTF", prefix=WITHOUT_BTF)
 
     def test_no_such_pid(self):
-        self.refused(1, ["record", "-p", 4194303, "-d", 1], "4194303", prefix=harness.PID_NAMESPACE)
+        self.refused(1, ["record", "-p", 4194303, "-d", 1], "4194303")
 
     def test_no_such_cgroup(self):
         self.refused(1, ["record", "--cgroup", "/no/such/cgroup", "-d", 1], "/no/such/cgroup")
 
     def test_no_such_user(self):
-        result = self.pilotlight("record", "--run-as", "no-such-user", "--", "touch", "ran")
-        self.assert_refused(result, 125, "no-such-user")
-        self.assertEqual(os.listdir(self.folder), [])
+        self.refused(125, ["record", "--run-as", "no-such-user", "--", "touch", "ran"],
+                     "no-such-user")
 
     def test_bad_values(self):
-        for option, values in {"-d": ["soon", "", "-1", "0", "5x", "1e99", "99999999999999999999d"],
-                               "-F": ["0", "fast", "-5"], "-p": ["me", "1,,2", "0"],
-                               "--table-memory": ["lots", "1K"], "--format": ["gif"]}.items():
+        for option, values in {
+                "--duration": ["soon", "", "-1", "0", "5x", "1e99", "99999999999999999999d"],
+                "--frequency": ["0", "fast", "-5"], "--pid": ["me", "1,,1", "0"],
+                "--table-memory": ["lots", "1K"], "--format": ["gif"]}.items():
             for value in values:
                 with self.subTest(option=option, value=value):
-                    self.refused(2, ["record", "-p", os.getpid(), "-d", 1, option, value], option)
+                    self.refused(2, [*self.BRIEFLY, option, value], option.lstrip("-"))
 
     def test_wrong_use(self):
         self.refused(2, ["recrod"], "recrod")
-        self.refused(2, ["record", "-p", os.getpid(), "-d", 1, "--freq", 99], "--freq")
-        self.refused(2, ["record", "-p", os.getpid(), "-d"], "-d")
+        self.refused(2, [*self.BRIEFLY, "--freq", 99], "--freq")
+        self.refused(2, [*self.BRIEFLY, "-d"], "-d")
 
     def test_output_that_cannot_be_written_is_found_before_the_command_runs(self):
         for option, path in (("-o", "missing/a.pb.gz"), ("-o", "/proc/a.pb.gz"),
                              ("--stats", "missing/a.json")):
             with self.subTest(path):
                 self.refused(125, ["record", option, path, "--", "touch", "ran"], path)
-        self.refused(1, ["record", "-o", "missing/a.pb.gz", "-p", os.getpid()], "missing/a.pb.gz")
+        self.refused(1, ["record", "-o", "missing/a.pb.gz", "-p", 1], "missing/a.pb.gz")
 
 
 class Check(harness.TestCase):
