@@ -27,17 +27,23 @@ static void end_if_stopped(struct daemon *daemon)
 		daemon->options.window_ended(daemon->options.context, daemon->session, true);
 }
 
-static void on_window(void *context, const struct profile *profile)
+static void on_window_stored(void *context, UNUSED const struct stored_file *file)
 {
 	struct daemon *daemon = context;
-	char name[STORED_NAME_SIZE];
 
-	if (profile)
-		(void)store_write(daemon->store, STORED_WINDOW, profile->wall_start, profile, name);
 	daemon->windows_pending--;
 	if (!daemon->stopping)
 		daemon->options.window_ended(daemon->options.context, daemon->session, false);
 	end_if_stopped(daemon);
+}
+
+static void on_window(void *context, const struct profile *profile)
+{
+	struct daemon *daemon = context;
+
+	store_write(daemon->store, STORED_WINDOW,
+		    profile ? profile->wall_start : clock_read(CLOCK_REALTIME), profile,
+		    on_window_stored, daemon);
 }
 
 /* If this fails, the samples stay for the next window. */
@@ -62,18 +68,27 @@ static void on_timer(void *context)
 	timer_set(&daemon->timer, daemon->window_end);
 }
 
-static void on_snapshot(void *context, const struct profile *profile)
+static void on_snapshot_stored(void *context, const struct stored_file *file)
 {
 	struct daemon *daemon = context;
 	char name[STORED_NAME_SIZE];
 
-	if (profile &&
-	    store_write(daemon->store, STORED_SNAPSHOT, daemon->snapshot_time, profile, name) == 0)
+	if (file) {
+		stored_name(file, name);
 		log_info("wrote %s/%s", daemon->options.folder, name);
+	}
 	daemon->snapshot_time = 0;
 	if (daemon->snapshot_wanted)
 		daemon_snapshot(daemon);
 	end_if_stopped(daemon);
+}
+
+static void on_snapshot(void *context, const struct profile *profile)
+{
+	struct daemon *daemon = context;
+
+	store_write(daemon->store, STORED_SNAPSHOT, daemon->snapshot_time, profile,
+		    on_snapshot_stored, daemon);
 }
 
 void daemon_snapshot(struct daemon *daemon)
@@ -96,7 +111,7 @@ int daemon_start(sd_event *loop, const struct daemon_options *options, struct da
 	if (r < 0)
 		return log_error(r, "cannot start the daemon: %m");
 	daemon->options = *options;
-	r = store_open(options->folder, &options->retention, &daemon->store);
+	r = store_open(loop, options->folder, &options->retention, &daemon->store);
 	if (r == 0)
 		r = session_start(loop, &options->session, &daemon->session);
 	if (r < 0)
@@ -120,8 +135,8 @@ void daemon_free(struct daemon *daemon)
 {
 	if (!daemon)
 		return;
+	store_free(daemon->store); /* first, since its handlers use the rest */
 	timer_release(&daemon->timer);
 	session_free(daemon->session);
-	store_free(daemon->store);
 	free(daemon);
 }

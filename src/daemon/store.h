@@ -1,8 +1,11 @@
 /*
  * The daemon's folder: windows and snapshots, named by their time, within the limits of retention.
- * Only regular files with exactly such names are ever deleted.
+ * Only regular files with exactly such names are ever deleted. Once it is open, files are
+ * compressed, written and deleted on a thread, so a slow disk never holds up the event loop.
  */
 #pragma once
+
+#include <systemd/sd-event.h>
 
 #include "base/array.h"
 #include "profile/profile.h"
@@ -28,19 +31,35 @@ struct stored_file {
 	uint64_t size;
 };
 
-struct store {
-	const char *path; /* borrowed */
-	int fd;		  /* holds a lock, so that two daemons cannot share a folder */
-	struct retention retention;
-	ARRAY(struct stored_file) files; /* oldest first */
-	uint64_t bytes;
-	uint64_t listed_at;
+typedef ARRAY(struct stored_file) stored_files;
+
+/* What could not be written. */
+struct store_losses {
+	uint64_t windows;
+	uint64_t samples; /* in those windows */
 };
 
+struct store;
+
 /* Makes the folder if need be, and tests that it can be written. Logs why it fails. */
-int store_open(const char *path, const struct retention *retention, struct store **ret);
+int store_open(sd_event *loop, const char *path, const struct retention *retention,
+	       struct store **ret);
+/* Waits for the files that are being written, and calls their handlers. */
 void store_free(struct store *store);
 
-/* Writes a file atomically, deletes what is no longer retained, and logs any failure. */
-int store_write(struct store *store, enum stored_kind kind, uint64_t wall_time,
-		const struct profile *profile, char ret_name[static STORED_NAME_SIZE]);
+/* Applies from the next file on. */
+void store_set_retention(struct store *store, const struct retention *retention);
+/* The files that were there when it was opened, oldest first. Ask before the first store_write. */
+const stored_files *store_found(const struct store *store);
+struct store_losses store_losses(const struct store *store);
+void stored_name(const struct stored_file *file, char name[static STORED_NAME_SIZE]);
+
+/* `file` is NULL if the profile is lost. */
+typedef void store_handler(void *context, const struct stored_file *file);
+
+/*
+ * Writes a file atomically, deletes what is no longer retained, and logs any failure. `done` is
+ * called once, and at once if the profile is NULL or cannot be queued.
+ */
+void store_write(struct store *store, enum stored_kind kind, uint64_t wall_time,
+		 const struct profile *profile, store_handler *done, void *context);
