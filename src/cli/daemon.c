@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/label_options.h"
 #include "cli/sampling.h"
 #include "sampler/host.h"
 
@@ -15,6 +16,8 @@ struct service {
 	struct sampling sampling;
 	struct daemon_options options;
 	uint64_t snapshot_window;
+	string_list labels;
+	string_list service_rules;
 	struct daemon *daemon;
 };
 
@@ -33,6 +36,9 @@ static const struct cli_option daemon_options[] = {
 	  "delete files older than this" },
 	{ "keep-free", 0, "SIZE", option_size, AT(options.retention.keep_free), "1G",
 	  "delete the oldest files to leave this much disk" },
+	{ "label", 0, "KEY=VALUE", option_label, AT(labels), NULL, "put this on every sample" },
+	{ "service-rule", 0, "CGROUP-GLOB=NAME", option_service_rule, AT(service_rules), NULL,
+	  "name the service that runs in such cgroups" },
 	{ "frequency", 'F', "HZ", option_count, AT(sampling.sampler.frequency), "19",
 	  "samples a second on each CPU" },
 	{ 0 },
@@ -68,6 +74,10 @@ static bool serve(struct service *service)
 
 	options->session = sampling_session_options(sampling);
 	options->session.history = service->snapshot_window;
+	options->session.labels =
+		(struct label_options){ service->labels.items, service->labels.count,
+					service->service_rules.items,
+					service->service_rules.count };
 	options->window_ended = on_window_ended;
 	options->context = sampling->context = service;
 	sampling->stop = stop;
@@ -105,6 +115,8 @@ static int run(int argc, char **argv)
 		status = sampling_status(&service.sampling, failed);
 	}
 	sampling_release(&service.sampling);
+	free(service.labels.items);
+	free(service.service_rules.items);
 	return status;
 }
 

@@ -60,6 +60,7 @@ void processes_release(struct processes *table)
 		retire(process);
 	surveys_apply(table, NEVER);
 	hashmap_clear(&table->by_pid);
+	labeller_release(&table->labeller);
 }
 
 static struct process *find(const struct processes *table, uint32_t pid)
@@ -236,10 +237,19 @@ struct process *processes_sampled(struct processes *table, const struct event *e
 	return process;
 }
 
+struct labels processes_label(struct processes *table, const struct event *event,
+			      const struct space *space)
+{
+	const struct process *process = space ? NULL : find(table, event->pid);
+
+	return labeller_describe(&table->labeller, event, process ? process->space : space);
+}
+
 void processes_foresee(struct processes *table, const struct event *event)
 {
 	struct locator locator = { event->pid, event->tid, event->mmap.start, event->mmap.end };
 
+	labeller_foresee(&table->labeller, event);
 	if (event->type == EVENT_MMAP && admits(table, event->pid) &&
 	    !mmap_is_anonymous(&event->mmap))
 		mapped_file_unref(

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/hashmap.h"
+#include "process/labels.h"
 #include "process/space.h"
 
 struct process {
@@ -45,6 +46,7 @@ struct process_observer {
 struct processes {
 	struct modules *modules;
 	struct process_observer observer;
+	struct labeller labeller;
 	bool live; /* the pids are this host's, so /proc can be asked */
 	struct hashmap by_pid;
 	struct list all;
@@ -61,7 +63,10 @@ void processes_release(struct processes *table);
 void processes_apply(struct processes *table, const struct event *event);
 /* The process that a sample belongs to, borrowed; or NULL. */
 struct process *processes_sampled(struct processes *table, const struct event *event);
-/* Starts opening the file of a mapping that is still waiting to be put in order. */
+/* The labels of a sample. Without `space`, as in exec and exit, its process's latest will do. */
+struct labels processes_label(struct processes *table, const struct event *event,
+			      const struct space *space);
+/* Starts on the file or the cgroup of an event that is still waiting to be put in order. */
 void processes_foresee(struct processes *table, const struct event *event);
 /* Retires those that are dead. Every event before `time` must have been applied. */
 void processes_sweep(struct processes *table, uint64_t time);

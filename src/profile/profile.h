@@ -14,6 +14,12 @@
 #define LABEL_PROCESS "process"
 #define LABEL_THREAD "thread"
 #define LABEL_SERVICE "service_name"
+#define LABEL_HOST "host"
+#define LABEL_EXECUTABLE "executable"
+#define LABEL_UNIT "unit"
+#define LABEL_CONTAINER "container"
+#define LABEL_POD "pod"
+#define LABEL_NAMESPACE "namespace"
 #define LABEL_PID "pid" /* this and those below are numbers */
 #define LABEL_TID "tid"
 #define LABEL_CPU "cpu"

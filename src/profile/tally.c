@@ -1,14 +1,17 @@
 #include "profile/tally.h"
 
+#include "base/reader.h"
+#include "base/text.h"
 #include "module/names.h"
 
 #define MAX_TALLY_BYTES (64 * MIB)
 
-/* Whose stack it is: what becomes a sample's labels. */
+#define MAX_LABELS (16 + MAX_FIXED_LABELS)
+
+/* Whose stack it is: a pid, and then the key and the text of each other label, as strings. */
 struct owner {
-	char process[COMM_SIZE];
-	char thread[COMM_SIZE];
-	uint64_t pid;
+	const void *data;
+	size_t size;
 };
 
 enum {
@@ -20,6 +23,12 @@ enum {
 static const struct frame *frame_at(const struct tally *tally, size_t number)
 {
 	return intern_data(&tally->frames, number);
+}
+
+static struct owner owner_at(const struct tally *tally, size_t number)
+{
+	return (struct owner){ intern_data(&tally->owners, number),
+			       intern_size(&tally->owners, number) };
 }
 
 static size_t depth_of(const struct tally *tally, size_t number)
@@ -42,7 +51,7 @@ static int frame_number(struct tally *tally, const struct frame *frame, bool ful
 	return number;
 }
 
-static int stack_number(struct tally *tally, const struct owner *owner, enum stop stop,
+static int stack_number(struct tally *tally, struct owner owner, enum stop stop,
 			const struct frame *frames, size_t depth)
 {
 	bool full = intern_footprint(&tally->frames) + intern_footprint(&tally->owners) +
@@ -50,7 +59,7 @@ static int stack_number(struct tally *tally, const struct owner *owner, enum sto
 			    MAX_TALLY_BYTES ||
 		    array_reserve(&tally->counts, 1) < 0;
 	uint32_t key[KEY_FRAMES + MAX_STACK_DEPTH];
-	int number = number_of(&tally->owners, owner, sizeof(*owner), full);
+	int number = number_of(&tally->owners, owner.data, owner.size, full);
 
 	key[KEY_OWNER] = number;
 	key[KEY_STOP] = stop;
@@ -71,13 +80,54 @@ static void count(struct tally *tally, int number, uint64_t samples)
 		tally->counts.items[number] += samples;
 }
 
+static void append_text(struct buffer *buffer, const char *text, size_t limit)
+{
+	buffer_append(buffer, text, strnlen(text, limit));
+	buffer_append(buffer, "", 1);
+}
+
+static void append_label(struct buffer *buffer, const char *key, const char *text, size_t limit)
+{
+	if (!text || !*text)
+		return;
+	buffer_append_string(buffer, key);
+	append_text(buffer, text, limit);
+}
+
+static void describe_owner(struct buffer *buffer, const struct stack *stack)
+{
+	const struct labels *labels = &stack->labels;
+
+	buffer_append(buffer, &stack->event->pid, sizeof(uint32_t));
+	append_label(buffer, LABEL_PROCESS, stack->event->sample.process, COMM_SIZE);
+	append_label(buffer, LABEL_THREAD, stack->event->sample.thread, COMM_SIZE);
+	append_label(buffer, LABEL_SERVICE, labels->service, PATH_MAX);
+	append_label(buffer, LABEL_HOST, labels->host, PATH_MAX);
+	append_label(buffer, LABEL_EXECUTABLE, labels->executable, PATH_MAX);
+	append_label(buffer, LABEL_UNIT, labels->unit, PATH_MAX);
+	append_label(buffer, LABEL_CONTAINER, labels->container, PATH_MAX);
+	append_label(buffer, LABEL_POD, labels->pod, PATH_MAX);
+	append_label(buffer, LABEL_NAMESPACE, labels->namespace, PATH_MAX);
+	for (size_t i = 0; i < labels->fixed_count; i++) {
+		const char *label = labels->fixed[i];
+		size_t length = strcspn(label, "=");
+
+		append_text(buffer, label, length);
+		buffer_append_string(buffer, label[length] ? label + length + 1 : "");
+	}
+}
+
 void tally_add(struct tally *tally, const struct stack *stack)
 {
-	struct owner owner = { .pid = stack->event->pid };
+	struct buffer *draft = &tally->draft;
 
-	memcpy(owner.process, stack->event->sample.process, COMM_SIZE);
-	memcpy(owner.thread, stack->event->sample.thread, COMM_SIZE);
-	count(tally, stack_number(tally, &owner, stack->stop, stack->frames, stack->depth), 1);
+	draft->size = 0;
+	describe_owner(draft, stack);
+	count(tally,
+	      draft->failed ? -ENOMEM
+			    : stack_number(tally, (struct owner){ draft->data, draft->size },
+					   stack->stop, stack->frames, stack->depth),
+	      1);
 }
 
 void tally_absorb(struct tally *tally, const struct tally *other)
@@ -91,8 +141,8 @@ void tally_absorb(struct tally *tally, const struct tally *other)
 		for (size_t j = 0; j < depth; j++)
 			frames[j] = *frame_at(other, key[KEY_FRAMES + j]);
 		count(tally,
-		      stack_number(tally, intern_data(&other->owners, key[KEY_OWNER]),
-				   key[KEY_STOP], frames, depth),
+		      stack_number(tally, owner_at(other, key[KEY_OWNER]), key[KEY_STOP], frames,
+				   depth),
 		      other->counts.items[i]);
 	}
 	tally->overflow += other->overflow;
@@ -105,6 +155,7 @@ void tally_release(struct tally *tally)
 	intern_release(&tally->frames);
 	intern_release(&tally->owners);
 	intern_release(&tally->stacks);
+	buffer_release(&tally->draft);
 	free(tally->counts.items);
 	*tally = (struct tally){ 0 };
 }
@@ -156,15 +207,31 @@ static int pour_frame(const struct frame *frame, struct profile *profile)
 									 answer.count });
 }
 
+/* Returns how many there are. Of two with one key, the later wins. */
+static size_t read_labels(struct owner owner, struct profile_label labels[static MAX_LABELS])
+{
+	struct reader reader = reader_of(owner.data, owner.size);
+	size_t count = 0;
+
+	labels[count++] = (struct profile_label){ LABEL_PID, .number = reader_u32(&reader) };
+	while (reader_left(&reader) && count < MAX_LABELS) {
+		const char *key = reader_string(&reader);
+		size_t i = 0;
+
+		while (i < count && !text_equal(labels[i].key, key))
+			i++;
+		labels[i] = (struct profile_label){ key, reader_string(&reader) };
+		count += i == count;
+	}
+	return count;
+}
+
 /* `locations` has room for one more than `depth`. */
-static int pour_stack(const struct owner *owner, enum stop stop, uint32_t *locations, size_t depth,
+static int pour_stack(struct owner owner, enum stop stop, uint32_t *locations, size_t depth,
 		      const int64_t *values, struct profile *profile)
 {
-	struct profile_label labels[] = {
-		{ LABEL_PROCESS, owner->process },
-		{ LABEL_THREAD, owner->thread },
-		{ LABEL_PID, .number = (int64_t)owner->pid },
-	};
+	struct profile_label labels[MAX_LABELS];
+	size_t label_count = read_labels(owner, labels);
 
 	if (stop_reason(stop)) {
 		char name[64];
@@ -180,11 +247,13 @@ static int pour_stack(const struct owner *owner, enum stop stop, uint32_t *locat
 			return marker;
 		locations[depth++] = marker;
 	}
-	return profile_add_sample(profile, locations, depth, labels, ARRAY_SIZE(labels), values);
+	return profile_add_sample(profile, locations, depth, labels, label_count, values);
 }
 
 int tally_pour(const struct tally *tally, uint64_t period, struct profile *profile)
 {
+	static const char various[] =
+		"\0\0\0\0" LABEL_PROCESS "\0[various]\0" LABEL_THREAD "\0[various]";
 	CLEANUP(freep)
 	uint32_t *location_of = calloc(intern_count(&tally->frames) + 1, sizeof(uint32_t));
 	uint32_t locations[MAX_STACK_DEPTH + 1];
@@ -200,12 +269,11 @@ int tally_pour(const struct tally *tally, uint64_t period, struct profile *profi
 
 		for (size_t j = 0; j < depth; j++)
 			locations[j] = location_of[key[KEY_FRAMES + j]];
-		r = pour_stack(intern_data(&tally->owners, key[KEY_OWNER]), key[KEY_STOP],
-			       locations, depth, (int64_t[]){ samples, samples * (int64_t)period },
-			       profile);
+		r = pour_stack(owner_at(tally, key[KEY_OWNER]), key[KEY_STOP], locations, depth,
+			       (int64_t[]){ samples, samples * (int64_t)period }, profile);
 	}
 	if (r >= 0 && tally->overflow)
-		r = pour_stack(&(struct owner){ "[various]", "[various]" }, STOP_PROFILE_FULL,
+		r = pour_stack((struct owner){ various, sizeof(various) }, STOP_PROFILE_FULL,
 			       locations, 0,
 			       (int64_t[]){ (int64_t)tally->overflow,
 					    (int64_t)(tally->overflow * period) },

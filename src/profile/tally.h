@@ -10,10 +10,11 @@
 
 struct tally {
 	struct intern frames;	/* struct frame, each with a reference to its module */
-	struct intern owners;	/* struct owner */
+	struct intern owners;	/* each one's labels */
 	struct intern stacks;	/* uint32_t: owner, stop, and frames, leaf first */
 	ARRAY(uint64_t) counts; /* of each stack */
 	uint64_t overflow;	/* samples that there was no room to tell apart */
+	struct buffer draft;	/* of an owner */
 };
 
 /* Never loses a sample. Once the tally is full, new stacks are only counted. */

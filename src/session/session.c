@@ -142,6 +142,7 @@ int session_start(sd_event *loop, const struct session_options *options, struct 
 		return log_error(r, "cannot join the event loop: %m");
 
 	session->history = options->history;
+	session_set_labels(session, &options->labels);
 	pipeline->period = session->sampler->period;
 	pipeline->observer = on_stack;
 	pipeline->observer_context = session;
@@ -169,6 +170,11 @@ void session_free(struct session *session)
 	sampler_free(session->sampler);
 	pipeline_free(session->pipeline);
 	free(session);
+}
+
+void session_set_labels(struct session *session, const struct label_options *labels)
+{
+	labeller_configure(&session->pipeline->processes.labeller, labels);
 }
 
 int session_collect(struct session *session, const struct collection_request *request)

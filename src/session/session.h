@@ -7,6 +7,7 @@
 struct session_options {
 	struct sampler_options sampler;
 	struct stack_filter filter;
+	struct label_options labels;
 	uint64_t history; /* how far back a snapshot may reach; 0 if none will be taken */
 };
 
@@ -40,6 +41,9 @@ int session_start(sd_event *loop, const struct session_options *options, struct 
 void session_stop(struct session *session);
 void session_free(struct session *session);
 DEFINE_CLEANUP(struct session *, session_free)
+
+/* Changes the labels of samples from now on. The strings are borrowed. */
+void session_set_labels(struct session *session, const struct label_options *labels);
 
 /* Takes a profile that ends now. `done` is called from the loop, and must not free the session. */
 int session_collect(struct session *session, const struct collection_request *request);

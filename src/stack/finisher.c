@@ -23,6 +23,7 @@ static void show(struct pending *pending, stack_sink *sink, void *context)
 
 	struct stack stack = resolve_stack(pending, finisher->processes->modules, finisher->frames);
 
+	stack.labels = processes_label(finisher->processes, pending->event, pending->space);
 	sink(context, &stack);
 }
 

@@ -19,6 +19,7 @@ struct stack {
 	size_t depth;
 	enum stop stop;
 	bool guessed;
+	struct labels labels;
 };
 
 typedef void stack_sink(void *context, const struct stack *stack);

@@ -284,9 +284,9 @@ class TestCase(unittest.TestCase):
         """A copy in the test's folder: a file that the profiler has never seen."""
         return pathlib.Path(shutil.copy(path, self.folder / (name or path.name)))
 
-    def make_cgroup(self, parent=None):
-        path = pathlib.Path(tempfile.mkdtemp(prefix="pilotlight-test-",
-                                             dir=parent or cgroup_root()))
+    def make_cgroup(self, parent=None, path=None):
+        path = path or (parent or cgroup_root()) / f"pilotlight-test-{os.urandom(4).hex()}"
+        path.mkdir()
 
         def removed():
             with contextlib.suppress(OSError):
