@@ -66,7 +66,7 @@ class Page(FlameCase):
 
     def test_a_click_zooms_and_escape_returns(self):
         self.show("report", self.saved(STACKS))
-        self.assertRegex(self.tooltip(3, 0.6), r"^parse\n500ms, 50.0% of all; self 400ms\napp")
+        self.assertRegex(self.tooltip(3, 0.6), r"^parse\n500ms, 50.0% of all; self 400ms\nin app")
         self.assertRegex(self.tooltip(2, 0.05), r"^\[incomplete: no table\]\n100ms")
         self.browser.click(self.frame(3, 0.6))
         self.assertRegex(self.tooltip(3, 0.99), "^parse")
@@ -158,7 +158,8 @@ class Page(FlameCase):
     def test_a_difference_has_two_colours_and_lines_up_two_builds(self):
         self.show("diff", self.saved({"a": 1000, "b": 1000, "c": 1000}, "old", process="v1"),
                   self.saved({"a": 1500, "b": 1010, "c": 490}, "new", process="v2"))
-        self.assertEqual(self.tooltip(1, 0.2), "a\n10.0s before, 15.0s after\n+50.0%: grew\napp")
+        self.assertEqual(self.tooltip(1, 0.2),
+                         "a\n10.0s before, 15.0s after\n+50.0%: grew\nin app")
         grew, noise, shrank = (self.pixel(1, across) for across in (0.2, 0.6, 0.9))
         self.assertGreater(grew[0], grew[2] + 100)
         self.assertGreater(shrank[2], shrank[0] + 100)

@@ -39,6 +39,10 @@ function amount(value) {
 	return formatAmount(value, model.unit);
 }
 
+function sidesText({ before, after }) {
+	return `${amount(before)} before, ${amount(after)} after`;
+}
+
 function changeText({ before, after }) {
 	if (!before)
 		return after ? "new" : "";
@@ -51,8 +55,7 @@ function describe(node) {
 	const amounts = model.amounts(node);
 	const lines = [graph.nameOf(node)];
 	if (model.comparison) {
-		lines.push(`${amount(amounts.before)} before, ${amount(amounts.after)} after`,
-			`${changeText(amounts)}: ${VERDICTS.get(model.verdict(amounts))}`);
+		lines.push(sidesText(amounts), `${changeText(amounts)}: ${VERDICTS.get(model.verdict(amounts))}`);
 	} else {
 		lines.push(`${amount(node.weight)}, ${formatPercent(node.weight, model.root.weight)} of all`);
 		if (!model.inverted && frame && frame.kind !== "process")
@@ -61,7 +64,7 @@ function describe(node) {
 	if (frame && frame.kind === "marker")
 		lines.push("The callers of the frames under this one are unknown.");
 	else if (frame && frame.module)
-		lines.push(frame.module + (frame.kind === "inlined" ? ", inlined" : ""));
+		lines.push(`${frame.kind === "inlined" ? "inlined " : ""}in ${frame.module}`);
 	return lines;
 }
 
@@ -100,31 +103,25 @@ function changeColumn(title, part) {
 	return {
 		title,
 		rank: row => (model.verdict(row[part]) === "noise" ? -1 / (1 + size(row)) : size(row)),
-		cell: row => make("td", changeText(row[part]), { className: model.verdict(row[part]) }),
+		cell: row => make("td", changeText(row[part]), { className: model.verdict(row[part]), title: sidesText(row[part]) }),
 	};
-}
-
-function sideColumn(title, side) {
-	return { title, rank: row => row.self[side], cell: row => make("td", amount(row.self[side])) };
 }
 
 const nameColumn = {
 	title: "Function",
-	cell: ({ frame }) => {
+	cell: ({ frame, self }) => {
 		const cell = make("td");
 		const exactly = `^${frame.name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
 		cell.append(withSwatch(make("button", frame.name, {
 			title: `${frame.name}\n${frame.module}`,
 			onclick: () => search(byId("search").value === exactly ? "" : exactly, false),
-		}), frame.kind));
+		}), model.comparison ? model.verdict(self) : frame.kind));
 		return cell;
 	},
 };
 
-const columns = model.comparison
-	? [changeColumn("Self", "self"), changeColumn("Total", "total"),
-		sideColumn("Before", "before"), sideColumn("After", "after"), nameColumn]
-	: [shareColumn("Self", "self"), shareColumn("Total", "total"), nameColumn];
+const amountColumn = model.comparison ? changeColumn : shareColumn;
+const columns = [amountColumn("Self", "self"), amountColumn("Total", "total"), nameColumn];
 
 function showTable() {
 	const { rank } = columns[table.column];
@@ -358,7 +355,6 @@ function listen() {
 
 byId("timeline").hidden = !strip;
 byId("widths").hidden = !model.comparison;
-byId("functions").classList.toggle("comparison", Boolean(model.comparison));
 listOwners();
 listColours();
 listColumns();
