@@ -5,6 +5,7 @@
 #include "format/table.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 
 #include "base/text.h"
@@ -54,14 +55,14 @@ static struct phrase percent_cell(const struct table *table, int64_t part, int64
 
 static void put_source(struct grid *grid, const struct table *table, const struct subject *subject)
 {
-	char source[256];
+	char source[NAME_MAX + sizeof(":") + sizeof(struct phrase)];
 
 	if (table->style != GRID_TEXT) {
 		grid_text(grid, "file", subject->file);
 		grid_number(grid, "line", integer_or_none(subject->number).text);
 		return;
 	}
-	snprintf(source, sizeof(source), "%.200s%s%s",
+	snprintf(source, sizeof(source), "%.*s%s%s", NAME_MAX,
 		 *subject->file ? path_name(subject->file) : "-", subject->number < 0 ? "" : ":",
 		 integer_or_none(subject->number).text);
 	text_clean(source, strlen(source)); /* it may have been cut inside a character */
