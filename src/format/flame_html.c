@@ -136,14 +136,13 @@ static void put_comparison(const struct comparison *comparison, FILE *out)
 	const struct amount *totals = comparison->totals;
 
 	fprintf(out,
-		",\n\"comparison\":{\"scale\":%.17g,\"threshold\":%g,\"minChange\":%g,"
-		"\"minShare\":%g,\"fixedTotal\":%s,\"values\":[%" PRId64 ",%" PRId64
-		"],\"samples\":[%" PRId64 ",%" PRId64 "]}",
-		comparison->scale, comparison->threshold, COMPARISON_MIN_CHANGE,
-		COMPARISON_MIN_SHARE,
-		comparison->normalization == NORMALIZE_TOTAL ? "true" : "false",
-		totals[BEFORE].value, totals[AFTER].value, totals[BEFORE].samples,
-		totals[AFTER].samples);
+		",\n\"comparison\":{\"scale\":%.17g,\"comparesShares\":%s,\"chanceOfAfter\":%.17g,"
+		"\"threshold\":%g,\"minChange\":%g,\"minShare\":%g,"
+		"\"values\":[%" PRId64 ",%" PRId64 "],\"samples\":%" PRId64 "}",
+		comparison->scale, comparison->compares_shares ? "true" : "false",
+		comparison->chance_of_after, comparison->threshold, COMPARISON_MIN_CHANGE,
+		COMPARISON_MIN_SHARE, totals[BEFORE].value, totals[AFTER].value,
+		totals[BEFORE].samples + totals[AFTER].samples);
 }
 
 static void put_data(const struct page *page, FILE *out)

@@ -271,6 +271,17 @@ static void write_section(struct table *table, const char *title, size_t count, 
 	table->changes += count;
 }
 
+static void note_no_change(const struct comparison *comparison, bool totals_changed, FILE *out)
+{
+	fprintf(out, "%s changed by more than sampling noise.\n",
+		totals_changed ? "No self time" : "Nothing");
+	/* A job that became slower also lasted longer, and scaling takes some of that away. */
+	if (comparison->normalization == NORMALIZE_TIME && fabs(comparison->scale - 1) > 0.02)
+		fputs("If these are two runs of one fixed job, --normalize none is the sharper "
+		      "test.\n",
+		      out);
+}
+
 static void write_comparison(struct table *table, FILE *out)
 {
 	const struct comparison *comparison = table->view->comparison;
@@ -289,9 +300,7 @@ static void write_comparison(struct table *table, FILE *out)
 	table->changes = comparison->rows.items;
 	if (table->style == GRID_TEXT) {
 		if (!in_itself)
-			fputs(in_callees ? "No self time changed by more than sampling noise.\n"
-					 : "Nothing changed by more than sampling noise.\n",
-			      out);
+			note_no_change(comparison, in_callees, out);
 		write_section(table, "Changed (self):", in_itself, out);
 		write_section(table, "\nChanged through what they call (total):", in_callees, out);
 		write_section(table, "\nWithin sampling noise (self):", shown, out);

@@ -5,6 +5,9 @@
  * will always be unlucky, so the threshold rises with their number (Bonferroni's correction), and
  * FALSE_ALARMS bounds the chance that a whole comparison flags anything by luck.
  *
+ * When the sides' totals agree, as they do for a program that is always busy, the question is
+ * only how each total was shared out. That test is sharper, and is used then.
+ *
  * Two runs also differ in ways that no number of samples averages out, such as caches and clock
  * speed. That is what the two minimum sizes of a change are for.
  *
@@ -20,6 +23,7 @@
 #define FALSE_ALARMS 0.01
 /* No split of fewer samples is rare enough to be flagged, so these do not raise the threshold. */
 #define MIN_SAMPLES 8
+#define SAME_TOTAL 0.01 /* as a fraction */
 
 static const char *const normalization_names[] = {
 	[NORMALIZE_TIME] = "time",
@@ -51,11 +55,6 @@ int normalization_parse(const char *name)
 	return -ENOENT;
 }
 
-static double sample_weight(struct amount total)
-{
-	return (double)total.value / (double)MAX(total.samples, 1);
-}
-
 static double surprise(double seen, double expected)
 {
 	return seen > 0 ? 2 * seen * log(seen / expected) : 0;
@@ -64,9 +63,8 @@ static double surprise(double seen, double expected)
 static double deviations(const struct comparison *comparison, const struct amount amounts[2])
 {
 	const struct amount *totals = comparison->totals;
-	double weight_before = comparison->scale * sample_weight(totals[BEFORE]);
 	double count = (double)amounts[BEFORE].samples + (double)amounts[AFTER].samples;
-	double expected = count * weight_before / (weight_before + sample_weight(totals[AFTER]));
+	double expected = count * comparison->chance_of_after;
 	double excess = (double)amounts[AFTER].samples - expected;
 
 	if (!(fabs(excess) > 0.5))
@@ -76,8 +74,8 @@ static double deviations(const struct comparison *comparison, const struct amoun
 	double seen = expected + excess - copysign(0.5, excess);
 	double square = surprise(seen, expected) + surprise(count - seen, count - expected);
 
-	/* With the totals fixed, a large share has less room to vary. */
-	if (comparison->normalization == NORMALIZE_TOTAL)
+	/* Of a given total, a large share has less room to vary. */
+	if (comparison->compares_shares)
 		square /= 1 -
 			  count / ((double)totals[BEFORE].samples + (double)totals[AFTER].samples);
 	return sqrt(square);
@@ -147,6 +145,20 @@ static double scale_of(const struct comparison *comparison)
 	return 1;
 }
 
+static void weigh_coin(struct comparison *comparison)
+{
+	const struct amount *totals = comparison->totals;
+	double before = (double)MAX(totals[BEFORE].samples, 1);
+	double after = (double)MAX(totals[AFTER].samples, 1);
+	double growth =
+		(double)totals[AFTER].value / (comparison->scale * (double)totals[BEFORE].value);
+
+	comparison->compares_shares = fabs(growth - 1) < SAME_TOTAL;
+	if (!comparison->compares_shares)
+		after /= growth; /* the samples that it would have had, had nothing changed */
+	comparison->chance_of_after = after / (before + after);
+}
+
 static int pair_rows(struct comparison *comparison)
 {
 	const struct breakdown *breakdown = &comparison->breakdown;
@@ -171,14 +183,18 @@ static int64_t samples_of(const struct change *change)
 
 static double threshold_of(const struct comparison *comparison)
 {
-	size_t tests = 0;
+	double all = (double)comparison->totals[BEFORE].samples +
+		     (double)comparison->totals[AFTER].samples;
+	size_t tests =
+		!comparison->compares_shares; /* the whole, which stands for main() and the like */
 	int hundredths = 0;
 
 	for (size_t i = 0; i < comparison->rows.count; i++) {
 		int64_t self = samples_of(&comparison->rows.items[i].self);
 		int64_t total = samples_of(&comparison->rows.items[i].total);
 
-		tests += (self >= MIN_SAMPLES) + (total - self >= MIN_SAMPLES);
+		tests += self >= MIN_SAMPLES;
+		tests += total - self >= MIN_SAMPLES && (double)total < (1 - SAME_TOTAL) * all;
 	}
 	while (erfc(hundredths / 100.0 / M_SQRT2) * (double)MAX(tests, 1) > FALSE_ALARMS)
 		hundredths++;
@@ -225,6 +241,7 @@ int comparison_build(struct comparison *comparison, const struct profile *before
 		return error;
 	comparison->normalization = normalization;
 	comparison->scale = scale_of(comparison);
+	weigh_coin(comparison);
 	comparison->threshold = threshold_of(comparison);
 	for (size_t i = 0; i < comparison->rows.count; i++) {
 		comparison_judge(comparison, &comparison->rows.items[i].self);

@@ -41,8 +41,10 @@ struct comparison {
 	struct profile *profile; /* both sides, each as the slice of its number */
 	enum normalization normalization;
 	struct amount totals[2];
-	double scale;	  /* multiplies the values of BEFORE */
-	double threshold; /* in standard deviations; less is noise */
+	double scale; /* multiplies the values of BEFORE */
+	bool compares_shares;
+	double chance_of_after; /* that a sample of something unchanged is on that side */
+	double threshold;	/* in standard deviations; less is noise */
 	struct breakdown breakdown;
 	/* What changed in itself, then what changed through its callees, then noise. */
 	ARRAY(struct comparison_row) rows;

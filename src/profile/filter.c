@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+#define TASK_NAME_MAX 15
+
 /* What a string, a mapping or a location matches. A stack matches all that its locations do. */
 enum match {
 	MATCH_KNOWN = 1 << 0,
@@ -17,6 +19,13 @@ enum match {
 static bool glob_matches(const char *glob, const char *text)
 {
 	return text_equal(glob, text) || fnmatch(glob, text, 0) == 0;
+}
+
+/* The kernel cuts the names of tasks short, and people give them whole. */
+static bool name_matches(const char *glob, const char *name)
+{
+	return glob_matches(glob, name) ||
+	       (strlen(name) == TASK_NAME_MAX && text_after(glob, name));
 }
 
 bool module_is_called(const char *path, const char *name)
@@ -49,7 +58,7 @@ static bool rule_matches(const struct label_rule *rule, const struct profile *pr
 	if (!label)
 		return false;
 	if (label->text)
-		return glob_matches(rule->glob, profile_string(profile, label->text));
+		return name_matches(rule->glob, profile_string(profile, label->text));
 	snprintf(number, sizeof(number), "%" PRId64, label->number);
 	return glob_matches(rule->glob, number);
 }

@@ -3,7 +3,7 @@
 import json
 
 import harness
-from harness import PILOTLIGHT, output_of
+from harness import PILOTLIGHT, output_of, program
 from synthetic import PERIOD, profile, write_window
 
 STEADY = {"main;load": 3000, "main;parse": 3000, "main;store": 3000, "main;rare": 10}
@@ -20,6 +20,15 @@ class Diff(harness.TestCase):
     def flagged(self, *arguments, kind="self", key="function"):
         return {row[key]: row[f"{kind}_verdict"] for row in self.rows(*arguments)
                 if row[f"{kind}_verdict"] != "noise"}
+
+    def test_a_real_function_made_a_fifth_slower_is_named_and_a_second_run_is_not(self):
+        first, second, slower = (self.record("--", program("stages.c"), milliseconds,
+                                             frequency=1999).path for milliseconds in (10, 10, 12))
+        # The runs' wall times depend on what else the machine is doing; their CPU times do not.
+        options = ("--normalize", "none", "--focus", "^(load|parse|store)$", "--ignore", "syscall")
+        self.assertEqual(self.flagged(first, second, *options), {})
+        self.assertEqual(self.flagged(first, slower, *options), {"parse": "grew"})
+        self.assertEqual(self.flagged(first, slower, "--normalize", "total").get("parse"), "grew")
 
     def test_growth_comes_first_and_noise_is_kept_apart(self):
         sides = self.sides(STEADY, {"main;load": 3050, "main;parse": 3600, "main;store": 2000,
@@ -55,6 +64,11 @@ BEFORE  AFTER   CHANGE  CHANGE%  MODULE  FUNCTION
             row = next(row for row in self.rows(*sides, *options) if row["function"] == "load")
             self.assertEqual((row["self_before"], row["self_after"], row["self_verdict"]),
                              (before * PERIOD, 6000 * PERIOD, verdict))
+
+    def test_shares_are_judged_more_sharply_when_the_totals_agree(self):
+        sides = self.sides({"a": 800, "b": 800}, {"a": 900, "b": 700})
+        self.assertEqual(self.flagged(*sides), {"a": "grew", "b": "shrank"})
+        self.assertEqual(self.flagged(*self.sides({"a": 800, "b": 800}, {"a": 900, "b": 800})), {})
 
     def test_folded_files_are_compared_by_share(self):
         (self.folder / "a").write_text("app;f 1000\napp;g 1000\n")

@@ -76,6 +76,13 @@ class AgreementWithPprof(ReportCase):
         self.assert_same_totals(self.folder / "copy.pb.gz")
         self.assertEqual(self.folded("go.prof"), self.folded("copy.pb.gz"))
 
+    def test_a_recording(self):
+        recording = self.record("--", "python3", "-c",
+                                "import json; [json.dumps(list(range(999))) for _ in range(5000)]")
+        self.assert_same_totals(recording.path)
+        self.assertEqual(self.folded(recording.path),
+                         recording.path.with_name("run1.folded").read_text())
+
     def test_inlined_recursive_and_nameless_frames(self):
         self.report(self.path, "-o", "copy.pb.gz")
         self.assert_same_totals(self.folder / "copy.pb.gz")
@@ -211,6 +218,11 @@ class Tables(ReportCase):
                                    (["--service", "cron", "--service", "nginx"], {"cron"})):
             self.assertEqual(set(self.counts("process", self.path, "--by", "process", *options)),
                              processes)
+
+    def test_a_process_is_found_by_the_name_that_the_kernel_cut_short(self):
+        profile({"f": 1}, "systemd-journal").write(self.path)
+        self.assertEqual(self.folded(self.path, "--comm", "systemd-journald"),
+                         "systemd-journal;f 1\n")
 
     def test_filters_on_stacks(self):
         for options, samples in ((["--focus", "^next_"], 8), (["--ignore", "memcpy|walk"], 6),

@@ -103,7 +103,8 @@ function changeColumn(title, part) {
 	return {
 		title,
 		rank: row => (model.verdict(row[part]) === "noise" ? -1 / (1 + size(row)) : size(row)),
-		cell: row => make("td", changeText(row[part]), { className: model.verdict(row[part]), title: sidesText(row[part]) }),
+		cell: row => make("td", changeText(row[part]),
+			{ className: model.verdict(row[part]), title: sidesText(row[part]) }),
 	};
 }
 

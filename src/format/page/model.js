@@ -245,20 +245,20 @@ class Model {
 
 	/* "grew", "shrank" or "noise". This is comparison_judge() of src/profile/comparison.c. */
 	verdict({ before, after, samplesBefore, samplesAfter }) {
-		const { scale, values, samples, threshold, minChange, minShare, fixedTotal } = this.comparison;
+		const { scale, comparesShares, chanceOfAfter, threshold, minChange, minShare, values, samples } =
+			this.comparison;
 		const size = Math.abs(after - before);
 		if (size < minChange * before || size < minShare * Math.max(scale * values[0], values[1]))
 			return "noise";
-		const weightBefore = scale * values[0] / samples[0];
 		const count = samplesBefore + samplesAfter;
-		const expected = count * weightBefore / (weightBefore + values[1] / samples[1]);
+		const expected = count * chanceOfAfter;
 		if (!(Math.abs(samplesAfter - expected) > 0.5))
 			return "noise";
 		const seen = samplesAfter - 0.5 * Math.sign(samplesAfter - expected);
 		const surprise = (a, b) => (a > 0 ? 2 * a * Math.log(a / b) : 0);
 		let square = surprise(seen, expected) + surprise(count - seen, count - expected);
-		if (fixedTotal)
-			square /= 1 - count / (samples[0] + samples[1]);
+		if (comparesShares)
+			square /= 1 - count / samples;
 		if (!(Math.sqrt(square) >= threshold))
 			return "noise";
 		return after > before ? "grew" : "shrank";
