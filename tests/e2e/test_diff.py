@@ -24,11 +24,17 @@ class Diff(harness.TestCase):
     def test_a_real_function_made_a_fifth_slower_is_named_and_a_second_run_is_not(self):
         first, second, slower = (self.record("--", program("stages.c"), milliseconds,
                                              frequency=1999).path for milliseconds in (10, 10, 12))
-        # The runs' wall times depend on what else the machine is doing; their CPU times do not.
-        options = ("--normalize", "none", "--focus", "^(load|parse|store)$", "--ignore", "syscall")
-        self.assertEqual(self.flagged(first, second, *options), {})
-        self.assertEqual(self.flagged(first, slower, *options), {"parse": "grew"})
-        self.assertEqual(self.flagged(first, slower, "--normalize", "total").get("parse"), "grew")
+
+        # Wall time, and time in the kernel's scheduler, really do change with what else the
+        # machine is doing. The CPU time of the program's own code does not.
+        def flagged(after, how):
+            return {row["function"]: row["self_verdict"]
+                    for row in self.rows(first, after, "--normalize", how)
+                    if row["module"] == "stages" and row["self_verdict"] != "noise"}
+
+        self.assertEqual(flagged(second, "none"), {})
+        self.assertEqual(flagged(slower, "none"), {"parse": "grew"})
+        self.assertEqual(flagged(slower, "total").get("parse"), "grew")
 
     def test_growth_comes_first_and_noise_is_kept_apart(self):
         sides = self.sides(STEADY, {"main;load": 3050, "main;parse": 3600, "main;store": 2000,
