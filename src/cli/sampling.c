@@ -108,12 +108,9 @@ static int make_loop(struct sampling *sampling)
 	return r < 0 ? r : sampling_on_signal(sampling, SIGTERM, on_stop_signal, sampling);
 }
 
-int sampling_prepare(struct sampling *sampling, const struct command *command,
-		     const struct operands *operands)
+int sampling_check_operands(const struct sampling *sampling, const struct command *command,
+			    const struct operands *operands)
 {
-	int failure = operands->command ? EXIT_OWN_FAILURE : EXIT_FAILURE;
-	uint64_t table_memory = sampling->sampler.table_memory;
-
 	if (operands->count)
 		return usage_error(command, "unexpected '%s'; a command to run goes after '--'",
 				   operands->words[0]);
@@ -121,15 +118,31 @@ int sampling_prepare(struct sampling *sampling, const struct command *command,
 		return usage_error(command, "no command after '--'");
 	if (sampling->run_as && !operands->command)
 		return usage_error(command, "--run-as needs a command, after '--'");
+	return -1;
+}
+
+int sampling_launch(struct sampling *sampling, char **command)
+{
+	int r = command ? child_fork(&sampling->child, command, sampling->run_as) : 0;
+
+	return r < 0 ? r : make_loop(sampling);
+}
+
+int sampling_prepare(struct sampling *sampling, const struct command *command,
+		     const struct operands *operands)
+{
+	int status = sampling_check_operands(sampling, command, operands);
+	uint64_t table_memory = sampling->sampler.table_memory;
+
+	if (status >= 0)
+		return status;
 	if (table_memory < MIN_TABLE_MEMORY || table_memory > MAX_TABLE_MEMORY)
 		return usage_error(command, "--table-memory must be between 64K and 16G");
 
 	if (host_require(&sampling->sampler) < 0 ||
 	    (sampling->stats && output_check(sampling->stats) < 0) ||
-	    (operands->command &&
-	     child_fork(&sampling->child, operands->command, sampling->run_as) < 0) ||
-	    make_loop(sampling) < 0)
-		return failure;
+	    sampling_launch(sampling, operands->command) < 0)
+		return operands->command ? EXIT_OWN_FAILURE : EXIT_FAILURE;
 	return -1;
 }
 

@@ -33,6 +33,10 @@ extern const struct cli_option host_options[];
  * status. */
 int sampling_prepare(struct sampling *sampling, const struct command *command,
 		     const struct operands *operands);
+/* Two of its steps, for a command that takes no samples. `command` may be NULL. */
+int sampling_check_operands(const struct sampling *sampling, const struct command *command,
+			    const struct operands *operands);
+int sampling_launch(struct sampling *sampling, char **command);
 struct session_options sampling_session_options(const struct sampling *sampling);
 /* Handles one more signal in the loop. */
 int sampling_on_signal(struct sampling *sampling, int signal, sd_event_signal_handler_t handler,

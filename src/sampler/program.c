@@ -5,15 +5,14 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "sampler/host.h"
+#include "sampler/scope.h"
 
 #define VERIFIER_STATISTICS 4
 #define VERIFIER_LOG_SIZE (64 * KIB)
 
 DEFINE_CLEANUP(struct sampler_bpf *, sampler_bpf__destroy)
 
-__attribute__((format(printf, 2, 0))) static int log_libbpf(enum libbpf_print_level level,
-							    const char *format, va_list arguments)
+int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
 	char line[512];
 
@@ -37,30 +36,17 @@ static size_t ring_size(const struct sampler_options *options)
 
 static void configure(struct sampler_bpf *bpf, const struct sampler_options *options, int cpus)
 {
-	const struct scope *scope = &options->scope;
-	struct sampler_config config = {
-		.ring_size = ring_size(options),
-		.pid_namespace = host_pid_namespace(),
-		.command_pid = scope->command,
-		.in_host_namespace = host_pid_namespace() == INITIAL_PID_NAMESPACE,
-		.has_task_pt_regs = libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT,
-							    BPF_FUNC_task_pt_regs, NULL) == 1,
-		.scope_all = scope_is_all(scope),
-		.scope_pids = scope->pid_count || scope->command,
-		.scope_cgroups = scope->cgroup_count > 0,
-	};
+	struct sampler_config config = scope_configure(&options->scope, bpf->obj);
 
+	config.ring_size = ring_size(options);
+	config.has_task_pt_regs =
+		libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, NULL) == 1;
 	memcpy((void *)&bpf->rodata->config, &config, sizeof(config));
 	bpf_map__set_max_entries(bpf->maps.ring, config.ring_size);
 	bpf_map__set_max_entries(bpf->maps.cpu_states, cpus);
 	bpf_map__set_max_entries(bpf->maps.processes, MAX_PUBLISHED_PROCESSES);
 	bpf_map__set_max_entries(bpf->maps.mappings, MAX_PUBLISHED_MAPPINGS);
 	bpf_map__set_max_entries(bpf->maps.places, MAX_SLOTS);
-	if (config.scope_all) {
-		bpf_map__set_max_entries(bpf->maps.pid_sets, 1);
-		bpf_program__set_autoload(bpf->progs.on_fork, false);
-		bpf_program__set_autoload(bpf->progs.on_exec, false);
-	}
 }
 
 static void log_verifier(char *log)

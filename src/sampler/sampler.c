@@ -92,7 +92,7 @@ static int load(struct sampler *sampler, const struct sampler_options *options,
 		r = ring_init(&sampler->ring, sampler->bpf, cpu_count);
 	if (r == 0)
 		r = open_tickers(sampler);
-	return r < 0 ? r : live_scope_init(&sampler->scope, sampler->bpf, &options->scope);
+	return r < 0 ? r : live_scope_init(&sampler->scope, sampler->bpf->obj, &options->scope);
 }
 
 int sampler_new(const struct sampler_options *options, struct processes *processes,

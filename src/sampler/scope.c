@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "sampler/host.h"
 #include "worker/spawn.h"
 
 /* A number from /proc/PID/status, or 0. The name comes first there, with its newlines escaped. */
@@ -80,6 +81,23 @@ int scope_check(const struct scope *scope)
 	return 0;
 }
 
+struct sampler_config scope_configure(const struct scope *scope, struct bpf_object *bpf)
+{
+	if (scope_is_all(scope)) {
+		bpf_map__set_max_entries(bpf_object__find_map_by_name(bpf, "pid_sets"), 1);
+		bpf_program__set_autoload(bpf_object__find_program_by_name(bpf, "on_fork"), false);
+		bpf_program__set_autoload(bpf_object__find_program_by_name(bpf, "on_exec"), false);
+	}
+	return (struct sampler_config){
+		.pid_namespace = host_pid_namespace(),
+		.command_pid = scope->command,
+		.in_host_namespace = host_pid_namespace() == INITIAL_PID_NAMESPACE,
+		.scope_all = scope_is_all(scope),
+		.scope_pids = scope->pid_count || scope->command,
+		.scope_cgroups = scope->cgroup_count > 0,
+	};
+}
+
 static uint64_t *word_of(const struct live_scope *live, enum pid_set set, uint32_t pid)
 {
 	return (uint64_t *)live->pid_sets.items + PID_WORD(set, pid % PID_LIMIT);
@@ -114,21 +132,21 @@ static void choose_descendants(const struct live_scope *live)
 	}
 }
 
-int live_scope_init(struct live_scope *live, const struct sampler_bpf *bpf,
+int live_scope_init(struct live_scope *live, const struct bpf_object *bpf,
 		    const struct scope *scope)
 {
 	*live = (struct live_scope){ .all = scope_is_all(scope), .command = scope->command };
 	if (live->all)
 		return 0;
 
-	int r = shared_array_of(&live->pid_sets, bpf->maps.pid_sets);
+	int r = shared_array_of(&live->pid_sets, bpf_object__find_map_by_name(bpf, "pid_sets"));
 
 	for (size_t i = 0; r == 0 && i < scope->cgroup_count; i++) {
 		uint64_t id;
 
 		r = cgroup_id(scope->cgroups[i], &id);
-		if (r == 0 && bpf_map_update_elem(bpf_map__fd(bpf->maps.cgroups), &id,
-						  &(uint8_t){ CGROUP_INCLUDED }, BPF_ANY) < 0)
+		if (r == 0 && bpf_map_update_elem(bpf_object__find_map_fd_by_name(bpf, "cgroups"),
+						  &id, &(uint8_t){ CGROUP_INCLUDED }, BPF_ANY) < 0)
 			r = log_error(last_error(),
 				      "too many cgroups; give one that is above them");
 	}

@@ -11,8 +11,10 @@ struct live_scope {
 
 /* Finds what is wrong with a scope, and logs it, before anything is loaded. */
 int scope_check(const struct scope *scope);
+/* Fits an object that includes bpf/scope.h to a scope, and gives its `config`, before loading. */
+struct sampler_config scope_configure(const struct scope *scope, struct bpf_object *bpf);
 /* The fork and exec programs must be attached already, so that no descendant slips through. */
-int live_scope_init(struct live_scope *live, const struct sampler_bpf *bpf,
+int live_scope_init(struct live_scope *live, const struct bpf_object *bpf,
 		    const struct scope *scope);
 void live_scope_release(struct live_scope *live);
 

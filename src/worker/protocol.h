@@ -15,9 +15,10 @@ enum request_type {
 	REQUEST_MAPS, /* maps_request -> { maps_entry, path }... */
 
 	/* To the table worker. */
-	REQUEST_TABLE, /* nothing -> table, layout */
-	REQUEST_STEP,  /* step_request, the stack's bytes -> registers, or nothing at a root */
-	REQUEST_CODE,  /* u64 offset -> the 8 bytes there */
+	REQUEST_TABLE,	   /* nothing -> table, layout */
+	REQUEST_STEP,	   /* step_request, the stack's bytes -> registers, or nothing at a root */
+	REQUEST_CODE,	   /* u64 offset -> the 8 bytes there */
+	REQUEST_FUNCTIONS, /* glob -> layout, function_extent... */
 
 	/* To the name worker. */
 	REQUEST_NAMES, /* names_request, u64 place... -> layout, { names_entry, line... }... */
