@@ -65,7 +65,7 @@ struct record_header {
 
 #define COPY_PAGE 4096
 #define COPY_NEAR_PAGES 33 /* 128 KiB beyond the stack pointer's own page */
-#define COPY_ROOT_PAGES 8  /* from the thread's first frames, if those lie elsewhere */
+#define COPY_ROOT_PAGES 16 /* from the thread's first frames, if those lie elsewhere */
 
 struct page_record {
 	struct record_header header;

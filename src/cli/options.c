@@ -63,7 +63,8 @@ const char *option_pids(const char *text, void *field)
 	char *rest = NULL;
 	const char *word = copy ? strtok_r(copy, ", \n", &rest) : NULL;
 
-	if (!word)
+	/* An empty item is most likely a shell variable that was not set. */
+	if (!word || text[0] == ',' || strstr(text, ",,") || text_ends_with(text, ","))
 		return expected;
 	for (uint64_t pid; word; word = strtok_r(NULL, ", \n", &rest))
 		if (parse_unsigned(word, &pid) < 0 || !pid || pid > INT32_MAX ||
