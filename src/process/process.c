@@ -144,11 +144,17 @@ static void apply_mmap(struct processes *table, const struct event *event)
 	    process_describe(process, &event->mmap, event->tid, event->time, true, &mapping) < 0)
 		return;
 
-	const struct mapping *under = space_find(process->space, mapping.start);
+	const struct mapping *under =
+		mapping.file ? NULL : space_find(process->space, mapping.start);
 
-	/* Text copied to huge pages, or a JIT in the place of an unloaded library? Only /proc
-	 * knows. */
-	if (!mapping.file && under && under->file && mapping.end <= under->end) {
+	/*
+	 * Text copied to huge pages, or a JIT in the place of an unloaded library? Only /proc
+	 * knows. It may look before the copying is done, so the mprotect that follows earns a
+	 * second look.
+	 */
+	if (under && (under->file || under->covers_file) && mapping.end <= under->end) {
+		if (under->covers_file)
+			process->next_survey = 0;
 		doubt(process, event->time);
 		survey_start(process, event->tid);
 	} else {

@@ -15,6 +15,8 @@ struct mapping {
 	struct mapped_file *file; /* NULL for anonymous memory */
 	uint64_t since;		  /* it says nothing about earlier samples */
 	uint64_t replaced;	  /* generations before this one saw other code here */
+	bool covers_file; /* anonymous, where a file was: it may yet be filled with that file's text
+			   */
 };
 
 /* NULL is an empty space. */

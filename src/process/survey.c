@@ -27,14 +27,15 @@ static void merge_entry(const struct survey *survey, const struct mmap_event *en
 	if (known && known->start <= entry->start && known->end >= entry->end &&
 	    (known->file ? known->file->id.inode == entry->file.inode &&
 				   known->start - known->offset == entry->start - entry->offset
-			 : mmap_is_anonymous(entry)))
+			 : !known->covers_file && mmap_is_anonymous(entry)))
 		return;
 	if (process_describe(process, entry, survey->request.tid, survey->asked_at, false,
 			     &mapping) < 0)
 		return;
 	/* If other code was here, nothing says when it gave way. */
-	if (known && !mappings_agree(known, &mapping))
+	if (known && !known->covers_file && !mappings_agree(known, &mapping))
 		mapping.since = survey->asked_at;
+	mapping.covers_file = known && known->file && !mapping.file;
 	process_map(process, mapping);
 	mapped_file_unref(mapping.file);
 }

@@ -130,6 +130,10 @@ class EitherOrder(harness.TestCase):
         self.check(lambda: [life(), "remapping", 300, plugin("first")],
                    in_plugin("remapping", "first"))
 
+    def test_text_that_is_executable_before_it_has_been_copied(self):
+        self.check(lambda: [life(), "remapping", 300, plugin("first"), "slowly"],
+                   in_plugin("remapping", "first"))
+
     def test_60000_mappings(self):
         self.check(lambda: [life(), "many_mappings", 300, plugin("first")],
                    in_plugin("many_mappings", "first"))

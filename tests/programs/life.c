@@ -232,6 +232,9 @@ static FRAME void first_thread_exits(void)
 
 /* Mappings */
 
+/* As Node does it, the memory is executable while it is still empty. */
+static int copies_slowly;
+
 /* Puts anonymous memory in place of the library's text, as programs do to get huge pages. */
 static int remap_text(struct dl_phdr_info *object, size_t info_size, void *path)
 {
@@ -246,9 +249,11 @@ static int remap_text(struct dl_phdr_info *object, size_t info_size, void *path)
 			continue;
 		REQUIRE((copy = malloc(size)));
 		memcpy(copy, text, size);
-		REQUIRE(mmap(text, size, PROT_READ | PROT_WRITE,
+		REQUIRE(mmap(text, size, PROT_READ | PROT_WRITE | (copies_slowly ? PROT_EXEC : 0),
 			     MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == text);
 		madvise(text, size, MADV_HUGEPAGE);
+		if (copies_slowly)
+			usleep(300000);
 		memcpy(text, copy, size);
 		REQUIRE(mprotect(text, size, PROT_READ | PROT_EXEC) == 0);
 		free(copy);
@@ -261,6 +266,7 @@ static FRAME void remapping(void)
 {
 	struct plugin plugin = plugin_open(files[0]);
 
+	copies_slowly = file_count > 1;
 	REQUIRE(dl_iterate_phdr(remap_text, files[0]) == 1);
 	await_test("ready");
 	use_first(plugin);
