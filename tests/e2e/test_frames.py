@@ -78,10 +78,7 @@ class Signals(FramesTestCase):
         self.check("after_fault", "faults_at_once", SIGNAL, "on_signal spin")
 
     def test_alternate_stack(self):
-        # The first samples are finished from a copy of one stack alone.
-        self.assert_chains(
-            self.stacks_of("on_alternate_stack", milliseconds=1000),
-            chain(MAIN, "on_alternate_stack interrupted", SIGNAL, "on_signal spin"), share=0.7)
+        self.check("on_alternate_stack", "interrupted", SIGNAL, "on_signal spin")
 
     def test_musl_handler_whose_trampoline_has_no_cfi(self):
         for mode in ("-pie", "-static"):
@@ -165,9 +162,7 @@ class LargeStacks(FramesTestCase):
         self.check("frame_of_70k", "frame_of_40k spin")
 
     def test_frame_of_megabytes(self):
-        # The first samples are finished from a copy, which is smaller than this frame.
-        self.assert_chains(self.stacks_of("frame_of_2m", milliseconds=1000),
-                           chain(MAIN, "frame_of_2m frame_of_70k frame_of_40k spin"), share=0.7)
+        self.check("frame_of_2m", "frame_of_70k frame_of_40k spin")
 
     def test_a_thousand_frames_are_whole(self):
         for depth in (100, 1000):
