@@ -154,7 +154,8 @@ class Stubs(FramesTestCase):
                                      frequency=3989).stacks.of("calls")
                 root = chain(MAIN, "call_library")
                 self.assert_all_under(stacks, root)
-                self.assert_share(stacks, lambda stack: len(stack.user) > len(root) + 1, 0.3)
+                called_by_trampoline = stacks.where(lambda stack: len(stack.user) > len(root) + 1)
+                self.assert_share(called_by_trampoline, lambda stack: stack.complete, 0.99)
 
 
 class LargeStacks(FramesTestCase):

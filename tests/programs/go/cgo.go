@@ -1,7 +1,7 @@
 package main
 
 /*
-#cgo CFLAGS: -O2 -g0 -fomit-frame-pointer -fno-optimize-sibling-calls
+#cgo CFLAGS: -O2 -g0 -fomit-frame-pointer
 
 __attribute__((noipa)) void c_spin(void)
 {
@@ -12,6 +12,7 @@ __attribute__((noipa)) void c_spin(void)
 __attribute__((noipa)) void c_outer(void)
 {
 	c_spin();
+	__asm__ volatile(""); // no tail call
 }
 */
 import "C"
