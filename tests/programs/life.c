@@ -173,9 +173,14 @@ static FRAME void loading(void)
 		use_first(plugin_open(files[i]));
 }
 
-/* The first library gets half of the time, and the others take turns at the rest. */
+/*
+ * The first library gets half of the time, and the others take turns at the rest. They run first,
+ * so that it finds a small budget already full.
+ */
 static FRAME void rotating(void)
 {
+	for (int i = 1; i < file_count; i++)
+		use_second(plugin_open(files[i]));
 	for (int round = 0; round < 8; round++) {
 		for (int i = 1; i < file_count; i++) {
 			use_first(plugin_open(files[0]));
