@@ -59,6 +59,20 @@ static const char *own_proc(UNUSED const struct sampler_options *options)
 	return NULL;
 }
 
+/* The kernel stamps samples with the host's clock, whatever ours says. */
+static const char *own_clock(UNUSED const struct sampler_options *options)
+{
+	char offsets[128] = "";
+	const char *seconds =
+		file_read_line("/proc/self/timens_offsets", offsets, sizeof(offsets)) < 0
+			? NULL
+			: text_after(offsets, "monotonic");
+
+	if (seconds && seconds[strspn(seconds, " 0")] != '\n')
+		return "this time namespace shifts the monotonic clock; run in the host's";
+	return NULL;
+}
+
 static const char *btf(const struct sampler_options *options)
 {
 	if (options->btf)
@@ -148,6 +162,7 @@ static const char *kernel_names(UNUSED const struct sampler_options *options)
 const struct host_check host_checks[] = {
 	{ "privileges", true, privileges },
 	{ "/proc", true, own_proc },
+	{ "clock", true, own_clock },
 	{ "BTF", true, btf },
 	{ "kernel version", true, lockup },
 	{ "lockdown", true, lockdown },

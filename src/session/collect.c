@@ -34,11 +34,14 @@ int collection_start(struct pipeline *pipeline, const struct collection_request 
 	*collection = (struct collection){
 		.pipeline = pipeline,
 		.request = *request,
-		.from = request->is_window ? 0 : time - MIN(time, request->span),
+		.from = request->is_window ? pipeline->window_start
+					   : time - MIN(time, request->span),
 		.to = time,
 		.asked_at = clock_now(),
 	};
 	list_append(&pipeline->collections, &collection->link);
+	if (request->is_window)
+		pipeline->window_start = time;
 	return 0;
 }
 
@@ -70,11 +73,8 @@ static void settle_stacks(struct collection *collection)
 		return;
 	}
 	finisher_give_up(finisher, collection->to);
-	for_each_slice(slice, collection) {
-		if (slice->sealed)
-			collection->from = slice->end;
+	for_each_slice(slice, collection)
 		slice->sealed = true;
-	}
 }
 
 static bool has_names(const struct collection *collection)
@@ -146,6 +146,13 @@ void collections_poll(struct pipeline *pipeline)
 		collection_free(collection);
 		request.done(request.context, profile);
 	}
+}
+
+void collections_forget(struct pipeline *pipeline, uint64_t time)
+{
+	list_for_each(struct collection, collection, &pipeline->collections, link)
+		time = MIN(time, collection->from);
+	timeline_forget(&pipeline->timeline, time);
 }
 
 void collections_cancel(struct pipeline *pipeline)

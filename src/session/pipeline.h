@@ -25,6 +25,7 @@ struct pipeline {
 	struct finisher finisher;
 	struct timeline timeline;
 	struct list collections;
+	uint64_t window_start; /* of the next */
 
 	/* The source sets these. */
 	uint64_t period;

@@ -76,8 +76,7 @@ static void tick(struct session *session, uint64_t now)
 	    timeline_last_cut(&pipeline->timeline) + session->history / SLICES_IN_HISTORY < now)
 		(void)timeline_cut(&pipeline->timeline,
 				   now); /* without it a snapshot is only longer */
-	if (list_empty(&pipeline->collections))
-		timeline_forget(&pipeline->timeline, now - MIN(now, session->history));
+	collections_forget(pipeline, now - MIN(now, session->history));
 }
 
 static void set_pace(struct session *session)

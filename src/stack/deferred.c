@@ -1,9 +1,15 @@
 /* Goes on with a walk that the kernel could not end, over the sample's copy of the stack. */
 #include "module/file.h"
 #include "module/unwinding.h"
+#include "stack/finisher.h"
 #include "stack/pending.h"
 
+/* Steps share a queue with the tables that every other deferred sample waits for. */
+#define MAX_STEP_BYTES (16 * MIB)
+
 struct foreign_step {
+	struct finisher *finisher;
+	size_t size;
 	struct pending *pending; /* NULL once the sample has given up waiting */
 };
 
@@ -123,6 +129,7 @@ static void on_step(void *context, struct message *reply)
 	CLEANUP(freep) struct foreign_step *step = context;
 	struct pending *pending = step->pending;
 
+	step->finisher->step_bytes -= step->size;
 	if (!pending)
 		return;
 	pending->step = NULL;
@@ -138,19 +145,23 @@ static bool ask_step(struct pending *pending)
 	CLEANUP(freep) struct foreign_step *step = malloc(sizeof(*step));
 	struct frame at;
 
-	if (!step || locate(pending, pending_last_frame(pending), &at) != WALK_ON)
+	if (!step || pending->finisher->step_bytes > MAX_STEP_BYTES ||
+	    locate(pending, pending_last_frame(pending), &at) != WALK_ON)
 		return false;
 
-	struct step_request request = { at.place, walk->after_call, walk->registers, *copy };
+	struct step_request request = { at.module->id, at.place, walk->after_call, walk->registers,
+					*copy };
 	struct module_question question = { at.module->registry->table_worker, REQUEST_STEP,
-					    .handler = on_step, .context = step };
+					    .try_without_file = true, .handler = on_step,
+					    .context = step };
 
 	request.stack.bytes = NULL; /* a worker has no business knowing our addresses */
 	buffer_append(&question.body, &request, sizeof(request));
 	buffer_append(&question.body, copy->bytes, copy->size);
 	if (module_ask(at.module, &question) < 0)
 		return false;
-	step->pending = pending;
+	*step = (struct foreign_step){ pending->finisher, sizeof(request) + copy->size, pending };
+	pending->finisher->step_bytes += step->size;
 	pending->step = TAKE(step);
 	return true;
 }

@@ -11,7 +11,7 @@ void finisher_init(struct finisher *finisher, struct processes *processes, stack
 	finisher->processes = processes;
 	finisher->sink = sink;
 	finisher->context = context;
-	finisher->waiting_bytes = 0;
+	finisher->waiting_bytes = finisher->step_bytes = 0;
 	list_init(&finisher->waiting);
 }
 

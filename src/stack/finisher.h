@@ -13,6 +13,7 @@ struct finisher {
 	void *context;
 	struct list waiting; /* in order of arrival, and so nearly of time */
 	size_t waiting_bytes;
+	size_t step_bytes; /* of the stacks that libunwind has yet to see */
 	struct frame frames[MAX_STACK_DEPTH];
 };
 

@@ -7,8 +7,6 @@
 
 #include <libunwind.h>
 
-#include "unwind/cfi.h"
-
 /* Exported, and used by perf, but in no installed header. */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
 int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
@@ -147,7 +145,21 @@ static int step(unw_addr_space_t space, struct target *target, struct registers 
 	return r == 0 && unw_get_reg(&cursor, R_FP, &value) != -UNW_EBADREG ? 0 : -EFAULT;
 }
 
-int unwind_foreign_step(const struct binary *binary, uint64_t offset, bool is_return_address,
+int foreign_file_load(struct foreign_file *file, const struct binary *binary)
+{
+	if (binary->header.e_machine != EM_X86_64 || binary->header.e_ident[EI_CLASS] != ELFCLASS64)
+		return -EOPNOTSUPP;
+	file->layout = binary->layout;
+	return cfi_load(&file->cfi, binary, CFI_EH_FRAME);
+}
+
+void foreign_file_release(struct foreign_file *file)
+{
+	cfi_release(&file->cfi);
+	*file = (struct foreign_file){ 0 };
+}
+
+int unwind_foreign_step(const struct foreign_file *file, uint64_t offset, bool is_return_address,
 			const struct stack_copy *stack, struct registers *registers)
 {
 	static unw_accessors_t accessors = { .find_proc_info = find_proc_info,
@@ -155,31 +167,22 @@ int unwind_foreign_step(const struct binary *binary, uint64_t offset, bool is_re
 					     .get_dyn_info_list_addr = no_dynamic_info,
 					     .access_mem = access_mem,
 					     .access_reg = access_reg };
-	CLEANUP(cfi_release) struct cfi cfi = { 0 };
-
-	if (binary->header.e_machine != EM_X86_64 || binary->header.e_ident[EI_CLASS] != ELFCLASS64)
-		return -EOPNOTSUPP;
-
-	int r = cfi_load(&cfi, binary, CFI_EH_FRAME);
-	if (r < 0)
-		return r;
-
-	const struct code_segment *code = layout_at_offset(&binary->layout, offset);
-	const struct fde_entry *entry = cfi_find(&cfi, offset);
+	const struct code_segment *code = layout_at_offset(&file->layout, offset);
+	const struct fde_entry *entry = cfi_find(&file->cfi, offset);
 	if (!code || !entry)
 		return -ENOENT;
 
 	/* libunwind takes the pc of a first frame as it is, so it must point into the call. */
-	struct target target = { .stack = stack, .cfi = &cfi, .registers = *registers };
+	struct target target = { .stack = stack, .cfi = &file->cfi, .registers = *registers };
 	target.registers.value[R_PC] -= is_return_address;
 	uint64_t bias = target.registers.value[R_PC] - (offset - code->offset + code->address);
-	target.cfi_address = cfi.address + bias;
+	target.cfi_address = file->cfi.address + bias;
 	target.fde_address = target.cfi_address + entry->position;
 
 	unw_addr_space_t space = unw_create_addr_space(&accessors, 0);
 	if (!space)
 		return -ENOMEM;
-	r = step(space, &target, registers);
+	int r = step(space, &target, registers);
 	unw_destroy_addr_space(space);
 	return r;
 }

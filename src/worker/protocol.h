@@ -71,6 +71,7 @@ struct maps_entry {
 };
 
 struct step_request {
+	uint64_t module;
 	uint64_t offset;
 	uint64_t after_call;
 	struct registers registers;

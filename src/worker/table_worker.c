@@ -1,9 +1,11 @@
-/* The worker that unwinding waits for. It keeps nothing between requests. */
+/* The worker that unwinding waits for. */
 #include "base/clock.h"
 #include "bpf/table.h"
 #include "unwind/compile.h"
 #include "unwind/foreign.h"
 #include "worker/role.h"
+
+#define KEPT_FILES 4
 
 static int compile_table(UNUSED struct reader *body, int file, struct message *reply)
 {
@@ -17,18 +19,48 @@ static int compile_table(UNUSED struct reader *body, int file, struct message *r
 	return r;
 }
 
+/* Code that needs one foreign step needs it for every sample, and reading its CFI is the dear part.
+ */
+static int stepping_file(uint64_t module, int file, const struct foreign_file **ret)
+{
+	static struct {
+		uint64_t module;
+		struct foreign_file file;
+	} kept[KEPT_FILES];
+	static size_t oldest;
+	CLEANUP(binary_freep) struct binary *binary = NULL;
+	size_t i = 0;
+
+	while (i < KEPT_FILES && kept[i].module != module)
+		i++;
+	if (i == KEPT_FILES) {
+		int r = file < 0 ? -EBADF : binary_open(file, &binary);
+
+		if (r < 0)
+			return r;
+		i = oldest++ % KEPT_FILES;
+		foreign_file_release(&kept[i].file);
+		r = foreign_file_load(&kept[i].file, binary);
+		kept[i].module = r < 0 ? 0 : module;
+		if (r < 0)
+			return r;
+	}
+	*ret = &kept[i].file;
+	return 0;
+}
+
 static int take_step(struct reader *body, int file, struct message *reply)
 {
-	CLEANUP(binary_freep) struct binary *binary = NULL;
+	const struct foreign_file *foreign = NULL;
 	struct step_request request;
 
 	reader_copy(body, &request, sizeof(request));
-
-	int r = binary_open(file, &binary);
-
 	request.stack.bytes = reader_take(body, request.stack.size);
+
+	int r = stepping_file(request.module, file, &foreign);
+
 	if (r == 0)
-		r = unwind_foreign_step(binary, request.offset, request.after_call, &request.stack,
+		r = unwind_foreign_step(foreign, request.offset, request.after_call, &request.stack,
 					&request.registers);
 	if (r > 0)
 		buffer_append(&reply->body, &request.registers, sizeof(request.registers));

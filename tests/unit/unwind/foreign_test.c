@@ -31,8 +31,13 @@ static int step_in(struct subject subject, const char *label, bool is_return_add
 			   [R_FP] = 7 },
 		.known = R_BIT(R_PC) | R_BIT(R_SP) | R_BIT(R_FP),
 	};
-	return unwind_foreign_step(subject.binary, subject_offset(&subject, address),
-				   is_return_address, &stack, registers);
+
+	CLEANUP(foreign_file_release) struct foreign_file file = { 0 };
+	int r = foreign_file_load(&file, subject.binary);
+
+	return r < 0 ? r
+		     : unwind_foreign_step(&file, subject_offset(&subject, address),
+					   is_return_address, &stack, registers);
 }
 
 static int step_at(const char *path, const char *label, bool is_return_address, size_t stack_size,
