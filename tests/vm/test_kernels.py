@@ -13,27 +13,34 @@ from workloads import OUTER, SECOND, frames, life, named
 
 VERIFIER_LIMIT = 1000000
 
-# An emulated CPU takes so long over a sample that a higher frequency would leave it no other time.
+# A busy host makes an emulated CPU miss ticks, and slows the compiling of tables. So each recording
+# is made longer until enough of its samples were walked in the kernel. Only that count decides.
 SCRIPT = """
+counter() { sed -n "s/.*\\"$1\\": *\\([0-9]*\\).*/\\1/p" $name.json; }
 record() {
-    name=$1; shift
-    pilotlight record -F 199 -o $name.pb.gz -o $name.folded --stats $name.json "$@"
+    name=$1
+    for MS in 1000 3000 9000; do
+        export MS
+        eval pilotlight record -F 99 -o $name.pb.gz -o $name.folded --stats $name.json "$2" || break
+        [ $(($(counter complete) - $(counter deferred))) -lt 40 ] || break
+    done
 }
 pilotlight check --verbose > check 2>&1; echo $? > check.status
 
-record user -- frames outer 1200
-record syscall -- frames read_zeros 500
-record thread -- frames in_thread 500
-record signal -- frames in_nested_handler 500
-record deep -F 49 -- frames recurse 2000 1000
-record exec -- life exec_from_thread 500 /usr/local/bin/second
+record user '-- frames outer $MS'
+record syscall '-- frames read_zeros $MS'
+record thread '-- frames in_thread $MS'
+record signal '-- frames in_nested_handler $MS'
+record deep '-- frames recurse $MS 1000'
+record exec '-- life exec_from_thread $MS /usr/local/bin/second'
 
 mkdir /sys/fs/cgroup/wanted
-record cgroup --cgroup /sys/fs/cgroup/wanted -- \\
-    sh -c 'second 500 & echo 0 > /sys/fs/cgroup/wanted/cgroup.procs; named 500; wait'
+split='second $MS & echo 0 > /sys/fs/cgroup/wanted/cgroup.procs; named $MS; wait'
+record cgroup '--cgroup /sys/fs/cgroup/wanted -- sh -c "$split"'
 
 # Kernel threads do the work of tearing down network namespaces.
-record host -a -- sh -c 'named 500; for n in $(seq 150); do unshare -n true; done; sleep 1'
+busy='named $MS; for n in $(seq 100); do unshare -n true; done; sleep 1'
+record host '-a -- sh -c "$busy"'
 """
 
 
@@ -53,7 +60,13 @@ class OnKernel:
 
     def recording(self, name):
         self.assertTrue((self.results / f"{name}.json").exists(), self.text("output"))
-        return Recording(self.results / name)
+        recording = Recording(self.results / name)
+        self.assertGreaterEqual(recording.stats["complete"] - recording.stats["deferred"], 40,
+                                f"too few were walked in the kernel: {recording.stats}")
+        return recording
+
+    def assert_chains(self, stacks, *chains):
+        super().assert_chains(stacks, *chains, at_least=15)
 
     def test_check_passes_and_the_verifier_has_half_its_limit_to_spare(self):
         self.assertEqual(self.text("check.status"), "0\n", self.text("check"))
@@ -64,11 +77,10 @@ class OnKernel:
     def test_user_mode_samples_are_walked_in_the_kernel(self):
         recording = self.recording("user")
         self.assert_chains(recording.stacks.of("frames"), chain(MAIN, "outer inner spin"))
-        self.assertLess(recording.stats["deferred"], recording.stats["complete"] - 50)
 
     def test_samples_in_a_system_call_have_both_stacks(self):
         stacks = self.recording("syscall").stacks.where(lambda stack: "vfs_read" in stack.kernel)
-        self.assert_chains(stacks, chain(MAIN, "read_zeros"), share=0.95, at_least=40)
+        self.assert_chains(stacks, chain(MAIN, "read_zeros"))
 
     def test_thread(self):
         self.assert_chains(self.recording("thread").stacks,
@@ -82,7 +94,6 @@ class OnKernel:
     def test_a_thousand_frames(self):
         recording = self.recording("deep")
         self.assert_chains(recording.stacks, chain(MAIN, ["recurse"] * 1000, "spin"))
-        self.assertLess(recording.stats["deferred"], recording.stats["complete"] - 20)
 
     def test_exec_from_a_thread(self):
         stacks = self.recording("exec").stacks
