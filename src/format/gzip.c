@@ -31,6 +31,20 @@ int gzip_write(const void *data, size_t size, FILE *out)
 	return status == Z_STREAM_END ? 0 : -EIO;
 }
 
+int gzip_append(const void *data, size_t size, struct buffer *out)
+{
+	CLEANUP(freep) char *bytes = NULL;
+	size_t count = 0;
+	FILE *stream = open_memstream(&bytes, &count);
+	int r = stream ? gzip_write(data, size, stream) : -ENOMEM;
+
+	if (stream && fclose(stream) != 0)
+		return -ENOMEM;
+	if (r == 0)
+		buffer_append(out, bytes, count);
+	return out->failed ? -ENOMEM : r;
+}
+
 bool gzip_recognise(const uint8_t *head, size_t size)
 {
 	return size >= 2 && head[0] == 0x1f && head[1] == 0x8b;

@@ -7,6 +7,7 @@
 struct merger {
 	struct profile *into;
 	const struct profile *from;
+	const struct merge_options *options;
 	size_t types[PROFILE_MAX_TYPES]; /* for each type of `into`, its index in `from` */
 	int error;			 /* the first failure; numbers mean nothing after it */
 
@@ -107,31 +108,42 @@ static uint32_t copy_labels(struct merger *merger, const struct profile_sample *
 {
 	uint32_t *memo = &merger->label_sets[sample->stored.labels];
 	struct stored_label labels[PROFILE_MAX_LABELS];
+	size_t count = merger->options->without_labels ? 0 : sample->label_count;
 
 	if (*memo)
 		return *memo - 1;
-	for (size_t i = 0; i < sample->label_count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		labels[i].key = copy_string(merger, sample->labels[i].key);
 		labels[i].text = copy_string(merger, sample->labels[i].text);
 		labels[i].number = sample->labels[i].number;
 	}
-	return remember(merger, memo,
-			profile_store_labels(merger->into, labels, sample->label_count));
+	return remember(merger, memo, profile_store_labels(merger->into, labels, count));
+}
+
+static uint32_t mark_too_deep(struct merger *merger)
+{
+	const struct profile_line line = { INCOMPLETE_PREFIX ": too deep]" };
+	struct profile_location marker = { .kind = FRAME_MARKER, .lines = &line, .line_count = 1 };
+
+	return remember(merger, &(uint32_t){ 0 }, profile_add_location(merger->into, &marker));
 }
 
 static int copy_sample(struct merger *merger, const struct profile_sample *sample, uint32_t slice)
 {
+	size_t depth = MIN(sample->depth, merger->options->max_depth ?: SIZE_MAX);
 	int64_t values[PROFILE_MAX_TYPES];
 
-	if (array_reserve(&merger->stack, sample->depth) < 0)
+	if (array_reserve(&merger->stack, depth) < 0)
 		return -ENOMEM;
-	for (size_t i = 0; i < sample->depth; i++)
-		merger->stack.items[i] = copy_location(merger, sample->locations[i]);
+	for (size_t i = 0; i < depth; i++)
+		merger->stack.items[i] = i + 1 == depth && depth < sample->depth
+						 ? mark_too_deep(merger)
+						 : copy_location(merger, sample->locations[i]);
 	for (size_t i = 0; i < merger->into->type_count; i++)
 		values[i] = sample->values[merger->types[i]];
 
 	uint32_t labels = copy_labels(merger, sample);
-	int stack = profile_store_stack(merger->into, merger->stack.items, sample->depth);
+	int stack = profile_store_stack(merger->into, merger->stack.items, depth);
 
 	if (merger->error || stack < 0)
 		return -ENOMEM;
@@ -261,6 +273,7 @@ int profile_merge(struct profile **into, const struct profile *from,
 	struct merger merger = {
 		.into = *into,
 		.from = from,
+		.options = options,
 		.strings = new_memo(&from->strings),
 		.mappings = new_memo(&from->mappings),
 		.functions = new_memo(&from->functions),
@@ -277,11 +290,13 @@ int profile_merge(struct profile **into, const struct profile *from,
 
 	int slice = options->sliced ? extend_slice(*into, options->slice_key, from) : 0;
 	int error = slice < 0 ? slice : merger.error;
+	size_t count = options->samples ? options->sample_count : profile_sample_count(from);
 
-	for (size_t i = 0; !error && i < profile_sample_count(from); i++) {
-		struct profile_sample sample = profile_sample(from, i);
+	for (size_t i = 0; !error && i < count; i++) {
+		size_t number = options->samples ? options->samples[i] : i;
+		struct profile_sample sample = profile_sample(from, number);
 
-		if (!kept || kept[i])
+		if (!kept || kept[number])
 			error = copy_sample(&merger, &sample, slice);
 	}
 	if (!error && profile_footprint(*into) > PROFILE_MAX_FOOTPRINT)

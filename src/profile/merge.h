@@ -8,6 +8,12 @@ struct merge_options {
 	/* Keeps the samples apart from those merged under other keys. Set it always, or never. */
 	bool sliced;
 	uint64_t slice_key;
+
+	/* For those who cut a profile up. */
+	const uint32_t *samples; /* the numbers of the only ones to take; or NULL */
+	size_t sample_count;
+	bool without_labels;
+	size_t max_depth; /* if not 0, a deeper stack gets a marker in place of its outer frames */
 };
 
 /*

@@ -23,6 +23,8 @@ enum request_type {
 	/* To the name worker. */
 	REQUEST_NAMES, /* names_request, u64 place... -> layout, { names_entry, line... }... */
 
+	REQUEST_UPLOAD, /* to the uploader: see daemon/upload_helper.h */
+
 	REQUEST_TYPES,
 };
 

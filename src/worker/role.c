@@ -44,25 +44,29 @@ static int serve(const struct role *role)
 	}
 }
 
+int helper_run(const struct role *role)
+{
+	char name[COMM_SIZE];
+
+	/* A service manager signals every process, but the last window still needs us. */
+	signal(SIGTERM, SIG_IGN);
+	signal(SIGUSR1, SIG_IGN);
+	signal(SIGHUP, SIG_IGN);
+	snprintf(name, sizeof(name), "pl-%s", role->name);
+	prctl(PR_SET_NAME, name);
+	closefrom(STDERR_FILENO + 1);
+	if (!role->privileged && confine() < 0)
+		return EXIT_FAILURE;
+	/* Exit handlers, such as a sanitizer's, would need calls that are now forbidden. */
+	_exit(serve(role) == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
 int helper_main(const char *role_name)
 {
 	static const struct role *const roles[] = { &opener_role, &table_role, &name_role };
-	char name[COMM_SIZE];
 
-	for (size_t i = 0; i < ARRAY_SIZE(roles); i++) {
-		if (!text_equal(roles[i]->name, role_name))
-			continue;
-		/* A service manager signals every process, but the last window still needs us. */
-		signal(SIGTERM, SIG_IGN);
-		signal(SIGUSR1, SIG_IGN);
-		signal(SIGHUP, SIG_IGN);
-		snprintf(name, sizeof(name), "pl-%s", role_name);
-		prctl(PR_SET_NAME, name);
-		closefrom(STDERR_FILENO + 1);
-		if (!roles[i]->privileged && confine() < 0)
-			return EXIT_FAILURE;
-		/* Exit handlers, such as a sanitizer's, would need calls that are now forbidden. */
-		_exit(serve(roles[i]) == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
+		if (text_equal(roles[i]->name, role_name))
+			return helper_run(roles[i]);
 	return EXIT_FAILURE;
 }

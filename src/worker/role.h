@@ -30,5 +30,6 @@ extern const struct role opener_role;
 extern const struct role table_role;
 extern const struct role name_role;
 
-/* The main() of a helper. */
+/* The main() of a helper, by its role or by the name of one of those above. */
+int helper_run(const struct role *role);
 int helper_main(const char *role_name);
