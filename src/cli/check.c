@@ -3,16 +3,13 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "base/timer.h"
 #include "cli/commands.h"
 #include "cli/sampling.h"
 #include "sampler/host.h"
 #include "sampler/scope.h"
 #include "session/examine.h"
+#include "session/trial.h"
 
-#define TRIAL_FREQUENCY 499
-#define TRIAL_SAMPLES 20
-#define TRIAL_LIMIT (5 * SECOND)
 #define POOR_PERCENT 50
 
 static const struct cli_option check_options[] = {
@@ -56,54 +53,21 @@ static bool check_host(const struct sampler_options *options)
 	return good;
 }
 
-static void on_trial_profile(void *finished, UNUSED const struct profile *profile)
-{
-	*(bool *)finished = true;
-}
-
-/* Nothing but a whole stack proves that everything works, so profile ourselves for a moment. */
 static bool check_sampling(sd_event *loop, const struct sampler_options *sampler)
 {
-	CLEANUP(session_freep) struct session *session = NULL;
-	struct session_options options = { .sampler = *sampler };
-	struct session_stats stats = { 0 };
-	pid_t self = getpid();
-	bool finished = false;
+	struct sample_stats trial;
 	char detail[128];
 
-	options.sampler.frequency = TRIAL_FREQUENCY;
-	options.sampler.table_memory = 4 * MIB;
-	options.sampler.scope = (struct scope){ .pids = &self, .pid_count = 1 };
-	if (session_start(loop, &options, &session) < 0)
+	if (trial_run(loop, sampler, &trial) < 0)
 		return print_verdict(BAD, "sampling",
 				     "it cannot be started; the cause is on standard error");
-	for (uint64_t end = clock_now() + TRIAL_LIMIT;
-	     stats.samples.samples < TRIAL_SAMPLES && clock_now() < end;) {
-		/* Ticks that fall in our own calls to the kernel's BPF are skipped, so spin between
-		 * them. */
-		for (uint64_t pause = clock_now() + 5 * MILLISECOND; clock_now() < pause;)
-			continue;
-		session_get_stats(session, &stats);
-	}
-	session_stop(session);
-	if (session_collect(session, &(struct collection_request){ .is_window = true,
-								   .patience = TRIAL_LIMIT,
-								   .done = on_trial_profile,
-								   .context = &finished }) < 0)
-		return false;
-	while (!finished && sd_event_run(loop, UINT64_MAX) >= 0)
-		continue;
-
-	session_get_stats(session, &stats);
-	if (!stats.samples.samples)
-		return print_verdict(
-			BAD, "sampling",
-			"the CPU clock event opens but never fires; check the hypervisor's timers");
+	if (!trial.samples)
+		return print_verdict(BAD, "sampling", TRIAL_NO_SAMPLES);
 	snprintf(detail, sizeof(detail),
 		 "%" PRIu64 " of %" PRIu64 " trial samples had a whole stack%s",
-		 stats.samples.by_stop[STOP_ROOT], stats.samples.samples,
-		 stats.samples.by_stop[STOP_ROOT] ? "" : "; --verbose shows why");
-	return print_verdict(stats.samples.by_stop[STOP_ROOT] ? GOOD : BAD, "sampling", detail);
+		 trial.by_stop[STOP_ROOT], trial.samples,
+		 trial.by_stop[STOP_ROOT] ? "" : "; --verbose shows why");
+	return print_verdict(trial.by_stop[STOP_ROOT] ? GOOD : BAD, "sampling", detail);
 }
 
 struct examination {

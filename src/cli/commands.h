@@ -7,6 +7,7 @@
 #define COMMANDS(X) \
 	X(record) \
 	X(daemon) \
+	X(snapshot) \
 	X(check) \
 	X(inspect) \
 	X(report) \
@@ -18,5 +19,6 @@
 COMMANDS(DECLARE)
 #undef DECLARE
 
-/* Sends debugging messages to standard error too. An option_parser for --verbose. */
+/* Sends messages there; with `verbose`, those for debugging too. */
+void log_to_standard_error(bool verbose);
 option_parser option_verbose;

@@ -1,4 +1,6 @@
 #include <fcntl.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -15,9 +17,36 @@ static void print_line(enum log_level level, const char *line)
 		level == LEVEL_WARNING ? "warning: " : "", line);
 }
 
+/* The journal has the program's name already, and takes a priority. */
+static void print_journal_line(enum log_level level, const char *line)
+{
+	static const char *const priorities[] = { SD_ERR, SD_WARNING, SD_INFO, SD_DEBUG };
+
+	fprintf(stderr, "%s%s\n", priorities[level], line);
+}
+
+/* The variable is inherited, so it counts only if it names our own stream. */
+static bool writes_to_journal(void)
+{
+	const char *stream = getenv("JOURNAL_STREAM");
+	struct stat status;
+	char own[48];
+
+	if (!stream || fstat(STDERR_FILENO, &status) < 0)
+		return false;
+	snprintf(own, sizeof(own), "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+	return text_equal(stream, own);
+}
+
+void log_to_standard_error(bool verbose)
+{
+	log_configure(writes_to_journal() ? print_journal_line : print_line,
+		      verbose ? LEVEL_DEBUG : LEVEL_INFO);
+}
+
 const char *option_verbose(UNUSED const char *text, UNUSED void *field)
 {
-	log_configure(print_line, LEVEL_DEBUG);
+	log_to_standard_error(true);
 	return NULL;
 }
 
@@ -47,7 +76,7 @@ int main(int argc, char **argv)
 		return helper_main(argv[2]);
 
 	reserve_standard_descriptors();
-	log_configure(print_line, LEVEL_INFO);
+	log_to_standard_error(false);
 	if (argc < 2) {
 		print_usage(stderr);
 		return EXIT_USAGE;

@@ -9,10 +9,6 @@
 #define HELP_COLUMN 30
 #define GO_ON (-1)
 
-#define for_each_option(group, option, groups)                                       \
-	for (const struct option_group *group = groups; (group)->options; (group)++) \
-		for (const struct cli_option *option = (group)->options; (option)->name; (option)++)
-
 const char *option_ignored(UNUSED const char *text, UNUSED void *field)
 {
 	return NULL;
@@ -112,10 +108,43 @@ static void print_help(const struct command *command, const struct option_group 
 	}
 }
 
+bool option_is_list(const struct cli_option *option)
+{
+	return option->parse == option_strings || option->parse == option_pids ||
+	       (option->traits & OPTION_LIST);
+}
+
+const char *option_shown(const char *text, char shown[static OPTION_SHOWN_SIZE])
+{
+	const char *scheme = strstr(text, "://"), *at = strrchr(text, '@');
+
+	if (scheme && at > scheme)
+		snprintf(shown, OPTION_SHOWN_SIZE, "%.*s://***%s", (int)(scheme - text), text, at);
+	else
+		snprintf(shown, OPTION_SHOWN_SIZE, "%s", text);
+	text_clean(shown, strlen(shown));
+	return shown;
+}
+
+int option_apply(const struct command *command, const struct option_group *group,
+		 const struct cli_option *option, const char *text, const char *origin)
+{
+	const char *expected = option->parse(text, (char *)group->settings + option->offset);
+	char shown[OPTION_SHOWN_SIZE];
+
+	if (!expected)
+		return GO_ON;
+	return usage_error(command, "%s%s%s: '%.256s' is not valid; expected %s",
+			   origin ? origin : "", origin ? ": " : "--", option->name,
+			   option_shown(text ? text : "", shown), expected);
+}
+
 struct parser {
 	const struct command *command;
 	const struct option_group *groups;
 	char **next; /* the word after the one being parsed */
+	option_sink *sink;
+	void *context;
 };
 
 /* `attached` is a value that came in the option's own word, or NULL. */
@@ -128,13 +157,7 @@ static int apply(struct parser *parser, const struct option_group *group,
 		return usage_error(parser->command, "--%s takes no value", option->name);
 	if (option->value && !attached && !(text = *parser->next++))
 		return usage_error(parser->command, "--%s needs %s", option->name, option->value);
-
-	const char *expected = option->parse(text, (char *)group->settings + option->offset);
-
-	if (expected)
-		return usage_error(parser->command, "--%s: '%s' is not valid; expected %s",
-				   option->name, text, expected);
-	return GO_ON;
+	return parser->sink(parser->context, group, option, text);
 }
 
 static int parse_long(struct parser *parser, const char *name)
@@ -166,17 +189,13 @@ static int parse_letter(struct parser *parser, const char **letters)
 	return usage_error(parser->command, "unknown option -%c", letter);
 }
 
-int options_parse(const struct command *command, const struct option_group *groups, int argc,
-		  char **argv, struct operands *ret)
+int options_scan(const struct command *command, const struct option_group *groups, char **argv,
+		 option_sink *sink, void *context, struct operands *ret)
 {
-	struct parser parser = { command, groups, argv + MIN(argc, 1) };
+	struct parser parser = { command, groups, argv + !!*argv, sink, context };
 	/* Operands move down over the command's name, which leaves room for their NULL. */
 	struct operands operands = { .words = argv };
 	int status = GO_ON;
-
-	for_each_option(group, option, groups)
-		if (option->initial)
-			apply(&parser, group, option, option->initial);
 
 	while (status == GO_ON && *parser.next && !operands.command) {
 		char *word = *parser.next++;
@@ -198,4 +217,19 @@ int options_parse(const struct command *command, const struct option_group *grou
 	operands.words[operands.count] = NULL;
 	*ret = operands;
 	return status;
+}
+
+static int apply_at_once(void *command, const struct option_group *group,
+			 const struct cli_option *option, const char *text)
+{
+	return option_apply(command, group, option, text, NULL);
+}
+
+int options_parse(const struct command *command, const struct option_group *groups, UNUSED int argc,
+		  char **argv, struct operands *ret)
+{
+	for_each_option(group, option, groups)
+		if (option->initial)
+			option_apply(command, group, option, option->initial, NULL);
+	return options_scan(command, groups, argv, apply_at_once, (void *)command, ret);
 }

@@ -25,6 +25,13 @@ option_parser option_pids;     /* pid_list, from "PID[,PID]" */
 
 typedef ARRAY(pid_t) pid_list;
 
+/* What an option is to the daemon's configuration. */
+enum option_trait {
+	OPTION_RELOADS = 1, /* SIGHUP applies a new value */
+	OPTION_LIST = 2,    /* its parser adds to a list; implied by those above that do */
+	OPTION_NO_KEY = 4,  /* it is for the command line alone */
+};
+
 struct cli_option {
 	const char *name;  /* without the dashes; NULL ends a table */
 	char letter;	   /* or 0 */
@@ -33,6 +40,7 @@ struct cli_option {
 	size_t offset;	     /* of the field, in the group's settings */
 	const char *initial; /* parsed before the command line, and shown in --help; or NULL */
 	const char *help;
+	unsigned traits;
 };
 
 /* A table, and the struct that it fills. Commands share groups. */
@@ -41,6 +49,11 @@ struct option_group {
 	const struct cli_option *options;
 	void *settings;
 };
+
+/* `groups` ends with a zeroed one. */
+#define for_each_option(group, option, groups)                                       \
+	for (const struct option_group *group = groups; (group)->options; (group)++) \
+		for (const struct cli_option *option = (group)->options; (option)->name; (option)++)
 
 struct command {
 	const char *name;
@@ -63,6 +76,21 @@ struct operands {
  */
 int options_parse(const struct command *command, const struct option_group *groups, int argc,
 		  char **argv, struct operands *ret);
+
+/* The two halves of that, for options with other sources too. Each returns as it does. */
+typedef int option_sink(void *context, const struct option_group *group,
+			const struct cli_option *option, const char *text);
+int options_scan(const struct command *command, const struct option_group *groups, char **argv,
+		 option_sink *sink, void *context, struct operands *ret);
+/* `origin` is where the text came from, for a message; NULL for the command line. */
+int option_apply(const struct command *command, const struct option_group *group,
+		 const struct cli_option *option, const char *text, const char *origin);
+
+bool option_is_list(const struct cli_option *option);
+
+#define OPTION_SHOWN_SIZE 8192
+/* A value as it may be printed: cleaned, and without the credentials of a URL. */
+const char *option_shown(const char *text, char shown[static OPTION_SHOWN_SIZE]);
 
 /* Logs one line about wrong use, pointing at --help, and returns EXIT_USAGE. */
 int usage_error(const struct command *command, const char *format, ...) PRINTF(2);

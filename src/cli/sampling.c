@@ -39,7 +39,8 @@ const struct cli_option host_options[] = {
 	  "the kernel's BTF, if it has none built in" },
 	{ "allow-unsafe-kernel", 0, NULL, option_flag, AT(sampler.allow_unsafe_kernel), NULL,
 	  "run on a kernel version that is known to lock up" },
-	{ "verbose", 'v', NULL, option_verbose, 0, NULL, "explain what is being done" },
+	{ "verbose", 'v', NULL, option_verbose, 0, NULL, "explain what is being done",
+	  OPTION_RELOADS },
 	{ 0 },
 };
 
@@ -128,17 +129,24 @@ int sampling_launch(struct sampling *sampling, char **command)
 	return r < 0 ? r : make_loop(sampling);
 }
 
+int sampling_check_options(const struct sampling *sampling, const struct command *command)
+{
+	uint64_t table_memory = sampling->sampler.table_memory;
+
+	if (table_memory < MIN_TABLE_MEMORY || table_memory > MAX_TABLE_MEMORY)
+		return usage_error(command, "--table-memory must be between 64K and 16G");
+	return -1;
+}
+
 int sampling_prepare(struct sampling *sampling, const struct command *command,
 		     const struct operands *operands)
 {
 	int status = sampling_check_operands(sampling, command, operands);
-	uint64_t table_memory = sampling->sampler.table_memory;
 
+	if (status < 0)
+		status = sampling_check_options(sampling, command);
 	if (status >= 0)
 		return status;
-	if (table_memory < MIN_TABLE_MEMORY || table_memory > MAX_TABLE_MEMORY)
-		return usage_error(command, "--table-memory must be between 64K and 16G");
-
 	if (host_require(&sampling->sampler) < 0 ||
 	    (sampling->stats && output_check(sampling->stats) < 0) ||
 	    sampling_launch(sampling, operands->command) < 0)

@@ -33,7 +33,8 @@ extern const struct cli_option host_options[];
  * status. */
 int sampling_prepare(struct sampling *sampling, const struct command *command,
 		     const struct operands *operands);
-/* Two of its steps, for a command that takes no samples. `command` may be NULL. */
+/* Three of its steps, for a command that takes no samples. `command` may be NULL. */
+int sampling_check_options(const struct sampling *sampling, const struct command *command);
 int sampling_check_operands(const struct sampling *sampling, const struct command *command,
 			    const struct operands *operands);
 int sampling_launch(struct sampling *sampling, char **command);

@@ -1,11 +1,14 @@
 #include "daemon/daemon.h"
 
+#include <limits.h>
+
 #include "base/log.h"
 #include "base/timer.h"
 #include "profile/stored.h"
 
 #define WINDOW_PATIENCE (2 * SECOND)
 #define SNAPSHOT_PATIENCE (500 * MILLISECOND)
+#define PAUSE_CHECK_INTERVAL SECOND
 
 struct daemon {
 	struct daemon_options options;
@@ -19,6 +22,11 @@ struct daemon {
 
 	uint64_t snapshot_time; /* wall time of the one being taken, or 0 */
 	bool snapshot_wanted;
+	struct list served;  /* requests that the one being taken answers */
+	struct list waiting; /* for the next */
+
+	struct timer pause_timer;
+	bool paused;
 };
 
 static void end_if_stopped(struct daemon *daemon)
@@ -68,18 +76,30 @@ static void on_timer(void *context)
 	timer_set(&daemon->timer, daemon->window_end);
 }
 
+static void answer(struct list *requests, const char *path, int error)
+{
+	list_for_each(struct snapshot_request, request, requests, link) {
+		list_remove(&request->link);
+		request->done(request, path, error);
+	}
+}
+
 static void on_snapshot_stored(void *context, const struct stored_file *file)
 {
 	struct daemon *daemon = context;
-	char name[STORED_NAME_SIZE];
+	CLEANUP(freep) char *folder = realpath(daemon->options.folder, NULL);
+	char name[STORED_NAME_SIZE], path[PATH_MAX];
 
 	if (file) {
 		stored_name(file, name);
-		log_info("wrote %s/%s", daemon->options.folder, name);
+		snprintf(path, sizeof(path), "%s/%s", folder ? folder : daemon->options.folder,
+			 name);
+		log_info("wrote %s", path);
 	}
+	answer(&daemon->served, file ? path : NULL, -EIO);
 	daemon->snapshot_time = 0;
 	if (daemon->snapshot_wanted)
-		daemon_snapshot(daemon);
+		daemon_snapshot(daemon, NULL);
 	end_if_stopped(daemon);
 }
 
@@ -91,16 +111,49 @@ static void on_snapshot(void *context, const struct profile *profile)
 		    on_snapshot_stored, daemon);
 }
 
-void daemon_snapshot(struct daemon *daemon)
+void daemon_snapshot(struct daemon *daemon, struct snapshot_request *request)
 {
-	struct collection_request request = { .span = daemon->options.session.history,
-					      .patience = SNAPSHOT_PATIENCE,
-					      .done = on_snapshot,
-					      .context = daemon };
+	struct collection_request collection = { .span = daemon->options.session.history,
+						 .patience = SNAPSHOT_PATIENCE,
+						 .done = on_snapshot,
+						 .context = daemon };
 
+	if (request)
+		list_append(&daemon->waiting, &request->link);
 	daemon->snapshot_wanted = daemon->snapshot_time != 0;
-	if (!daemon->snapshot_wanted && session_collect(daemon->session, &request) == 0)
-		daemon->snapshot_time = clock_read(CLOCK_REALTIME);
+	if (daemon->snapshot_wanted)
+		return;
+
+	int r = daemon->stopping ? -ESHUTDOWN : session_collect(daemon->session, &collection);
+
+	if (r < 0) {
+		answer(&daemon->waiting, NULL, r);
+		return;
+	}
+	daemon->snapshot_time = clock_read(CLOCK_REALTIME);
+	while (!list_empty(&daemon->waiting))
+		list_append(&daemon->served, daemon->waiting.next);
+}
+
+static bool pause_is_wanted(const struct daemon_options *options)
+{
+	return options->pause_file && access(options->pause_file, F_OK) == 0;
+}
+
+static void follow_pause_file(void *context)
+{
+	struct daemon *daemon = context;
+	bool wanted = pause_is_wanted(&daemon->options);
+
+	if (wanted && !daemon->paused) {
+		session_stop(daemon->session);
+		daemon->paused = true;
+		log_info("paused until %s is removed", daemon->options.pause_file);
+	} else if (!wanted && daemon->paused && session_resume(daemon->session) == 0) {
+		daemon->paused = false;
+		log_info("resumed");
+	}
+	timer_set(&daemon->pause_timer, clock_now() + PAUSE_CHECK_INTERVAL);
 }
 
 int daemon_start(sd_event *loop, const struct daemon_options *options, struct daemon **ret)
@@ -108,24 +161,45 @@ int daemon_start(sd_event *loop, const struct daemon_options *options, struct da
 	CLEANUP(daemon_freep) struct daemon *daemon = calloc(1, sizeof(*daemon));
 	int r = daemon ? timer_init(&daemon->timer, loop, on_timer, daemon) : -ENOMEM;
 
+	if (r >= 0)
+		r = timer_init(&daemon->pause_timer, loop, follow_pause_file, daemon);
 	if (r < 0)
 		return log_error(r, "cannot start the daemon: %m");
 	daemon->options = *options;
+	daemon->paused = daemon->options.session.stopped = pause_is_wanted(options);
+	list_init(&daemon->served);
+	list_init(&daemon->waiting);
 	r = store_open(loop, options->folder, &options->retention, &daemon->store);
 	if (r == 0)
-		r = session_start(loop, &options->session, &daemon->session);
+		r = session_start(loop, &daemon->options.session, &daemon->session);
 	if (r < 0)
 		return r;
 	daemon->window_end = clock_now() + options->interval;
 	timer_set(&daemon->timer, daemon->window_end);
+	timer_set(&daemon->pause_timer, 0);
+	if (daemon->paused)
+		log_info("paused until %s is removed", options->pause_file);
 	*ret = TAKE(daemon);
 	return 0;
+}
+
+void daemon_reconfigure(struct daemon *daemon, const struct daemon_options *options)
+{
+	/* The open window takes the new length, or ends now if it is longer already. */
+	daemon->window_end =
+		MAX(daemon->window_end - daemon->options.interval + options->interval, clock_now());
+	timer_set(&daemon->timer, daemon->window_end);
+	daemon->options.interval = options->interval;
+	daemon->options.pause_file = options->pause_file;
+	store_set_retention(daemon->store, &options->retention);
+	session_set_labels(daemon->session, &options->session.labels);
 }
 
 void daemon_stop(struct daemon *daemon)
 {
 	daemon->stopping = true;
 	timer_set(&daemon->timer, NEVER);
+	timer_set(&daemon->pause_timer, NEVER);
 	session_stop(daemon->session);
 	end_window(daemon);
 	end_if_stopped(daemon);
@@ -137,6 +211,7 @@ void daemon_free(struct daemon *daemon)
 		return;
 	store_free(daemon->store); /* first, since its handlers use the rest */
 	timer_release(&daemon->timer);
+	timer_release(&daemon->pause_timer);
 	session_free(daemon->session);
 	free(daemon);
 }

@@ -9,6 +9,7 @@ struct daemon_options {
 	const char *folder;
 	struct retention retention;
 	uint64_t interval;
+	const char *pause_file; /* no samples are taken while it exists; or NULL */
 
 	/* Called after each window has been dealt with. */
 	void (*window_ended)(void *context, const struct session *session, bool was_last);
@@ -19,10 +20,22 @@ struct daemon;
 
 /* The options' strings are borrowed. Logs why it fails. */
 int daemon_start(sd_event *loop, const struct daemon_options *options, struct daemon **ret);
+/* Takes a new interval, retention, labels and pause file, and lets go of the earlier ones. */
+void daemon_reconfigure(struct daemon *daemon, const struct daemon_options *options);
 /* Stops sampling, and ends the open window. */
 void daemon_stop(struct daemon *daemon);
 void daemon_free(struct daemon *daemon);
 DEFINE_CLEANUP(struct daemon *, daemon_free)
 
-/* Requests that come while one is being taken are answered together, by the next. */
-void daemon_snapshot(struct daemon *daemon);
+/* Cancel one with list_remove(&request->link). */
+struct snapshot_request {
+	struct list link;
+	/* `path` is absolute; or NULL, and `error` is a negative errno. */
+	void (*done)(struct snapshot_request *request, const char *path, int error);
+};
+
+/*
+ * Requests that come while one is being taken are answered together, by the next. `request` may be
+ * NULL, and may be answered at once.
+ */
+void daemon_snapshot(struct daemon *daemon, struct snapshot_request *request);

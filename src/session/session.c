@@ -148,7 +148,7 @@ int session_start(sd_event *loop, const struct session_options *options, struct 
 	follow_wall_clock(pipeline);
 	timeline_begin(&pipeline->timeline, clock_now());
 	timer_set(&session->timer, 0);
-	r = sampler_enable(session->sampler, true);
+	r = sampler_enable(session->sampler, !options->stopped);
 	if (r == 0)
 		*ret = TAKE(session);
 	return r;
@@ -157,6 +157,16 @@ int session_start(sd_event *loop, const struct session_options *options, struct 
 void session_stop(struct session *session)
 {
 	(void)sampler_enable(session->sampler, false);
+}
+
+int session_resume(struct session *session)
+{
+	struct event *gap = event_new(EVENT_LOST, clock_now(), 0);
+
+	if (!gap)
+		return log_error(-ENOMEM, "cannot resume: %m");
+	on_event(session, gap);
+	return sampler_enable(session->sampler, true);
 }
 
 void session_free(struct session *session)

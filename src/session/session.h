@@ -9,6 +9,7 @@ struct session_options {
 	struct stack_filter filter;
 	struct label_options labels;
 	uint64_t history; /* how far back a snapshot may reach; 0 if none will be taken */
+	bool stopped;	  /* take no sample before session_resume */
 };
 
 /* The state of the machinery, beside what became of the samples. */
@@ -39,6 +40,8 @@ struct session;
 int session_start(sd_event *loop, const struct session_options *options, struct session **ret);
 /* Stops sampling. The next window then holds every sample that is left. */
 void session_stop(struct session *session);
+/* Samples again. What processes did in between is found out afresh. Logs why it fails. */
+int session_resume(struct session *session);
 void session_free(struct session *session);
 DEFINE_CLEANUP(struct session *, session_free)
 

@@ -40,6 +40,7 @@ os.environ.update(LC_ALL="C.UTF-8", GOCACHE=str(BUILD / "go-cache"), GOFLAGS="-b
 for variable in list(os.environ):
     if variable.startswith(("PILOTLIGHT_", "DEBUGINFOD_", "MAKE", "MFLAGS", "GOROOT")):
         del os.environ[variable]
+os.environ.update(PILOTLIGHT_CONFIG="/dev/null")
 
 
 def words(*command):
@@ -206,8 +207,10 @@ class Daemon(Process):
             self.folder = pathlib.Path(options[options.index("--output-dir") + 1])
         else:
             options = ["--output-dir", self.folder, *options]
-        super().__init__([*prefix, PILOTLIGHT, "daemon", "--stats", self.stats_file, *options],
-                         stem, **more)
+        self.socket = pathlib.Path(f"{stem}.socket")
+        self.pause_file = pathlib.Path(f"{stem}.paused")
+        super().__init__([*prefix, PILOTLIGHT, "daemon", "--stats", self.stats_file, "--socket",
+                          self.socket, "--pause-file", self.pause_file, *options], stem, **more)
 
     @property
     def stats(self):
