@@ -7,7 +7,6 @@
 #define MAX_HELD 256
 #define HOLD_TIME (4 * SECOND)
 #define REOPEN_PAUSE SECOND /* after a failure */
-#define STALL_PAUSE MINUTE
 
 struct job {
 	struct list link;
@@ -52,32 +51,17 @@ void module_file_hold(struct module *module, int envelope)
 	list_append(&module->registry->held, &file->held);
 }
 
-void modules_note_stall(struct modules *registry, uint64_t device)
-{
-	size_t oldest = 0;
-
-	for (size_t i = 0; i < MAX_STALLED_DEVICES; i++)
-		if (registry->stalled[i].until < registry->stalled[oldest].until)
-			oldest = i;
-	registry->stalled[oldest].device = device;
-	registry->stalled[oldest].until = clock_now() + STALL_PAUSE;
-}
-
 int modules_open(struct modules *registry, const struct open_request *request, const char *path,
 		 reply_handler *handler, void *context)
 {
 	struct buffer body = { 0 };
-	uint64_t now = clock_now();
 
-	for (size_t i = 0; request->source == OPEN_MAPPED && i < MAX_STALLED_DEVICES; i++)
-		if (registry->stalled[i].device == request->file.device &&
-		    registry->stalled[i].until > now)
-			return -EHOSTDOWN;
 	if (registry->held_count > MAX_HELD)
-		module_files_expire(registry, now);
+		module_files_expire(registry, clock_now());
 	buffer_append(&body, request, sizeof(*request));
 	buffer_append_string(&body, path);
-	return helper_ask(registry->opener, REQUEST_OPEN, &body, -1, handler, context);
+	return helper_ask_on(registry->opener, request->file.device, REQUEST_OPEN, &body, -1,
+			     handler, context);
 }
 
 static void job_free(struct job *job)
@@ -123,8 +107,8 @@ static int job_send(struct job *job)
 
 	buffer_append(&body, job->question.body.data, job->question.body.size);
 
-	int r = helper_ask(job->question.worker, job->question.type, &body, file->envelope,
-			   on_answer, job);
+	int r = helper_ask_on(job->question.worker, file->id.device, job->question.type, &body,
+			      file->envelope, on_answer, job);
 
 	if (r == 0) {
 		job->has_file = file->envelope >= 0;
@@ -143,8 +127,6 @@ static void on_reopened(void *context, struct message *reply)
 	} else {
 		log_debug(reply->code, "cannot open %s again: %m", module->path);
 		module->file.failed_at = clock_now();
-		if (reply->code == -ETIMEDOUT)
-			modules_note_stall(module->registry, module->file.id.device);
 	}
 	while ((job = list_first(&module->file.jobs, struct job, link))) {
 		list_remove(&job->link);

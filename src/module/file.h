@@ -12,11 +12,9 @@ void module_file_hold(struct module *module, int envelope);
 void module_files_expire(struct modules *registry, uint64_t now);
 void module_file_release(struct module *module);
 
-/* Asks the opener, unless the file's device has stalled it lately (-EHOSTDOWN). */
+/* Asks the opener, unless the file's device is in quarantine (-EHOSTDOWN). */
 int modules_open(struct modules *registry, const struct open_request *request, const char *path,
 		 reply_handler *handler, void *context);
-/* Leaves a device alone for a while. */
-void modules_note_stall(struct modules *registry, uint64_t device);
 
 struct module_question {
 	struct helper *worker;
@@ -36,5 +34,6 @@ int module_ask(struct module *module, struct module_question *question);
 /* Whether asking again later is of any use. Other failures are the file's own. */
 static inline bool module_failure_passes(int error)
 {
-	return error == -ENOENT || error == -ENOBUFS || error == -EMFILE || error == -ECANCELED;
+	return error == -ENOENT || error == -ENOBUFS || error == -EMFILE || error == -ECANCELED ||
+	       error == -EHOSTDOWN;
 }

@@ -69,8 +69,6 @@ static void on_opened(void *context, struct message *reply)
 		set_module(file, module_ref(file->registry->jit));
 	else
 		log_debug(reply->code, "cannot open %s: %m", file->path);
-	if (reply->code == -ETIMEDOUT)
-		modules_note_stall(file->registry, file->id.device);
 	mapped_file_module(file);
 	file->looking = false;
 	waiters_wake(&file->waiters);

@@ -99,6 +99,12 @@ static struct module *built_in(struct modules *registry, const char *path, enum 
 	return module;
 }
 
+static int add_helper(struct modules *registry, sd_event *loop, const struct role *role,
+		      struct helper **ret)
+{
+	return helper_new(loop, registry->config.executable, role, &registry->quarantine, ret);
+}
+
 int modules_new(sd_event *loop, const struct modules_config *config, struct modules **ret)
 {
 	struct modules *registry = calloc(1, sizeof(*registry));
@@ -120,11 +126,11 @@ int modules_new(sd_event *loop, const struct modules_config *config, struct modu
 	int r = registry->kernel && registry->vdso && registry->jit ? 0 : -ENOMEM;
 
 	if (r == 0)
-		r = helper_new(loop, config->executable, &opener_role, &registry->opener);
+		r = add_helper(registry, loop, &opener_role, &registry->opener);
 	if (r == 0)
-		r = helper_new(loop, config->executable, &table_role, &registry->table_worker);
+		r = add_helper(registry, loop, &table_role, &registry->table_worker);
 	if (r == 0)
-		r = helper_new(loop, config->executable, &name_role, &registry->name_worker);
+		r = add_helper(registry, loop, &name_role, &registry->name_worker);
 	if (r < 0)
 		modules_free(registry);
 	else

@@ -4,8 +4,6 @@
 #include "base/hashmap.h"
 #include "module/module.h"
 
-#define MAX_STALLED_DEVICES 16
-
 struct modules_config {
 	const char *executable;	  /* to start helpers from; borrowed */
 	size_t user_table_budget; /* for tables that are not in the kernel */
@@ -35,10 +33,7 @@ struct modules {
 	struct list recent_files;
 
 	struct hashmap recent_by_id; /* see mapped_file.h */
-	struct {
-		uint64_t device;
-		uint64_t until;
-	} stalled[MAX_STALLED_DEVICES];
+	struct quarantine quarantine;
 
 	size_t held_count;
 	size_t user_table_bytes;

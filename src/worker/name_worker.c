@@ -112,7 +112,7 @@ const struct role name_role = {
 	.name = "names",
 	.pipeline = 4,
 	.max_reply = 32 * MIB,
-	.deadline = 5 * SECOND,
+	.deadline = MINUTE,
 	.linger = MINUTE,
 	.handlers = { [REQUEST_NAMES] = find_names },
 };

@@ -176,7 +176,7 @@ const struct role opener_role = {
 	.privileged = true,
 	.pipeline = 32,
 	.max_reply = 16 * MIB,
-	.deadline = SECOND,
+	.deadline = 10 * SECOND,
 	.linger = 5 * SECOND,
 	.handlers = { [REQUEST_OPEN] = opener_open, [REQUEST_MAPS] = opener_maps },
 };

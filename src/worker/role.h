@@ -17,9 +17,10 @@ typedef int request_handler(struct reader *request, int file, struct message *re
 struct role {
 	const char *name;
 	bool privileged;
+	bool uses_network; /* so a long silence is no stall */
 	size_t pipeline;   /* requests that may be sent before their replies */
 	size_t max_reply;  /* bytes */
-	uint64_t deadline; /* for one request */
+	uint64_t deadline; /* for one request, however steadily it is worked on */
 	uint64_t linger;   /* an idle helper is ended after this, which returns its memory */
 	request_handler *handlers[REQUEST_TYPES];
 };

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -62,14 +63,22 @@ int spawn_helper(const char *executable, const struct role *role, pid_t *ret_pid
 	return r;
 }
 
-bool spawned_is_stuck(pid_t pid, int socket)
+bool spawned_made_progress(pid_t pid, int socket, uint64_t *cpu_time)
 {
+	uint64_t before = *cpu_time;
 	char path[32], status[64];
+	clockid_t clock;
 
-	if (poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, 0) > 0)
-		return false;
+	/* The state comes first: a process that has just gone to sleep has then been seen to run.
+	 */
 	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	return file_read_line(path, status, sizeof(status)) < 0 || !strstr(status, ") R ");
+
+	bool runnable = file_read_line(path, status, sizeof(status)) >= 0 && strstr(status, ") R ");
+
+	if (clock_getcpuclockid(pid, &clock) == 0)
+		*cpu_time = clock_read(clock);
+	return runnable || *cpu_time != before ||
+	       poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, 0) > 0;
 }
 
 int process_exit_fd(pid_t pid)

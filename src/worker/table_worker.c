@@ -81,7 +81,7 @@ const struct role table_role = {
 	.name = "tables",
 	.pipeline = 4,
 	.max_reply = TABLE_MAX_BYTES + sizeof(struct layout),
-	.deadline = 5 * SECOND,
+	.deadline = 25 * SECOND,
 	.linger = 5 * SECOND,
 	.handlers = { [REQUEST_TABLE] = compile_table,
 		      [REQUEST_STEP] = take_step,
