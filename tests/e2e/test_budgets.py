@@ -139,7 +139,9 @@ class Churn(harness.TestCase):
     def test_2000_binaries_leave_nothing_behind(self):
         (self.folder / "mount").mkdir()
         cgroup = self.make_cgroup()
-        daemon = self.start_daemon("--cgroup", cgroup, "--interval", "1s")
+        # A module is in use for as long as a snapshot could still show it.
+        daemon = self.start_daemon("--cgroup", cgroup, "--interval", "1s",
+                                   "--snapshot-window", "2s")
         process = self.start_in(cgroup, "unshare", "--mount", "bash", "-ec", self.SCRIPT, named(),
                                 named("first"))
         process.wait_for("warm")
