@@ -1,9 +1,10 @@
 # make          builds build/pilotlight, and installs nothing
-# make install  honours PREFIX and DESTDIR
+# make install  honours PREFIX, LIBDIR and DESTDIR
 # make run, make test, make bench and make lint first install the Debian packages that they need.
 
 VERSION := 0.1.0
 PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
 BUILD ?= build
 
 CLANG ?= clang

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "count/read.h"
 #include "format/folded.h"
 #include "format/phrase.h"
 #include "format/pprof.h"
@@ -19,6 +20,8 @@
 /* Inputs are known by their content, and the first reader that knows it gets it. */
 static const struct input_reader readers[] = {
 	{ "pprof", pprof_recognise, pprof_read },
+	{ "call counters", counters_recognise, counters_read },
+	{ "funcount.txt", funcount_recognise, funcount_read },
 	{ "folded stacks", folded_recognise, folded_read }, /* last, since it takes any text */
 };
 

@@ -179,15 +179,14 @@ void tally_count_stops(const struct tally *tally, struct sample_stats *stats)
 	stats->by_stop[STOP_PROFILE_FULL] += tally->overflow;
 }
 
-static int pour_frame(const struct frame *frame, struct profile *profile)
+int tally_add_location(struct profile *profile, const struct module *module, uint64_t place,
+		       const struct symbol_answer *answer)
 {
-	const struct module *module = frame->module;
-	const struct code_segment *segment = layout_at_offset(&module->layout, frame->place);
+	const struct code_segment *segment = layout_at_offset(&module->layout, place);
 	char build_id[BUILD_ID_TEXT_SIZE];
 	/* Without its segment, a place is its own address. */
 	struct profile_mapping mapping = { module->path, build_id, .limit = INT64_MAX };
 	struct profile_line lines[SYMBOLS_MAX_INLINED];
-	struct symbol_answer answer;
 
 	layout_build_id(&module->layout, build_id);
 	if (segment) {
@@ -195,16 +194,23 @@ static int pour_frame(const struct frame *frame, struct profile *profile)
 		mapping.limit = segment->address + segment->size;
 		mapping.offset = segment->offset;
 	}
-	module_name(frame->module, frame->place, &answer);
-	for (size_t i = 0; i < answer.count; i++) {
-		const struct symbol_line *line = &answer.lines[i];
+	for (size_t i = 0; i < answer->count; i++) {
+		const struct symbol_line *line = &answer->lines[i];
 
 		lines[i] = (struct profile_line){ line->name, line->system_name, line->file,
 						  line->line };
 	}
 	return profile_add_location(profile, &(struct profile_location){ module->kind, &mapping,
-									 answer.address, lines,
-									 answer.count });
+									 answer->address, lines,
+									 answer->count });
+}
+
+static int pour_frame(const struct frame *frame, struct profile *profile)
+{
+	struct symbol_answer answer;
+
+	module_name(frame->module, frame->place, &answer);
+	return tally_add_location(profile, frame->module, frame->place, &answer);
 }
 
 /* Returns how many there are. Of two with one key, the later wins. */

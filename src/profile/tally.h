@@ -7,6 +7,7 @@
 #include "profile/profile.h"
 #include "stack/stack.h"
 #include "stack/stats.h"
+#include "symbol/answer.h"
 
 struct tally {
 	struct intern frames;	/* struct frame, each with a reference to its module */
@@ -26,5 +27,8 @@ void tally_release(struct tally *tally);
 /* Returns true if the names of all its frames are here. Any others are wanted. */
 bool tally_want_names(const struct tally *tally);
 void tally_count_stops(const struct tally *tally, struct sample_stats *stats);
+/* Adds one named place of a module to any profile, as profile_add_location does. */
+int tally_add_location(struct profile *profile, const struct module *module, uint64_t place,
+		       const struct symbol_answer *answer);
 /* Adds every stack, with the names that are here, to a CPU profile of this period. */
 int tally_pour(const struct tally *tally, uint64_t period, struct profile *profile);

@@ -16,7 +16,7 @@
 #include "worker/proc_maps.h"
 #include "worker/roots.h"
 
-static struct file_identity identity_of(int fd)
+struct file_identity file_identity_of(int fd)
 {
 	struct stat status = { 0 };
 
@@ -49,7 +49,8 @@ static int open_if_same_inode(const struct open_request *request, int found)
 
 	if (path_fd < 0)
 		return path_fd;
-	return identity_of(path_fd).inode == request->file.inode ? proc_reopen(path_fd) : -ESTALE;
+	return file_identity_of(path_fd).inode == request->file.inode ? proc_reopen(path_fd)
+								      : -ESTALE;
 }
 
 /* The mapping may have been split or moved, or its thread may have exited. Any other will do. */
@@ -160,7 +161,7 @@ int opener_open(struct reader *body, UNUSED int file, struct message *reply)
 	if (fd < 0)
 		return fd;
 
-	struct file_identity identity = identity_of(fd);
+	struct file_identity identity = file_identity_of(fd);
 
 	if (request.source == OPEN_MAPPED && is_other_than_elf(fd))
 		return -ENOEXEC;

@@ -5,3 +5,5 @@
 
 request_handler opener_open;
 request_handler opener_maps;
+
+struct file_identity file_identity_of(int fd);

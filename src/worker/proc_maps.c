@@ -54,14 +54,9 @@ static uint64_t take_number(char **text, int base)
 	return value;
 }
 
-bool proc_maps_next(struct proc_maps *maps, struct mmap_event *ret, bool *ret_executable)
+/* start-end rwxp offset major:minor inode path */
+bool proc_maps_parse(char *text, struct mmap_event *ret, bool *ret_executable)
 {
-	if (getline(&maps->line, &maps->capacity, maps->stream) < 0)
-		return false;
-
-	/* start-end rwxp offset major:minor inode path */
-	char *text = maps->line;
-
 	text[strcspn(text, "\n")] = '\0';
 	*ret = (struct mmap_event){ .start = take_number(&text, 16) };
 	ret->end = take_number(&text, 16);
@@ -77,6 +72,12 @@ bool proc_maps_next(struct proc_maps *maps, struct mmap_event *ret, bool *ret_ex
 	ret->file.inode = take_number(&text, 10);
 	ret->path = text + strspn(text, " ");
 	return true;
+}
+
+bool proc_maps_next(struct proc_maps *maps, struct mmap_event *ret, bool *ret_executable)
+{
+	return getline(&maps->line, &maps->capacity, maps->stream) >= 0 &&
+	       proc_maps_parse(maps->line, ret, ret_executable);
 }
 
 int proc_open_mapping(uint32_t tid, uint64_t start, uint64_t end)

@@ -15,6 +15,8 @@ int proc_maps_open(struct proc_maps *maps, uint32_t pid, uint32_t tid);
 void proc_maps_close(struct proc_maps *maps);
 /* Returns false at the end. The path lasts until the next call. */
 bool proc_maps_next(struct proc_maps *maps, struct mmap_event *ret, bool *ret_executable);
+/* The same for one line, from anywhere. The path points into it. */
+bool proc_maps_parse(char *text, struct mmap_event *ret, bool *ret_executable);
 
 /* An O_PATH descriptor of the file that a thread has mapped at exactly this range. */
 int proc_open_mapping(uint32_t tid, uint64_t start, uint64_t end);

@@ -1,6 +1,7 @@
 /* The worker that unwinding waits for. */
 #include "base/clock.h"
 #include "bpf/table.h"
+#include "symbol/functions.h"
 #include "unwind/compile.h"
 #include "unwind/foreign.h"
 #include "worker/role.h"
@@ -77,6 +78,18 @@ static int read_code(struct reader *body, int file, struct message *reply)
 	return 0;
 }
 
+static int list_functions(struct reader *body, int file, struct message *reply)
+{
+	CLEANUP(binary_freep) struct binary *binary = NULL;
+	int r = binary_open(file, &binary);
+
+	if (r < 0)
+		return r;
+	buffer_append(&reply->body, &binary->layout, sizeof(binary->layout));
+	functions_list(binary, reader_string(body), &reply->body);
+	return 0;
+}
+
 const struct role table_role = {
 	.name = "tables",
 	.pipeline = 4,
@@ -85,5 +98,6 @@ const struct role table_role = {
 	.linger = 5 * SECOND,
 	.handlers = { [REQUEST_TABLE] = compile_table,
 		      [REQUEST_STEP] = take_step,
-		      [REQUEST_CODE] = read_code },
+		      [REQUEST_CODE] = read_code,
+		      [REQUEST_FUNCTIONS] = list_functions },
 };

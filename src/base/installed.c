@@ -1,0 +1,34 @@
+#include "base/installed.h"
+
+#include <limits.h>
+
+#include "base/text.h"
+
+/* `folders` are relative to that of `neighbour`, and end with NULL. */
+static char *find_near(const char *neighbour, const char *const *folders, const char *name)
+{
+	CLEANUP(freep) char *start = realpath(neighbour, NULL);
+	char path[PATH_MAX], *found = NULL;
+
+	for (; start && !found && *folders; folders++) {
+		snprintf(path, sizeof(path), "%.*s%s/%s", (int)(path_name(start) - start), start,
+			 *folders, name);
+		found = realpath(path, NULL);
+	}
+	return found;
+}
+
+char *installed_library(const char *name)
+{
+	static const char *const folders[] = { ".", "../lib", "../lib/x86_64-linux-gnu", "../lib64",
+					       NULL };
+
+	return find_near("/proc/self/exe", folders, name);
+}
+
+char *installed_program(const char *library_path)
+{
+	static const char *const folders[] = { ".", "../bin", "../../bin", NULL };
+
+	return find_near(library_path, folders, "pilotlight");
+}
