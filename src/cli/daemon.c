@@ -80,15 +80,18 @@ static const struct cli_option config_options[] = {
 
 static void settings_init(struct settings *settings)
 {
-	*settings = (struct settings){ .groups = {
-					       { "Options", daemon_options, settings },
-					       { NULL, sampling_options, &settings->sampling },
-					       { "Scope (COMMAND, or else everything)",
-						 scope_options, &settings->sampling },
-					       { "Host", host_options, &settings->sampling },
-					       { "Configuration (every option above is also a key)",
-						 config_options, settings },
-				       } };
+	*settings =
+		(struct settings){ .groups = {
+					   { "Options", daemon_options, settings },
+					   { NULL, sampling_options, &settings->sampling },
+					   { "Scope (COMMAND, or else everything)", scope_options,
+					     &settings->sampling },
+					   { "Names", symbols_options, &settings->sampling.naming },
+					   { NULL, naming_options, &settings->sampling.naming },
+					   { "Host", host_options, &settings->sampling },
+					   { "Configuration (every option above is also a key)",
+					     config_options, settings },
+				   } };
 }
 
 static void settings_release(struct settings *settings)

@@ -12,6 +12,7 @@
 #define HEARTBEAT (250 * MILLISECOND)
 /* There is no next window to hurry for, and a large program's names can take a while. */
 #define PATIENCE (20 * SECOND)
+#define DOWNLOAD_PATIENCE (5 * SECOND)
 
 struct recording {
 	struct sampling sampling;
@@ -109,6 +110,7 @@ static bool record(struct recording *recording)
 	struct session_options options = sampling_session_options(sampling);
 	bool under_nohup = signal(SIGHUP, SIG_IGN) == SIG_IGN;
 
+	options.naming.download_patience = DOWNLOAD_PATIENCE;
 	sampling->stop = stop;
 	sampling->context = recording;
 	if ((!under_nohup && sampling_on_signal(sampling, SIGHUP, on_hangup, sampling) < 0) ||
@@ -139,6 +141,8 @@ static int run(int argc, char **argv)
 		{ NULL, sampling_options, &recording.sampling },
 		{ "Output (" DEFAULT_OUTPUT ")", output_options, &recording.outputs },
 		{ "Scope (COMMAND, or else everything)", scope_options, &recording.sampling },
+		{ "Names", symbols_options, &recording.sampling.naming },
+		{ NULL, naming_options, &recording.sampling.naming },
 		{ "Host", host_options, &recording.sampling },
 		{ 0 },
 	};

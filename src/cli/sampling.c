@@ -158,6 +158,7 @@ struct session_options sampling_session_options(const struct sampling *sampling)
 {
 	struct session_options options = {
 		.sampler = sampling->sampler,
+		.naming = sampling->naming,
 		.filter = { sampling->processes.items, sampling->processes.count,
 			    sampling->modules.items, sampling->modules.count },
 	};

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/child.h"
-#include "cli/options.h"
+#include "cli/naming.h"
 #include "session/session.h"
 
 struct sampling {
@@ -15,6 +15,7 @@ struct sampling {
 	string_list modules;
 	const char *run_as;
 	const char *stats;
+	struct naming naming; /* filled by the tables of naming.h */
 
 	sd_event *loop;
 	struct child child;

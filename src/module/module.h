@@ -49,19 +49,33 @@ struct module_code {
 	unsigned in_flight;
 };
 
-/* See names.h. Places are numbered as they are first wanted, and answered in that order. */
+/* See names.h. */
 struct module_names {
 	struct intern places;
-	ARRAY(struct name) answers;
+	ARRAY(struct name) answers; /* one for each place */
 	ARRAY(struct name_line) lines;
 	struct intern strings;
-	struct list link; /* in `unnamed`, while some place has not been asked for */
-	size_t in_flight; /* places */
-	enum {
-		NAMES_SOUND,
-		NAMES_MISSED,
-		NAMES_BROKEN
-	} health;
+	uint64_t stale_before; /* answers asked for earlier could be better */
+	bool broken;
+
+	ARRAY(uint32_t) queue; /* places whose answers are wanted */
+	struct list link;      /* in `unnamed`, while some of them have not been asked for */
+	size_t in_flight;      /* the first so many */
+	uint64_t batch_time;
+	bool worker_died; /* over this batch */
+};
+
+/* See debug_files.h. */
+struct module_debug {
+	struct debug_file {
+		uint64_t next_search;
+		int download; /* an envelope, or -1 */
+		uint8_t failures;
+		bool was_accepted;
+	} separate, shared;
+	struct debug_search *search; /* that is under way */
+	struct debug_file *downloading;
+	uint64_t downloading_since;
 };
 
 struct module {
@@ -85,6 +99,8 @@ struct module {
 	struct module_table table;
 	struct module_code code;
 	struct module_names names;
+	struct module_debug debug;
+	struct runtime *runtime; /* see jit.h; NULL once its names are final */
 };
 
 static inline struct module *module_ref(struct module *module)

@@ -1,7 +1,18 @@
+/*
+ * A module has one batch of places under way at a time. For a file it may take several rounds: the
+ * worker answers from what it has and says which debug file it wants, and answers again with each
+ * candidate. The answers of every round are stored at once, so a profile that cannot wait for the
+ * last has the best so far.
+ */
 #include "module/names.h"
 
+#include <bpf/bpf.h>
+
+#include "base/clock.h"
 #include "base/log.h"
+#include "module/debug_files.h"
 #include "module/file.h"
+#include "module/jit.h"
 
 #define MAX_BATCH 4096
 #define NAMES_BUDGET (24 * MIB)
@@ -9,8 +20,15 @@
 
 struct name {
 	uint64_t address;
+	uint64_t asked_at;
 	uint32_t first_line;
-	uint32_t line_count;
+	uint16_t line_count;
+	bool queued;
+	enum __attribute__((packed)) {
+		NAME_MISSED, /* the file was out of reach */
+		NAME_LASTING,
+		NAME_FLEETING, /* other code may come to lie at this place */
+	} kind;
 };
 
 struct name_line {
@@ -27,32 +45,90 @@ void module_names_release(struct module *module)
 	intern_release(&names->strings);
 	free(names->answers.items);
 	free(names->lines.items);
-	*names = (struct module_names){ .health = names->health == NAMES_BROKEN ? NAMES_BROKEN
-										: NAMES_SOUND };
+	free(names->queue.items);
+	*names = (struct module_names){ .broken = names->broken };
 }
 
 static bool can_be_named(const struct module *module)
 {
-	return !module->file.unreachable && module->names.health != NAMES_BROKEN;
+	return !module->file.unreachable && !module->names.broken;
+}
+
+static void enqueue(struct module *module, struct name *name)
+{
+	struct module_names *names = &module->names;
+
+	if (name->queued || array_push(&names->queue, name - names->answers.items) < 0)
+		return;
+	name->queued = true;
+	if (!list_linked(&names->link))
+		list_append(&module->registry->unnamed, &names->link);
+}
+
+/* A place's entry, which is made and queued if it is new. NULL if it can have no name. */
+static struct name *entry_of(struct module *module, uint64_t place)
+{
+	struct module_names *names = &module->names;
+
+	if (!can_be_named(module) || array_reserve(&names->answers, 1) < 0)
+		return NULL;
+	/* One question is enough to learn the build ID and the segments. */
+	if (module_is_named_later(module))
+		place = 0;
+
+	int number = intern_add(&names->places, &place, sizeof(place));
+
+	if (number < 0)
+		return NULL;
+	if ((size_t)number == names->answers.count) {
+		names->answers.items[names->answers.count++] = (struct name){ 0 };
+		enqueue(module, &names->answers.items[number]);
+	}
+	return &names->answers.items[number];
+}
+
+/* A BPF program's name is not doubted: if it has been unloaded since, the old one is right. */
+static bool is_stale(const struct module *module, const struct name *name)
+{
+	bool doubted = name->asked_at < module->registry->names_doubted_at;
+
+	if (name->asked_at < module->names.stale_before)
+		return true;
+	if (module->kind == FRAME_JIT)
+		return doubted && module->runtime;
+	if (module->kind == FRAME_KERNEL)
+		return doubted && name->kind != NAME_LASTING && !name->line_count;
+	return name->kind == NAME_MISSED && module->file.envelope >= 0 &&
+	       name->asked_at < module->file.held_since;
+}
+
+void module_name_sampled(struct module *module, uint64_t place)
+{
+	struct name *name = entry_of(module, place);
+
+	if (name && (name->kind == NAME_FLEETING || is_stale(module, name)))
+		enqueue(module, name);
 }
 
 bool module_name_want(struct module *module, uint64_t place)
 {
-	struct module_names *names = &module->names;
+	struct name *name = entry_of(module, place);
 
-	if (!can_be_named(module))
-		return true;
-	/* Some places were given up for want of the file, and now it is back. */
-	if (names->health == NAMES_MISSED && module->file.envelope >= 0 && !names->in_flight)
-		module_names_release(module);
+	if (name && is_stale(module, name))
+		enqueue(module, name);
+	return !name || (!name->queued && !debug_files_awaited(module));
+}
 
-	int number = intern_add(&names->places, &place, sizeof(place));
+void module_names_refresh(struct module *module)
+{
+	module->names.stale_before = clock_now();
+	for (size_t i = 0; i < module->names.answers.count; i++)
+		enqueue(module, &module->names.answers.items[i]);
+}
 
-	if (number < 0 || (size_t)number < names->answers.count)
-		return true;
-	if (!list_linked(&names->link))
-		list_append(&module->registry->unnamed, &names->link);
-	return false;
+void modules_doubt_names(struct modules *registry)
+{
+	registry->names_doubted_at = clock_now();
 }
 
 /* What can be published of a place without any help from the file's symbols. */
@@ -74,13 +150,13 @@ void module_name(struct module *module, uint64_t place, struct symbol_answer *re
 {
 	const struct module_names *names = &module->names;
 	int number = intern_find(&names->places, &place, sizeof(place));
-	const struct name *name = number >= 0 && (size_t)number < names->answers.count
-					  ? &names->answers.items[number]
-					  : NULL;
+	const struct name *name = number >= 0 ? &names->answers.items[number] : NULL;
+	size_t count = name ? name->line_count : 0;
 
-	ret->count = name ? name->line_count : 0;
-	ret->address = ret->count ? name->address : plain_address(module, place);
-	for (size_t i = 0; i < ret->count; i++) {
+	ret->count = count;
+	ret->address =
+		count && module->kind != FRAME_JIT ? name->address : plain_address(module, place);
+	for (size_t i = 0; i < count; i++) {
 		const struct name_line *line = &names->lines.items[name->first_line + i];
 
 		ret->lines[i] =
@@ -89,97 +165,206 @@ void module_name(struct module *module, uint64_t place, struct symbol_answer *re
 					      string_at(names, line->strings[2]), line->line };
 	}
 	/* Run-time addresses stay private, so such code has one name for want of a better. */
-	if (!ret->count && module->kind != FRAME_NATIVE)
+	if (!count && module->kind != FRAME_NATIVE)
 		ret->lines[ret->count++] =
 			(struct symbol_line){ module->kind == FRAME_JIT ? "[jit]" : "[kernel]" };
 }
 
-static bool read_line(struct module_names *names, struct reader *reply)
+static bool read_line(struct module_names *names, struct reader *reply, struct name_line *ret)
 {
-	struct name_line line = { .line = reader_u32(reply) };
-
-	for (size_t i = 0; i < ARRAY_SIZE(line.strings); i++) {
+	ret->line = reader_u32(reply);
+	for (size_t i = 0; i < ARRAY_SIZE(ret->strings); i++) {
 		const char *text = reader_string(reply);
 
-		line.strings[i] =
+		ret->strings[i] =
 			*text ? intern_add(&names->strings, text, strnlen(text, MAX_NAME_LENGTH))
 			      : -1;
 	}
-	return line.strings[0] >= 0 && array_push(&names->lines, line) == 0;
+	return ret->strings[0] >= 0;
 }
 
-/* Answers `count` more places. Whatever the reply lacks has no name. */
-static void read_answers(struct module_names *names, struct reader *reply, size_t count)
+/* An answer without a name leaves an earlier name standing: code can be gone, but was there. */
+static void read_answer(struct module_names *names, struct reader *reply, struct name *name)
 {
-	while (count--) {
-		struct name name = { .first_line = names->lines.count };
-		struct names_entry entry;
+	struct name_line lines[SYMBOLS_MAX_INLINED];
+	struct names_entry entry;
+	size_t count = 0;
 
-		reader_copy(reply, &entry, sizeof(entry));
-		if (entry.line_count > SYMBOLS_MAX_INLINED)
-			reader_fail(reply);
-		name.address = entry.address;
-		for (size_t i = 0; i < entry.line_count && !reply->failed; i++)
-			name.line_count += read_line(names, reply);
-		if (array_push(&names->answers, name) < 0)
-			names->health = NAMES_BROKEN;
+	reader_copy(reply, &entry, sizeof(entry));
+	if (entry.line_count > SYMBOLS_MAX_INLINED)
+		reader_fail(reply);
+	for (size_t i = 0; i < entry.line_count && !reply->failed; i++)
+		count += read_line(names, reply, &lines[count]);
+	name->kind = entry.is_fleeting ? NAME_FLEETING : NAME_LASTING;
+	if (!count || array_reserve(&names->lines, count) < 0)
+		return;
+	if (count > name->line_count) {
+		name->first_line = names->lines.count;
+		names->lines.count += count;
 	}
+	memcpy(&names->lines.items[name->first_line], lines, count * sizeof(*lines));
+	name->line_count = count;
+	name->address = entry.address;
 }
 
-static void give_up(struct module *module, int error, size_t count)
+static struct name *in_batch(const struct module_names *names, size_t index)
 {
-	bool passing = module_failure_passes(error);
-
-	if (!passing)
-		log_warning(error, "the code of %s will have no names: %m", module->path);
-	module->names.health = passing ? NAMES_MISSED : NAMES_BROKEN;
-	read_answers(&module->names, &(struct reader){ 0 }, count);
+	return &names->answers.items[names->queue.items[index]];
 }
+
+static void end_batch(struct module *module, int error)
+{
+	struct module_names *names = &module->names;
+
+	if (error && !module_failure_passes(error)) {
+		log_warning(error, "the code of %s will have no names: %m", module->path);
+		names->broken = true;
+	}
+
+	size_t count = names->broken ? names->queue.count : names->in_flight;
+
+	for (size_t i = 0; i < count; i++) {
+		in_batch(names, i)->queued = false;
+		in_batch(names, i)->asked_at = names->batch_time;
+	}
+	names->queue.count -= count;
+	memmove(names->queue.items, names->queue.items + count,
+		names->queue.count * sizeof(*names->queue.items));
+	names->in_flight = 0;
+	if (names->batch_time < names->stale_before && !names->broken)
+		module_names_refresh(module);
+	debug_files_end_search(module);
+	module_unref(module);
+}
+
+/* BPF programs are numbered in order, so this tells whether /proc/kallsyms has gained any. */
+static uint32_t newest_bpf_program(struct modules *registry)
+{
+	for (uint32_t id; bpf_prog_get_next_id(registry->newest_bpf_program, &id) == 0;)
+		registry->newest_bpf_program = id;
+	return registry->newest_bpf_program;
+}
+
+static struct buffer batch_request(struct module *module, enum names_source source)
+{
+	const struct module_names *names = &module->names;
+	struct names_request request = {
+		.module = module->id,
+		.source = source,
+		.style = module->registry->config.naming.style,
+		.sought = debug_files_sought(module),
+		.version = source == NAMES_KALLSYMS ? newest_bpf_program(module->registry) : 0,
+	};
+	struct buffer body = { 0 };
+
+	buffer_append(&body, &request, sizeof(request));
+	for (size_t i = 0; i < names->in_flight; i++)
+		buffer_append(&body, intern_data(&names->places, names->queue.items[i]),
+			      sizeof(uint64_t));
+	return body;
+}
+
+static source_handler on_source;
 
 static void on_names(void *context, struct message *reply)
 {
 	struct module *module = context;
+	struct module_names *names = &module->names;
 	struct reader body = reader_of(reply->body.data, reply->body.size);
-	size_t count = module->names.in_flight;
+	struct debug_link wanted = { 0 };
+	bool was_full = names->in_flight == MAX_BATCH;
 
-	module->names.in_flight = 0;
-	if (reply->code == 0 && module_set_layout(module, &body))
-		read_answers(&module->names, &body, count);
-	else
-		give_up(module, reply->code ? reply->code : -EBADMSG, count);
-	if (count == MAX_BATCH)
+	if (reply->code < 0 || !module_set_layout(module, &body)) {
+		end_batch(module, reply->code ? reply->code : -EBADMSG);
+		return;
+	}
+
+	uint32_t flags = reader_u32(&body);
+
+	if (flags & NAMES_WANT_FILE)
+		reader_copy(&body, &wanted, sizeof(wanted));
+	for (size_t i = 0; i < names->in_flight; i++)
+		read_answer(names, &body, in_batch(names, i));
+	if ((flags & NAMES_LIST_DELETED) && module->runtime)
+		jit_module_list_deleted(module);
+	if ((flags & NAMES_TOOK_FILE) && module->debug.search && debug_files_accepted(module))
+		names->stale_before = names->batch_time = clock_now();
+
+	if (wanted.kind != DEBUG_LINK_NONE && module->kind == FRAME_NATIVE) {
+		debug_files_find(module, &wanted, on_source);
+		return;
+	}
+	end_batch(module, 0);
+	if (was_full)
 		module_ask_names(module);
+}
+
+static void ask_with_own_file(struct module *module)
+{
+	enum names_source source = module->kind == FRAME_KERNEL	   ? NAMES_KALLSYMS
+				   : module_is_named_later(module) ? NAMES_NONE
+								   : NAMES_ELF;
+	int r = module_ask(module, &(struct module_question){
+					   module->registry->name_worker, REQUEST_NAMES,
+					   batch_request(module, source), .try_without_file = true,
+					   .handler = on_names, .context = module });
+
+	if (r < 0)
+		end_batch(module, r);
+}
+
+/* A debug file that fails must not cost the names in the module's own; a JIT's has another try. */
+static void on_names_from_source(void *context, struct message *reply)
+{
+	struct module *module = context;
+
+	if (reply->code == 0) {
+		on_names(module, reply);
+	} else if (module->kind != FRAME_JIT) {
+		debug_files_failed(module, reply->code);
+		ask_with_own_file(module);
+	} else if (reply->code == -EPIPE && !module->names.worker_died) {
+		module->names.worker_died = true;
+		jit_module_find_list(module, on_source);
+	} else {
+		end_batch(module, reply->code);
+	}
+}
+
+static void on_source(struct module *module, const struct name_source *source)
+{
+	if (!source) {
+		end_batch(module, 0);
+		return;
+	}
+
+	struct buffer body =
+		batch_request(module, module->kind == FRAME_JIT ? NAMES_JIT : NAMES_DEBUG_FILE);
+	int r = helper_ask_on(module->registry->name_worker, source->device, REQUEST_NAMES, &body,
+			      source->envelope, on_names_from_source, module);
+
+	if (r < 0)
+		end_batch(module, r);
 }
 
 void module_ask_names(struct module *module)
 {
 	struct module_names *names = &module->names;
-	size_t left = intern_count(&names->places) - names->answers.count;
-	struct names_request request = { module->id, module->kind == FRAME_KERNEL };
-	struct module_question question = { module->registry->name_worker, REQUEST_NAMES,
-					    .try_without_file = true, .handler = on_names,
-					    .context = module };
 
 	if (names->in_flight)
 		return;
-	if (left <= MAX_BATCH || !can_be_named(module))
+	if (names->queue.count <= MAX_BATCH)
 		list_remove(&names->link);
-	if (!left || !can_be_named(module))
+	if (!names->queue.count)
 		return;
-
-	size_t count = MIN(left, MAX_BATCH);
-
-	buffer_append(&question.body, &request, sizeof(request));
-	for (size_t i = 0; i < count; i++)
-		buffer_append(&question.body, intern_data(&names->places, names->answers.count + i),
-			      sizeof(uint64_t));
-
-	int r = module_ask(module, &question);
-
-	if (r < 0)
-		give_up(module, r, count);
+	names->in_flight = MIN(names->queue.count, MAX_BATCH);
+	names->batch_time = clock_now();
+	names->worker_died = false;
+	module_ref(module);
+	if (module->kind == FRAME_JIT)
+		jit_module_find_list(module, on_source);
 	else
-		names->in_flight = count;
+		ask_with_own_file(module);
 }
 
 void modules_ask_names(struct modules *registry)
@@ -192,6 +377,7 @@ static size_t footprint(const struct module_names *names)
 {
 	return intern_footprint(&names->places) + intern_footprint(&names->strings) +
 	       names->answers.capacity * sizeof(struct name) +
+	       names->queue.capacity * sizeof(uint32_t) +
 	       names->lines.capacity * sizeof(struct name_line);
 }
 

@@ -1,7 +1,9 @@
 #include "module/registry.h"
 
 #include "base/clock.h"
+#include "module/debug_files.h"
 #include "module/file.h"
+#include "module/jit.h"
 #include "module/mapped_file.h"
 #include "module/names.h"
 #include "module/unwinding.h"
@@ -18,6 +20,8 @@ static void module_free(struct module *module)
 	hashmap_remove(&registry->by_identity, module);
 	list_remove(&module->unused);
 	module_names_release(module);
+	debug_files_release(module);
+	jit_module_release(module);
 	module_unwinding_release(module);
 	module_file_release(module);
 	free(module->path);
@@ -41,6 +45,7 @@ struct module *modules_get(struct modules *registry, const struct file_identity 
 		.path = strdup(path),
 		.references = 1,
 		.file = { .id = *id, .envelope = -1 },
+		.debug = { .separate.download = -1, .shared.download = -1 },
 	};
 	list_init(&module->waiters);
 	list_init(&module->file.jobs);
@@ -84,15 +89,23 @@ bool module_set_layout(struct module *module, struct reader *reply)
 }
 
 /* No file has inode 0, so these identities are taken by none. */
-static struct module *built_in(struct modules *registry, const char *path, enum frame_kind kind,
-			       enum open_source source)
+struct module *modules_make(struct modules *registry, const char *path, enum frame_kind kind)
 {
 	struct module *module =
 		modules_get(registry, &(struct file_identity){ .size = registry->last_id }, path,
 			    &(struct file_id){ 0 });
 
-	if (module) {
+	if (module)
 		module->kind = kind;
+	return module;
+}
+
+static struct module *built_in(struct modules *registry, const char *path, enum frame_kind kind,
+			       enum open_source source)
+{
+	struct module *module = modules_make(registry, path, kind);
+
+	if (module) {
 		module->file.source = source;
 		module->file.unreachable = kind == FRAME_JIT;
 	}
@@ -131,6 +144,8 @@ int modules_new(sd_event *loop, const struct modules_config *config, struct modu
 		r = add_helper(registry, loop, &table_role, &registry->table_worker);
 	if (r == 0)
 		r = add_helper(registry, loop, &name_role, &registry->name_worker);
+	if (r == 0)
+		r = add_helper(registry, loop, &fetcher_role, &registry->fetcher);
 	if (r < 0)
 		modules_free(registry);
 	else
@@ -145,6 +160,7 @@ void modules_close(struct modules *registry)
 	helper_close(registry->opener);
 	helper_close(registry->table_worker);
 	helper_close(registry->name_worker);
+	helper_close(registry->fetcher);
 }
 
 void modules_free(struct modules *registry)
@@ -161,6 +177,7 @@ void modules_free(struct modules *registry)
 	helper_free(registry->opener);
 	helper_free(registry->table_worker);
 	helper_free(registry->name_worker);
+	helper_free(registry->fetcher);
 	hashmap_clear(&registry->by_identity);
 	hashmap_clear(&registry->recent_by_id);
 	free(registry);
@@ -177,6 +194,7 @@ void modules_tick(struct modules *registry, uint64_t now)
 
 	hashmap_for_each(struct module, module, &registry->by_identity) {
 		module->hits /= 2;
+		jit_module_expire(module, now);
 		unused += !module->references;
 	}
 	list_for_each(struct module, module, &registry->unused, unused) {

@@ -3,10 +3,12 @@
 
 #include "base/hashmap.h"
 #include "module/module.h"
+#include "module/naming.h"
 
 struct modules_config {
 	const char *executable;	  /* to start helpers from; borrowed */
 	size_t user_table_budget; /* for tables that are not in the kernel */
+	struct naming naming;
 };
 
 struct modules {
@@ -14,6 +16,7 @@ struct modules {
 	struct helper *opener;
 	struct helper *table_worker;
 	struct helper *name_worker;
+	struct helper *fetcher;
 
 	/* Called, if set, before a module is freed. */
 	void (*released)(void *context, struct module *module);
@@ -22,7 +25,7 @@ struct modules {
 	struct hashmap by_identity;
 	struct module *kernel;
 	struct module *vdso;
-	struct module *jit;
+	struct module *jit; /* generated code, whoever's it is; see also jit.h */
 	uint64_t last_id;
 
 	/* All oldest first. */
@@ -35,7 +38,11 @@ struct modules {
 	struct hashmap recent_by_id; /* see mapped_file.h */
 	struct quarantine quarantine;
 
+	uint64_t names_doubted_at;
+	uint32_t newest_bpf_program;
+
 	size_t held_count;
+	size_t runtime_count;
 	size_t user_table_bytes;
 	size_t user_table_bytes_peak;
 	uint64_t tables_compiled;
@@ -53,3 +60,5 @@ void modules_tick(struct modules *registry, uint64_t now);
 /* A reference to the module with this identity, which is made if need be; or NULL. */
 struct module *modules_get(struct modules *registry, const struct file_identity *identity,
 			   const char *path, const struct file_id *id);
+/* A reference to a new module that is no file's; or NULL. */
+struct module *modules_make(struct modules *registry, const char *path, enum frame_kind kind);

@@ -3,6 +3,8 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "module/jit.h"
+#include "process/runtime.h"
 #include "process/survey.h"
 
 #define MAX_PROCESSES 131072
@@ -29,6 +31,7 @@ void process_unref(struct process *process)
 {
 	if (!process || --process->references)
 		return;
+	module_unref(process->jit);
 	space_unref(process->space);
 	free(process);
 }
@@ -46,6 +49,8 @@ static void retire(struct process *process)
 	if (!process)
 		return;
 	process->retired = true;
+	if (process->jit)
+		jit_module_end(process->jit);
 	tell_changed(process);
 	hashmap_remove(&process->table->by_pid, process);
 	list_remove(&process->link);
@@ -129,6 +134,7 @@ int process_describe(struct process *process, const struct mmap_event *mmap, uin
 
 void process_map(struct process *process, struct mapping mapping)
 {
+	process_watch_for_jit(process, &mapping);
 	if (space_insert(&process->space, mapping, process->table->generation) > 0)
 		tell_changed(process);
 }

@@ -23,6 +23,7 @@ struct process {
 	uint64_t sampled_at;
 	void *publication; /* the sampler's */
 
+	struct module *jit; /* see runtime.h */
 	struct space *space;
 	bool certain; /* no mapping can be missing, except one that mremap made */
 	uint64_t doubted_at;

@@ -3,6 +3,7 @@
 #include "base/reader.h"
 #include "base/text.h"
 #include "module/names.h"
+#include "profile/stored.h"
 
 #define MAX_TALLY_BYTES (64 * MIB)
 
@@ -47,7 +48,7 @@ static int frame_number(struct tally *tally, const struct frame *frame, bool ful
 	int number = number_of(&tally->frames, frame, sizeof(*frame), full);
 
 	if (intern_count(&tally->frames) > known)
-		module_name_want(module_ref(frame->module), frame->place);
+		module_name_sampled(module_ref(frame->module), frame->place);
 	return number;
 }
 
@@ -185,7 +186,8 @@ int tally_add_location(struct profile *profile, const struct module *module, uin
 	const struct code_segment *segment = layout_at_offset(&module->layout, place);
 	char build_id[BUILD_ID_TEXT_SIZE];
 	/* Without its segment, a place is its own address. */
-	struct profile_mapping mapping = { module->path, build_id, .limit = INT64_MAX };
+	struct profile_mapping mapping = { module->path, build_id, .limit = INT64_MAX,
+					   .name_later = module_is_named_later(module) };
 	struct profile_line lines[SYMBOLS_MAX_INLINED];
 
 	layout_build_id(&module->layout, build_id);
@@ -232,6 +234,22 @@ static size_t read_labels(struct owner owner, struct profile_label labels[static
 	return count;
 }
 
+/* A run of kernel frames that nothing is known about says no more than one. */
+static size_t join_unknown_kernel_frames(const struct profile *profile, uint32_t *locations,
+					 size_t depth)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < depth; i++) {
+		const struct stored_location *location = profile_location(profile, locations[i]);
+
+		if (!kept || locations[i] != locations[kept - 1] ||
+		    location->kind != FRAME_KERNEL || location->address)
+			locations[kept++] = locations[i];
+	}
+	return kept;
+}
+
 /* `locations` has room for one more than `depth`. */
 static int pour_stack(struct owner owner, enum stop stop, uint32_t *locations, size_t depth,
 		      const int64_t *values, struct profile *profile)
@@ -275,6 +293,7 @@ int tally_pour(const struct tally *tally, uint64_t period, struct profile *profi
 
 		for (size_t j = 0; j < depth; j++)
 			locations[j] = location_of[key[KEY_FRAMES + j]];
+		depth = join_unknown_kernel_frames(profile, locations, depth);
 		r = pour_stack(owner_at(tally, key[KEY_OWNER]), key[KEY_STOP], locations, depth,
 			       (int64_t[]){ samples, samples * (int64_t)period }, profile);
 	}

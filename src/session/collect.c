@@ -40,6 +40,7 @@ int collection_start(struct pipeline *pipeline, const struct collection_request 
 		.asked_at = clock_now(),
 	};
 	list_append(&pipeline->collections, &collection->link);
+	modules_doubt_names(pipeline->modules);
 	if (request->is_window)
 		pipeline->window_start = time;
 	return 0;

@@ -120,7 +120,8 @@ int session_start(sd_event *loop, const struct session_options *options, struct 
 	CLEANUP(session_freep) struct session *session = calloc(1, sizeof(*session));
 	struct pipeline_options pipeline_options = {
 		.modules = { OWN_EXECUTABLE,
-			     MAX(options->sampler.table_memory, MIN_USER_TABLE_BUDGET) },
+			     MAX(options->sampler.table_memory, MIN_USER_TABLE_BUDGET),
+			     options->naming },
 		.filter = options->filter,
 	};
 	int r = session ? pipeline_new(loop, &pipeline_options, &session->pipeline) : -ENOMEM;

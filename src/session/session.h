@@ -7,6 +7,7 @@
 struct session_options {
 	struct sampler_options sampler;
 	struct stack_filter filter;
+	struct naming naming;
 	struct label_options labels;
 	uint64_t history; /* how far back a snapshot may reach; 0 if none will be taken */
 	bool stopped;	  /* take no sample before session_resume */

@@ -1,5 +1,6 @@
 /* Turns a walk's addresses into frames, and keeps only those that are known to be true. */
 #include "module/unwinding.h"
+#include "process/runtime.h"
 #include "stack/pending.h"
 
 void cut_stale_frames(struct pending *pending)
@@ -32,10 +33,11 @@ static bool resolve_frame(const struct pending *pending, const struct mapping *m
 
 	if (!module)
 		return false;
-	module_touch(module, pending->event->time, &locator);
-	*ret = (struct frame){ module, module->kind == FRAME_JIT
-					       ? 0
-					       : address - mapping->start + mapping->offset };
+	if (module->kind == FRAME_JIT)
+		*ret = (struct frame){ process_jit_module(pending->process), address };
+	else
+		*ret = (struct frame){ module, address - mapping->start + mapping->offset };
+	module_touch(ret->module, pending->event->time, &locator);
 	return true;
 }
 

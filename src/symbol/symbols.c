@@ -141,6 +141,14 @@ bool symbols_hidden(const struct symbols *symbols)
 	return symbols->kind == OF_KERNEL && symbols->kernel.symtab.ranges.count == 0;
 }
 
+bool symbols_can_change(const struct symbols *symbols, uint64_t place)
+{
+	if (symbols->kind != OF_KERNEL)
+		return symbols->kind == OF_JIT;
+	return !symbols_hidden(symbols) &&
+	       (place < symbols->kernel.image_start || place >= symbols->kernel.image_end);
+}
+
 size_t symbols_footprint(const struct symbols *symbols)
 {
 	return sizeof(*symbols) + file_names_footprint(&symbols->file) +

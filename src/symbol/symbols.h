@@ -63,5 +63,7 @@ void symbols_find(struct symbols *symbols, uint64_t place, struct symbol_answer 
 unsigned symbols_sources(const struct symbols *symbols);
 /* Whether these are the kernel's, and it hides their addresses. Every place is then `[kernel]`. */
 bool symbols_hidden(const struct symbols *symbols);
+/* Whether other code can come to lie at a place: a JIT's, a kernel module's, a BPF program's. */
+bool symbols_can_change(const struct symbols *symbols, uint64_t place);
 /* Roughly the memory held, in bytes. With DWARF it changes as addresses are looked up. */
 size_t symbols_footprint(const struct symbols *symbols);

@@ -26,6 +26,7 @@ static const int allowed_calls[] = {
 	SCMP_SYS(getpid),	 SCMP_SYS(rt_sigprocmask),
 	SCMP_SYS(rt_sigreturn),	 SCMP_SYS(restart_syscall),
 	SCMP_SYS(exit),		 SCMP_SYS(exit_group),
+	SCMP_SYS(sysinfo), /* for qsort */
 };
 
 static int limit_resources(void)
@@ -85,14 +86,17 @@ static int filter_system_calls(void)
 	return r;
 }
 
+int confine_privileges(void)
+{
+	int r = limit_resources() ?: drop_privileges();
+
+	return r == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ? last_error() : r;
+}
+
 int confine(void)
 {
-	int r = limit_resources();
+	int r = confine_privileges() ?: filter_system_calls();
 
-	if (r == 0)
-		r = drop_privileges();
-	if (r == 0)
-		r = filter_system_calls();
 	if (r < 0)
 		return log_error(r, "cannot confine the process that parses files: %m; "
 				    "the kernel needs CONFIG_SECCOMP_FILTER");

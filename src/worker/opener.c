@@ -179,5 +179,9 @@ const struct role opener_role = {
 	.max_reply = 16 * MIB,
 	.deadline = 10 * SECOND,
 	.linger = 5 * SECOND,
-	.handlers = { [REQUEST_OPEN] = opener_open, [REQUEST_MAPS] = opener_maps },
+	.handlers = { [REQUEST_OPEN] = opener_open,
+		      [REQUEST_MAPS] = opener_maps,
+		      [REQUEST_DEBUG_FILE] = opener_debug_file,
+		      [REQUEST_RUNTIME] = opener_runtime,
+		      [REQUEST_PERF_MAP] = opener_perf_map },
 };

@@ -11,8 +11,12 @@
 
 enum request_type {
 	/* To the opener. */
-	REQUEST_OPEN, /* open_request, path -> file_identity, and an envelope */
-	REQUEST_MAPS, /* maps_request -> { maps_entry, path }... */
+	REQUEST_OPEN,	    /* open_request, path -> file_identity, and an envelope */
+	REQUEST_MAPS,	    /* maps_request -> { maps_entry, path }... */
+	REQUEST_DEBUG_FILE, /* debug_request -> u64 paths passed, u64 device, path, and an envelope
+			     */
+	REQUEST_RUNTIME,    /* u32 pid -> runtime_facts, and an envelope of the process's /tmp */
+	REQUEST_PERF_MAP,   /* runtime_facts, perhaps that /tmp -> file_identity, and an envelope */
 
 	/* To the table worker. */
 	REQUEST_TABLE,	   /* nothing -> table, layout */
@@ -21,9 +25,11 @@ enum request_type {
 	REQUEST_FUNCTIONS, /* glob -> layout, function_extent... */
 
 	/* To the name worker. */
-	REQUEST_NAMES, /* names_request, u64 place... -> layout, { names_entry, line... }... */
+	REQUEST_NAMES, /* names_request, u64 place... -> layout, u32 flags, { names_entry, line...
+			  }... */
 
-	REQUEST_UPLOAD, /* to the uploader: see daemon/upload_helper.h */
+	REQUEST_DOWNLOAD, /* to the fetcher: URL, cache folder, build ID -> an envelope */
+	REQUEST_UPLOAD,	  /* to the uploader: see daemon/upload_helper.h */
 
 	REQUEST_TYPES,
 };
@@ -47,6 +53,7 @@ struct locator {
 
 enum open_source {
 	OPEN_MAPPED,
+	OPEN_JITDUMP, /* mapped too, but not ELF, and growing */
 	OPEN_VDSO,
 	OPEN_KALLSYMS
 };
@@ -72,6 +79,22 @@ struct maps_entry {
 	struct file_id file;
 };
 
+/* Followed by a debug_link, the module's path, that of the file with the link, and folders. */
+struct debug_request {
+	uint32_t pid; /* these two have had the module mapped */
+	uint32_t tid;
+	uint64_t inode; /* the module's */
+	uint64_t skip;	/* paths that earlier requests passed */
+};
+
+/* What tells a process's own perf map from any other. */
+struct runtime_facts {
+	uint32_t pid;
+	uint32_t inner_pid; /* as the process sees it */
+	uint64_t user;
+	uint64_t started; /* wall time, or 0 */
+};
+
 struct step_request {
 	uint64_t module;
 	uint64_t offset;
@@ -80,13 +103,32 @@ struct step_request {
 	struct stack_copy stack;
 };
 
+/* What the file of a names_request is. */
+enum names_source {
+	NAMES_ELF,
+	NAMES_DEBUG_FILE, /* a candidate; -ESRCH if the worker no longer has the module */
+	NAMES_JIT,	  /* a perf map or a jitdump */
+	NAMES_KALLSYMS,
+	NAMES_NONE, /* ELF, of which only the layout is wanted */
+};
+
 struct names_request {
 	uint64_t module; /* never reused, so that the worker can keep what it has read */
-	uint64_t is_kernel;
+	uint32_t source;
+	uint32_t style;	  /* of demangling */
+	uint32_t sought;  /* 1 << each kind of debug link that the daemon would follow */
+	uint32_t version; /* of kallsyms */
+};
+
+enum names_flag {
+	NAMES_WANT_FILE = 1 << 0, /* a debug_link follows the flags */
+	NAMES_TOOK_FILE = 1 << 1,
+	NAMES_LIST_DELETED = 1 << 2,
 };
 
 /* Each line is a u32 line number and three strings: name, system name and file. */
 struct names_entry {
 	uint64_t address;
-	uint64_t line_count;
+	uint32_t line_count;
+	uint32_t is_fleeting; /* other code may come to lie at this place */
 };

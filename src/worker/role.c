@@ -63,7 +63,8 @@ int helper_run(const struct role *role)
 
 int helper_main(const char *role_name)
 {
-	static const struct role *const roles[] = { &opener_role, &table_role, &name_role };
+	static const struct role *const roles[] = { &opener_role, &table_role, &name_role,
+						    &fetcher_role };
 
 	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
 		if (text_equal(roles[i]->name, role_name))

@@ -1,4 +1,4 @@
-/* The three kinds of helper process, and the loop that each one runs. */
+/* The kinds of helper process, and the loop that each one runs. */
 #pragma once
 
 #include "base/reader.h"
@@ -30,6 +30,8 @@ extern const struct role opener_role;
 /* These two parse files. They are apart so that names never hold up a deferred stack. */
 extern const struct role table_role;
 extern const struct role name_role;
+/* Downloads debug files. */
+extern const struct role fetcher_role;
 
 /* The main() of a helper, by its role or by the name of one of those above. */
 int helper_run(const struct role *role);

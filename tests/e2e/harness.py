@@ -29,6 +29,8 @@ GO = "/usr/bin/go"
 FREQUENCY = 997
 PATIENCE = 120  # seconds; only a hang should reach it
 PID_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+# An installed libc6-dbg would add inlined frames to the chains that tests know.
+NO_DEBUG_FILES = ["--debug-dir", "/nonexistent"]
 
 # No frame pointers, and one frame for each call in the source. No -g: it could add inlined frames.
 CFLAGS = ["-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
@@ -191,8 +193,8 @@ class Process(subprocess.Popen):
 class Recorder(Process):
     def __init__(self, options, stem, prefix=(), **more):
         self.stem = stem
-        super().__init__([*prefix, PILOTLIGHT, "record", *Recording.options(stem), *options], stem,
-                         **more)
+        super().__init__([*prefix, PILOTLIGHT, "record", *Recording.options(stem), *NO_DEBUG_FILES,
+                          *options], stem, **more)
 
     def result(self, status=0):
         self.finish(status)
@@ -210,7 +212,8 @@ class Daemon(Process):
         self.socket = pathlib.Path(f"{stem}.socket")
         self.pause_file = pathlib.Path(f"{stem}.paused")
         super().__init__([*prefix, PILOTLIGHT, "daemon", "--stats", self.stats_file, "--socket",
-                          self.socket, "--pause-file", self.pause_file, *options], stem, **more)
+                          self.socket, "--pause-file", self.pause_file, *NO_DEBUG_FILES, *options],
+                         stem, **more)
 
     @property
     def stats(self):

@@ -1,0 +1,10 @@
+/* The options that say how code is named. Each table fills a `struct naming`. */
+#pragma once
+
+#include "cli/options.h"
+#include "module/naming.h"
+
+/* For every command that names code. */
+extern const struct cli_option naming_options[];
+/* For those that sample, and so can leave the naming to a reader. */
+extern const struct cli_option symbols_options[];
