@@ -107,15 +107,18 @@ struct sampler_config {
 	__u8 scope_all;
 	__u8 scope_pids;
 	__u8 scope_cgroups; /* the `cgroups` map includes or excludes some */
+	__u8 scope_excludes;
 };
 
 /*
- * Two sets of pids, a bit each, in one array. CHOSEN is the pid scope, and is inherited at fork.
- * ADMITTED tells user space which processes were in any scope when they forked or ran exec.
+ * Sets of pids, a bit each, in one array. CHOSEN is the pid scope, and is inherited at fork.
+ * ADMITTED tells user space which processes were in any scope when they forked or ran exec,
+ * and BARRED which were in an excluded cgroup. With exclusions, both follow moves between cgroups.
  */
 enum pid_set {
 	PIDS_CHOSEN,
 	PIDS_ADMITTED,
+	PIDS_BARRED,
 	PID_SETS
 };
 #define PID_LIMIT (4U << 20)
@@ -124,5 +127,6 @@ enum pid_set {
 
 enum cgroup_verdict {
 	CGROUP_INCLUDED = 1,
-	CGROUP_EXCLUDED = 2
+	CGROUP_EXCLUDED = 2,
+	CGROUP_UNJUDGED = 4 /* it is not in the map */
 };

@@ -16,7 +16,7 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1024);
+	__uint(max_entries, 1);
 	__type(key, __u64);  /* the cgroup's id */
 	__type(value, __u8); /* enum cgroup_verdict */
 } cgroups SEC(".maps");
@@ -35,7 +35,7 @@ INLINE bool pid_in(enum pid_set set, __u32 pid)
 	return word && (*word & PID_BIT(pid));
 }
 
-/* Old kernels have no atomic but addition. It will do: only a pid's own task changes its bit. */
+/* Old kernels have no atomic but addition. It will do: a pid's bit has one writer at a time. */
 INLINE void pid_assign(enum pid_set set, __u32 pid, bool member)
 {
 	__u64 *word = pid_word(set, pid);
@@ -56,18 +56,37 @@ __noinline int cgroup_verdicts(__u64 task)
 
 		if (verdict)
 			verdicts |= *verdict;
+		else if (i == 0)
+			verdicts |= CGROUP_UNJUDGED;
 		cgroup = (struct cgroup *)BPF_CORE_READ(cgroup, self.parent);
 	}
 	return verdicts;
 }
 
+INLINE int verdicts_on(struct task_struct *task)
+{
+	return config.scope_cgroups ? cgroup_verdicts((__u64)task) : 0;
+}
+
+INLINE bool verdicts_admit(int verdicts, __u32 pid)
+{
+	if (config.scope_excludes && (verdicts & (CGROUP_EXCLUDED | CGROUP_UNJUDGED)))
+		return false;
+	return config.scope_all || (verdicts & CGROUP_INCLUDED) ||
+	       (config.scope_pids && pid_in(PIDS_CHOSEN, pid));
+}
+
 INLINE bool in_scope(struct task_struct *task, __u32 pid)
 {
-	int verdicts = config.scope_cgroups ? cgroup_verdicts((__u64)task) : 0;
+	return verdicts_admit(verdicts_on(task), pid);
+}
 
-	if (verdicts & CGROUP_EXCLUDED)
-		return false;
-	return config.scope_all || verdicts || (config.scope_pids && pid_in(PIDS_CHOSEN, pid));
+INLINE void judge(struct task_struct *task, __u32 pid)
+{
+	int verdicts = verdicts_on(task);
+
+	pid_assign(PIDS_ADMITTED, pid, verdicts_admit(verdicts, pid));
+	pid_assign(PIDS_BARRED, pid, verdicts & CGROUP_EXCLUDED);
 }
 
 /* Runs before the child does. It also wipes what an earlier owner of the pid left behind. */
@@ -85,22 +104,50 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	if (pid) {
 		pid_assign(PIDS_CHOSEN, pid,
 			   pid_in(PIDS_CHOSEN, task_id(BPF_CORE_READ(parent, group_leader))));
-		pid_assign(PIDS_ADMITTED, pid, in_scope(child, pid));
+		judge(child, pid);
 	}
 	return 0;
+}
+
+INLINE void judge_exec(struct task_struct *task)
+{
+	__u32 pid = task_id(task);
+
+	if (!pid)
+		return;
+	if (pid == config.command_pid)
+		pid_assign(PIDS_CHOSEN, pid, true);
+	judge(task, pid);
 }
 
 /* A service joins its cgroup between fork and exec. */
 SEC("raw_tracepoint/sched_process_exec")
 int on_exec(struct bpf_raw_tracepoint_args *context)
 {
+	judge_exec((struct task_struct *)context->args[0]);
+	return 0;
+}
+
+/* These two are for exclusions alone. Exec renames a task before it maps any file. */
+SEC("raw_tracepoint/task_rename")
+int on_rename(struct bpf_raw_tracepoint_args *context)
+{
 	struct task_struct *task = (struct task_struct *)context->args[0];
+
+	if (task == current_task() && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		judge_exec(task);
+	return 0;
+}
+
+/* A task in exec is left to judge itself. */
+SEC("raw_tracepoint/cgroup_attach_task")
+int on_move(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *task = (struct task_struct *)context->args[2];
 	__u32 pid = task_id(task);
 
-	if (!pid)
-		return 0;
-	if (pid == config.command_pid)
-		pid_assign(PIDS_CHOSEN, pid, true);
-	pid_assign(PIDS_ADMITTED, pid, in_scope(task, pid));
+	if (pid && BPF_CORE_READ(task, group_leader) == task &&
+	    !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		judge(task, pid);
 	return 0;
 }

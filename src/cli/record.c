@@ -71,9 +71,10 @@ static void stop(void *context)
 static bool scope_has_ended(const struct recording *recording)
 {
 	const struct sampling *sampling = &recording->sampling;
+	struct scope scope = sampling_session_options(sampling).sampler.scope;
 
-	return sampling->pids.count && !sampling->cgroups.count && !sampling->sampler.scope.all &&
-	       !sampling->child.pid && !session_has_pids(recording->session);
+	return scope.pid_count && !scope_is_lasting(&scope) && !sampling->child.pid &&
+	       !session_has_pids(recording->session);
 }
 
 static void on_heartbeat(void *context)

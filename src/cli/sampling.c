@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "sampler/host.h"
@@ -11,12 +12,63 @@
 
 #define AT(member) offsetof(struct sampling, member)
 
+static const char *add_rule(struct cgroup_rule rule, void *field)
+{
+	if (!*rule.text || (rule.by == BY_UNIT && strchr(rule.text, '/')))
+		return rule.by == BY_UNIT ? "a unit's name, such as nginx or 'app@*'" : "some text";
+	return array_push((rule_list *)field, rule) < 0 ? "fewer of them" : NULL;
+}
+
+static const char *option_unit(const char *text, void *field)
+{
+	return add_rule((struct cgroup_rule){ BY_UNIT, text }, field);
+}
+
+/* Kubernetes shows an id after its runtime's name, as in containerd://ID. */
+static const char *option_container(const char *text, void *field)
+{
+	const char *id = path_name(text);
+
+	if (!*id || strlen(id) > 64 || id[strspn(id, "0123456789abcdef")])
+		return "the start of a container's id, as 'docker ps' shows it, and not its name";
+	return add_rule((struct cgroup_rule){ BY_CONTAINER, id }, field);
+}
+
+static const char *option_pod(const char *text, void *field)
+{
+	const char *slash = strchr(text, '/');
+
+	if (!slash || slash == text || !slash[1] || strchr(slash + 1, '/'))
+		return "NAMESPACE/NAME, such as default/web-0";
+	return add_rule((struct cgroup_rule){ BY_POD, text }, field);
+}
+
+static const char *option_excluded_cgroup(const char *text, void *field)
+{
+	return add_rule((struct cgroup_rule){ BY_CGROUP_PATH, text, .excludes = true }, field);
+}
+
+static const char *option_excluded_unit(const char *text, void *field)
+{
+	return add_rule((struct cgroup_rule){ BY_UNIT, text, .excludes = true }, field);
+}
+
 const struct cli_option scope_options[] = {
 	{ "pid", 'p', "PID[,PID]", option_pids, AT(pids), NULL,
 	  "these processes, their threads and their descendants" },
 	{ "cgroup", 0, "PATH", option_strings, AT(cgroups), NULL, "this cgroup and all below it" },
+	{ "unit", 0, "GLOB", option_unit, AT(rules), NULL,
+	  "these systemd units, across their restarts", OPTION_LIST },
+	{ "container", 0, "ID", option_container, AT(rules), NULL,
+	  "the container whose id starts so", OPTION_LIST },
+	{ "pod", 0, "NAMESPACE/NAME", option_pod, AT(rules), NULL,
+	  "this Kubernetes pod; a glob gives several", OPTION_LIST },
 	{ "all", 'a', NULL, option_flag, AT(sampler.scope.all), NULL,
 	  "the whole pid namespace, as with no scope at all" },
+	{ "exclude-cgroup", 0, "PATH", option_excluded_cgroup, AT(rules), NULL,
+	  "read nothing of this cgroup, whatever the scope", OPTION_LIST },
+	{ "exclude-unit", 0, "GLOB", option_excluded_unit, AT(rules), NULL,
+	  "read nothing of these units, whatever the scope", OPTION_LIST },
 	{ "comm", 0, "GLOB", option_strings, AT(processes), NULL,
 	  "keep only samples of processes with such a name" },
 	{ "module", 0, "NAME", option_strings, AT(modules), NULL,
@@ -168,8 +220,10 @@ struct session_options sampling_session_options(const struct sampling *sampling)
 	scope->pid_count = sampling->pids.count;
 	scope->cgroups = sampling->cgroups.items;
 	scope->cgroup_count = sampling->cgroups.count;
+	scope->rules = sampling->rules.items;
+	scope->rule_count = sampling->rules.count;
 	/* Beside another scope, COMMAND only sets the duration. */
-	if (!scope->all && !scope->pid_count && !scope->cgroup_count)
+	if (!scope->pid_count && !scope_is_lasting(scope))
 		scope->command = sampling->child.pid;
 	return options;
 }
@@ -223,6 +277,7 @@ void sampling_release(struct sampling *sampling)
 	child_release(&sampling->child);
 	free(sampling->pids.items);
 	free(sampling->cgroups.items);
+	free(sampling->rules.items);
 	free(sampling->processes.items);
 	free(sampling->modules.items);
 }

@@ -6,11 +6,14 @@
 #include "cli/naming.h"
 #include "session/session.h"
 
+typedef ARRAY(struct cgroup_rule) rule_list;
+
 struct sampling {
 	/* Filled by the tables below, except `frequency`, whose default is each command's own. */
 	struct sampler_options sampler;
 	pid_list pids;
 	string_list cgroups;
+	rule_list rules;
 	string_list processes;
 	string_list modules;
 	const char *run_as;

@@ -79,6 +79,11 @@ static bool admits(const struct processes *table, uint32_t pid)
 	       (!table->observer.admits || table->observer.admits(table->observer.context, pid));
 }
 
+static bool bars(const struct processes *table, uint32_t pid)
+{
+	return table->observer.bars && table->observer.bars(table->observer.context, pid);
+}
+
 /* Starts a process of which nothing is known yet, in place of any other with its pid. */
 static struct process *start(struct processes *table, uint32_t pid, uint64_t time)
 {
@@ -144,6 +149,10 @@ static void apply_mmap(struct processes *table, const struct event *event)
 	struct process *process = find(table, event->pid);
 	struct mapping mapping;
 
+	if (bars(table, event->pid)) {
+		retire(process);
+		return;
+	}
 	if (!process && admits(table, event->pid))
 		process = start(table, event->pid, event->time);
 	if (!process ||
@@ -182,7 +191,8 @@ static void apply_fork(struct processes *table, const struct event *event)
 	struct process *child = start_if_admitted(table, event);
 	struct process *parent = find(table, event->parent_pid);
 
-	if (!child || !event->parent_pid || event->parent_pid == event->pid)
+	if (!child || !event->parent_pid || event->parent_pid == event->pid ||
+	    bars(table, event->parent_pid))
 		return;
 	if (!parent)
 		parent = start(table, event->parent_pid, event->time);

@@ -39,6 +39,8 @@ struct process {
 struct process_observer {
 	/* Whether a process is in scope. Without this, all are. */
 	bool (*admits)(void *context, uint32_t pid);
+	/* Whether nothing more of it may be read, even if it was in scope. Without this, none. */
+	bool (*bars)(void *context, uint32_t pid);
 	/* What was known of its mappings could now mislead. */
 	void (*changed)(void *context, struct process *process);
 	void *context;

@@ -18,6 +18,11 @@ static bool admits(void *context, uint32_t pid)
 	return live_scope_admits(&((struct sampler *)context)->scope, pid);
 }
 
+static bool bars(void *context, uint32_t pid)
+{
+	return live_scope_bars(&((struct sampler *)context)->scope, pid);
+}
+
 static void on_changed(void *context, struct process *process)
 {
 	publisher_retract(&((struct sampler *)context)->publisher, process);
@@ -92,7 +97,10 @@ static int load(struct sampler *sampler, const struct sampler_options *options,
 		r = ring_init(&sampler->ring, sampler->bpf, cpu_count);
 	if (r == 0)
 		r = open_tickers(sampler);
-	return r < 0 ? r : live_scope_init(&sampler->scope, sampler->bpf->obj, &options->scope);
+	if (r == 0)
+		r = live_scope_init(&sampler->scope, sampler->bpf->obj, &options->scope);
+	return r == 0 && sampler->scope.cgroups.active ? watch(sampler, sampler->scope.cgroups.fd)
+						       : r;
 }
 
 int sampler_new(const struct sampler_options *options, struct processes *processes,
@@ -117,7 +125,7 @@ int sampler_new(const struct sampler_options *options, struct processes *process
 	if (r < 0)
 		return r;
 	processes->live = true;
-	processes->observer = (struct process_observer){ admits, on_changed, sampler };
+	processes->observer = (struct process_observer){ admits, bars, on_changed, sampler };
 	*ret = TAKE(sampler);
 	return 0;
 }
@@ -153,6 +161,7 @@ int sampler_enable(struct sampler *sampler, bool enabled)
 
 void sampler_drain(struct sampler *sampler, event_sink *sink, void *context)
 {
+	cgroup_watch_follow(&sampler->scope.cgroups);
 	ring_drain(&sampler->ring, sink, context);
 	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
 		ticker_drain(&sampler->tickers[cpu], sink, context);

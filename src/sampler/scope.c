@@ -1,16 +1,10 @@
 #include "sampler/scope.h"
 
-#include <bpf/bpf.h>
-#include <limits.h>
-#include <linux/magic.h>
-#include <mntent.h>
 #include <poll.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
+#include <string.h>
 
 #include "base/file.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "sampler/host.h"
 #include "worker/spawn.h"
 
@@ -32,43 +26,8 @@ static pid_t process_of(pid_t thread)
 	return status_field(thread, "\nTgid:");
 }
 
-static bool cgroup_at(const char *path, uint64_t *ret_id)
-{
-	struct statfs system;
-	struct stat status;
-
-	if (statfs(path, &system) < 0 || system.f_type != CGROUP2_SUPER_MAGIC ||
-	    stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
-		return false;
-	*ret_id = status.st_ino;
-	return true;
-}
-
-/* `path` is as the file system has it, or as /proc/PID/cgroup does. */
-static int cgroup_id(const char *path, uint64_t *ret)
-{
-	if (cgroup_at(path, ret))
-		return 0;
-
-	CLEANUP(fclosep) FILE *mounts = fopen("/proc/self/mounts", "re");
-	char strings[PATH_MAX], whole[2 * PATH_MAX];
-	struct mntent mount;
-
-	while (mounts && getmntent_r(mounts, &mount, strings, sizeof(strings))) {
-		snprintf(whole, sizeof(whole), "%s/%s", mount.mnt_dir, path);
-		if (text_equal(mount.mnt_type, "cgroup2") && cgroup_at(whole, ret))
-			return 0;
-	}
-	return log_error(-ENOENT,
-			 "no such cgroup: %s; give a folder of the cgroup v2 hierarchy, or the "
-			 "path after '0::' in /proc/PID/cgroup",
-			 path);
-}
-
 int scope_check(const struct scope *scope)
 {
-	uint64_t id;
-
 	for (size_t i = 0; i < scope->pid_count; i++)
 		if (!process_of(scope->pids[i]))
 			return log_error(-ESRCH,
@@ -76,25 +35,38 @@ int scope_check(const struct scope *scope)
 					 "pid namespace",
 					 scope->pids[i]);
 	for (size_t i = 0; i < scope->cgroup_count; i++)
-		if (cgroup_id(scope->cgroups[i], &id) < 0)
+		if (cgroup_check(scope->cgroups[i]) < 0)
 			return -ENOENT;
 	return 0;
 }
 
+static void load_only_if(struct bpf_object *bpf, const char *program, bool needed)
+{
+	bpf_program__set_autoload(bpf_object__find_program_by_name(bpf, program), needed);
+}
+
 struct sampler_config scope_configure(const struct scope *scope, struct bpf_object *bpf)
 {
-	if (scope_is_all(scope)) {
+	bool excludes = scope_has_rule(scope, true);
+	bool selects = excludes || !scope_is_all(scope);
+
+	if (!selects)
 		bpf_map__set_max_entries(bpf_object__find_map_by_name(bpf, "pid_sets"), 1);
-		bpf_program__set_autoload(bpf_object__find_program_by_name(bpf, "on_fork"), false);
-		bpf_program__set_autoload(bpf_object__find_program_by_name(bpf, "on_exec"), false);
-	}
+	if (scope->cgroup_count || scope->rule_count)
+		bpf_map__set_max_entries(bpf_object__find_map_by_name(bpf, "cgroups"),
+					 MAX_JUDGED_CGROUPS);
+	load_only_if(bpf, "on_fork", selects);
+	load_only_if(bpf, "on_exec", selects);
+	load_only_if(bpf, "on_rename", excludes);
+	load_only_if(bpf, "on_move", excludes);
 	return (struct sampler_config){
 		.pid_namespace = host_pid_namespace(),
 		.command_pid = scope->command,
 		.in_host_namespace = host_pid_namespace() == INITIAL_PID_NAMESPACE,
 		.scope_all = scope_is_all(scope),
 		.scope_pids = scope->pid_count || scope->command,
-		.scope_cgroups = scope->cgroup_count > 0,
+		.scope_cgroups = scope->cgroup_count || scope->rule_count,
+		.scope_excludes = excludes,
 	};
 }
 
@@ -111,6 +83,12 @@ static bool is_in(const struct live_scope *live, enum pid_set set, uint32_t pid)
 static void choose(const struct live_scope *live, uint32_t pid)
 {
 	__atomic_fetch_or(word_of(live, PIDS_CHOSEN, pid), PID_BIT(pid), __ATOMIC_SEQ_CST);
+}
+
+static void bar(void *live, uint32_t pid)
+{
+	if (!is_in(live, PIDS_BARRED, pid))
+		__atomic_fetch_or(word_of(live, PIDS_BARRED, pid), PID_BIT(pid), __ATOMIC_SEQ_CST);
 }
 
 /* A child's pid may be lower than its parent's, so one pass is not enough. */
@@ -135,21 +113,19 @@ static void choose_descendants(const struct live_scope *live)
 int live_scope_init(struct live_scope *live, const struct bpf_object *bpf,
 		    const struct scope *scope)
 {
-	*live = (struct live_scope){ .all = scope_is_all(scope), .command = scope->command };
+	*live = (struct live_scope){
+		.all = scope_is_all(scope) && !scope_has_rule(scope, true),
+		.command = scope->command,
+		.cgroups = { .bar = bar, .context = live },
+	};
 	if (live->all)
 		return 0;
 
 	int r = shared_array_of(&live->pid_sets, bpf_object__find_map_by_name(bpf, "pid_sets"));
 
-	for (size_t i = 0; r == 0 && i < scope->cgroup_count; i++) {
-		uint64_t id;
-
-		r = cgroup_id(scope->cgroups[i], &id);
-		if (r == 0 && bpf_map_update_elem(bpf_object__find_map_fd_by_name(bpf, "cgroups"),
-						  &id, &(uint8_t){ CGROUP_INCLUDED }, BPF_ANY) < 0)
-			r = log_error(last_error(),
-				      "too many cgroups; give one that is above them");
-	}
+	if (r == 0 && (scope->cgroup_count || scope->rule_count))
+		r = cgroup_watch_start(&live->cgroups, scope,
+				       bpf_object__find_map_fd_by_name(bpf, "cgroups"));
 	for (size_t i = 0; r == 0 && i < scope->pid_count; i++) {
 		pid_t pid = process_of(scope->pids[i]);
 
@@ -163,11 +139,19 @@ int live_scope_init(struct live_scope *live, const struct bpf_object *bpf,
 
 void live_scope_release(struct live_scope *live)
 {
+	cgroup_watch_release(&live->cgroups);
 	shared_array_unmap(&live->pid_sets);
+}
+
+bool live_scope_bars(const struct live_scope *live, uint32_t pid)
+{
+	return live->cgroups.excludes && is_in(live, PIDS_BARRED, pid);
 }
 
 bool live_scope_admits(const struct live_scope *live, uint32_t pid)
 {
+	if (live->cgroups.excludes)
+		return is_in(live, PIDS_ADMITTED, pid) && !is_in(live, PIDS_BARRED, pid);
 	/* The command's records of its exec come before the program that marks it has run. */
 	return live->all || pid == (uint32_t)live->command || is_in(live, PIDS_ADMITTED, pid) ||
 	       is_in(live, PIDS_CHOSEN, pid);

@@ -1,12 +1,14 @@
 /* User space's half of the scope test in bpf/scope.h. */
 #pragma once
 
+#include "sampler/cgroup_watch.h"
 #include "sampler/program.h"
 
 struct live_scope {
-	bool all;
+	bool all; /* and nothing is excluded */
 	pid_t command;
 	struct shared_array pid_sets;
+	struct cgroup_watch cgroups; /* its owner calls cgroup_watch_follow */
 };
 
 /* Finds what is wrong with a scope, and logs it, before anything is loaded. */
@@ -20,5 +22,7 @@ void live_scope_release(struct live_scope *live);
 
 /* Whether a process was in scope when it last forked or ran exec. */
 bool live_scope_admits(const struct live_scope *live, uint32_t pid);
+/* Whether it is in an excluded cgroup, so that nothing of it may be read. */
+bool live_scope_bars(const struct live_scope *live, uint32_t pid);
 /* Whether any process of the pid scope is still running. */
 bool live_scope_has_pids(const struct live_scope *live);
