@@ -8,6 +8,7 @@
 	X(record) \
 	X(daemon) \
 	X(snapshot) \
+	X(count) \
 	X(check) \
 	X(inspect) \
 	X(report) \

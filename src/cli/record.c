@@ -1,5 +1,3 @@
-#include <signal.h>
-
 #include "base/log.h"
 #include "base/timer.h"
 #include "cli/commands.h"
@@ -68,15 +66,6 @@ static void stop(void *context)
 		recording->failed = recording->sampling.finished = true;
 }
 
-static bool scope_has_ended(const struct recording *recording)
-{
-	const struct sampling *sampling = &recording->sampling;
-	struct scope scope = sampling_session_options(sampling).sampler.scope;
-
-	return scope.pid_count && !scope_is_lasting(&scope) && !sampling->child.pid &&
-	       !session_has_pids(recording->session);
-}
-
 static void on_heartbeat(void *context)
 {
 	struct recording *recording = context;
@@ -84,7 +73,8 @@ static void on_heartbeat(void *context)
 	uint64_t end = recording->duration ? recording->started_at + recording->duration : NEVER;
 	struct session_stats stats;
 
-	if (now >= end || scope_has_ended(recording)) {
+	if (now >= end || (sampling_ends_with_pids(&recording->sampling) &&
+			   !session_has_pids(recording->session))) {
 		sampling_stop(&recording->sampling);
 		return;
 	}
@@ -97,24 +87,15 @@ static void on_heartbeat(void *context)
 	timer_set(&recording->heartbeat, end);
 }
 
-/* The terminal has gone, but the samples so far are still wanted. */
-static int on_hangup(UNUSED sd_event_source *source, UNUSED const struct signalfd_siginfo *signal,
-		     void *sampling)
-{
-	sampling_stop(sampling);
-	return 0;
-}
-
 static bool record(struct recording *recording)
 {
 	struct sampling *sampling = &recording->sampling;
 	struct session_options options = sampling_session_options(sampling);
-	bool under_nohup = signal(SIGHUP, SIG_IGN) == SIG_IGN;
 
 	options.naming.download_patience = DOWNLOAD_PATIENCE;
 	sampling->stop = stop;
 	sampling->context = recording;
-	if ((!under_nohup && sampling_on_signal(sampling, SIGHUP, on_hangup, sampling) < 0) ||
+	if (sampling_stop_on_hangup(sampling) < 0 ||
 	    timer_init(&recording->heartbeat, sampling->loop, on_heartbeat, recording) < 0 ||
 	    session_start(sampling->loop, &options, &recording->session) < 0)
 		return false;

@@ -142,6 +142,21 @@ int sampling_on_signal(struct sampling *sampling, int signal, sd_event_signal_ha
 	return r < 0 ? log_error(r, "cannot handle signal %d: %m", signal) : 0;
 }
 
+/* The terminal has gone, but the samples so far are still wanted. */
+static int on_hangup(UNUSED sd_event_source *source, UNUSED const struct signalfd_siginfo *signal,
+		     void *sampling)
+{
+	sampling_stop(sampling);
+	return 0;
+}
+
+int sampling_stop_on_hangup(struct sampling *sampling)
+{
+	bool under_nohup = signal(SIGHUP, SIG_IGN) == SIG_IGN;
+
+	return under_nohup ? 0 : sampling_on_signal(sampling, SIGHUP, on_hangup, sampling);
+}
+
 /* COMMAND has been forked, so it inherits none of this. */
 static int make_loop(struct sampling *sampling)
 {
@@ -226,6 +241,13 @@ struct session_options sampling_session_options(const struct sampling *sampling)
 	if (!scope->pid_count && !scope_is_lasting(scope))
 		scope->command = sampling->child.pid;
 	return options;
+}
+
+bool sampling_ends_with_pids(const struct sampling *sampling)
+{
+	struct scope scope = sampling_session_options(sampling).sampler.scope;
+
+	return scope.pid_count && !scope_is_lasting(&scope) && !sampling->child.pid;
 }
 
 static bool run_until(struct sampling *sampling, const bool *condition)

@@ -46,6 +46,9 @@ struct session_options sampling_session_options(const struct sampling *sampling)
 /* Handles one more signal in the loop. */
 int sampling_on_signal(struct sampling *sampling, int signal, sd_event_signal_handler_t handler,
 		       void *context);
+int sampling_stop_on_hangup(struct sampling *sampling);
+/* Whether the scope is only pids, so that there is nothing left to do once they have ended. */
+bool sampling_ends_with_pids(const struct sampling *sampling);
 
 /* Lets COMMAND go, and runs the loop until `finished`. Returns false if either fails. */
 bool sampling_run(struct sampling *sampling);
