@@ -9,7 +9,9 @@
 #include "cli/commands.h"
 #include "cli/config.h"
 #include "cli/label_options.h"
+#include "cli/network_options.h"
 #include "cli/sampling.h"
+#include "cli/stats_file.h"
 #include "daemon/control.h"
 #include "sampler/host.h"
 #include "session/trial.h"
@@ -30,6 +32,7 @@ struct settings {
 	string_list labels;
 	string_list service_rules;
 	const char *socket;
+	struct network_settings network;
 };
 
 struct service {
@@ -38,6 +41,7 @@ struct service {
 	struct settings *reloaded; /* or NULL */
 	struct daemon *daemon;
 	struct control *control;
+	struct stats_file stats;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -88,6 +92,8 @@ static void settings_init(struct settings *settings)
 					     &settings->sampling },
 					   { "Names", symbols_options, &settings->sampling.naming },
 					   { NULL, naming_options, &settings->sampling.naming },
+					   { "Uploads", upload_option_table, &settings->network },
+					   { "HTTP", listen_option_table, &settings->network },
 					   { "Host", host_options, &settings->sampling },
 					   { "Configuration (every option above is also a key)",
 					     config_options, settings },
@@ -99,6 +105,7 @@ static void settings_release(struct settings *settings)
 	sampling_release(&settings->sampling);
 	free(settings->labels.items);
 	free(settings->service_rules.items);
+	network_settings_release(&settings->network);
 	config_release(&settings->config);
 }
 
@@ -118,7 +125,11 @@ static int settings_load(struct settings *settings, const struct config *argumen
 		return EXIT_USAGE;
 	if (settings->options.interval < SHORTEST_INTERVAL)
 		return usage_error(&daemon_command, "--interval must be at least 100ms");
-	return sampling_check_options(&settings->sampling, &daemon_command);
+
+	int status = network_settings_complete(&settings->network, &daemon_command,
+					       &settings->options, &settings->labels);
+
+	return status >= 0 ? status : sampling_check_options(&settings->sampling, &daemon_command);
 }
 
 static struct daemon_options options_of(const struct settings *settings)
@@ -126,6 +137,8 @@ static struct daemon_options options_of(const struct settings *settings)
 	struct daemon_options options = settings->options;
 
 	options.session = sampling_session_options(&settings->sampling);
+	options.upload = settings->network.upload;
+	options.listen = settings->network.listen;
 	options.session.history = settings->snapshot_window;
 	options.session.labels = (struct label_options){
 		settings->labels.items,
@@ -136,11 +149,12 @@ static struct daemon_options options_of(const struct settings *settings)
 	return options;
 }
 
-static void on_window_ended(void *context, const struct session *session, bool was_last)
+static void on_window_ended(void *context, bool was_last)
 {
-	struct sampling *sampling = &((struct service *)context)->first.sampling;
+	struct service *service = context;
+	struct sampling *sampling = &service->first.sampling;
 
-	(void)sampling_write_stats(sampling, session);
+	stats_file_update(&service->stats, sampling->loop, sampling->stats, service->daemon);
 	sampling->finished = was_last;
 }
 
@@ -167,7 +181,8 @@ static bool reload(struct service *service)
 	if (!settings)
 		return false;
 	settings_init(settings);
-	if (settings_load(settings, &service->arguments) >= 0)
+	if (settings_load(settings, &service->arguments) >= 0 ||
+	    network_settings_check_files(&settings->network) < 0)
 		return false;
 	for_each_option(group, option, settings->groups)
 		if (!(option->traits & OPTION_RELOADS) &&
@@ -246,7 +261,8 @@ static bool serve(struct service *service)
 	options.window_ended = on_window_ended;
 	options.context = sampling->context = service;
 	sampling->stop = stop;
-	if (sampling_on_signal(sampling, SIGHUP, on_reload_signal, service) < 0 ||
+	if (network_settings_check_files(&service->first.network) < 0 ||
+	    sampling_on_signal(sampling, SIGHUP, on_reload_signal, service) < 0 ||
 	    sampling_on_signal(sampling, SIGUSR1, on_snapshot_signal, service) < 0 ||
 	    daemon_start(sampling->loop, &options, &service->daemon) < 0 || !open_control(service))
 		return false;
@@ -294,6 +310,7 @@ static int run(UNUSED int argc, char **argv)
 
 		control_free(service.control);
 		daemon_free(TAKE(service.daemon));
+		stats_file_release(&service.stats);
 		status = sampling_status(&service.first.sampling, failed);
 	}
 	settings_free(service.reloaded);

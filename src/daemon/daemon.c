@@ -14,6 +14,8 @@ struct daemon {
 	struct daemon_options options;
 	struct store *store;
 	struct session *session;
+	struct uploader *uploader; /* these two may be NULL */
+	struct http_pages *pages;
 
 	struct timer timer;
 	uint64_t window_end;
@@ -29,19 +31,44 @@ struct daemon {
 	bool paused;
 };
 
-static void end_if_stopped(struct daemon *daemon)
+static struct metrics_subject subject_of(const void *context)
 {
-	if (daemon->stopping && !daemon->windows_pending && !daemon->snapshot_time)
-		daemon->options.window_ended(daemon->options.context, daemon->session, true);
+	const struct daemon *daemon = context;
+
+	return (struct metrics_subject){ daemon->session, daemon->store, daemon->uploader };
 }
 
-static void on_window_stored(void *context, UNUSED const struct stored_file *file)
+int daemon_write_stats(const struct daemon *daemon, FILE *out)
+{
+	return metrics_write_json(subject_of(daemon), out);
+}
+
+static void end(void *context)
+{
+	struct daemon *daemon = context;
+
+	daemon->options.window_ended(daemon->options.context, true);
+}
+
+static void end_if_stopped(struct daemon *daemon)
+{
+	if (!daemon->stopping || daemon->windows_pending || daemon->snapshot_time)
+		return;
+	if (daemon->uploader)
+		uploader_finish(daemon->uploader, end, daemon);
+	else
+		end(daemon);
+}
+
+static void on_window_stored(void *context, const struct stored_file *file)
 {
 	struct daemon *daemon = context;
 
 	daemon->windows_pending--;
+	if (file && daemon->uploader)
+		uploader_add(daemon->uploader, file);
 	if (!daemon->stopping)
-		daemon->options.window_ended(daemon->options.context, daemon->session, false);
+		daemon->options.window_ended(daemon->options.context, false);
 	end_if_stopped(daemon);
 }
 
@@ -156,6 +183,14 @@ static void follow_pause_file(void *context)
 	timer_set(&daemon->pause_timer, clock_now() + PAUSE_CHECK_INTERVAL);
 }
 
+static int start_uploads(struct daemon *daemon, sd_event *loop)
+{
+	const struct daemon_options *options = &daemon->options;
+
+	return uploader_new(loop, options->folder, store_found(daemon->store), &daemon->uploader)
+		       ?: uploader_configure(daemon->uploader, &options->upload, options->interval);
+}
+
 int daemon_start(sd_event *loop, const struct daemon_options *options, struct daemon **ret)
 {
 	CLEANUP(daemon_freep) struct daemon *daemon = calloc(1, sizeof(*daemon));
@@ -170,8 +205,12 @@ int daemon_start(sd_event *loop, const struct daemon_options *options, struct da
 	list_init(&daemon->served);
 	list_init(&daemon->waiting);
 	r = store_open(loop, options->folder, &options->retention, &daemon->store);
+	if (r == 0 && options->upload.target.route.url)
+		r = start_uploads(daemon, loop);
 	if (r == 0)
 		r = session_start(loop, &daemon->options.session, &daemon->session);
+	if (r == 0 && options->listen.address)
+		r = http_pages_new(loop, &options->listen, subject_of, daemon, &daemon->pages);
 	if (r < 0)
 		return r;
 	daemon->window_end = clock_now() + options->interval;
@@ -181,6 +220,16 @@ int daemon_start(sd_event *loop, const struct daemon_options *options, struct da
 		log_info("paused until %s is removed", options->pause_file);
 	*ret = TAKE(daemon);
 	return 0;
+}
+
+static void reconfigure_uploads(struct daemon *daemon, const struct daemon_options *options)
+{
+	if (!options->upload.target.route.url)
+		uploader_free(TAKE(daemon->uploader));
+	else if (daemon->uploader)
+		(void)uploader_configure(daemon->uploader, &options->upload, options->interval);
+	else
+		log_warning(0, "upload-url has been set, and needs a restart");
 }
 
 void daemon_reconfigure(struct daemon *daemon, const struct daemon_options *options)
@@ -193,6 +242,7 @@ void daemon_reconfigure(struct daemon *daemon, const struct daemon_options *opti
 	daemon->options.pause_file = options->pause_file;
 	store_set_retention(daemon->store, &options->retention);
 	session_set_labels(daemon->session, &options->session.labels);
+	reconfigure_uploads(daemon, options);
 }
 
 void daemon_stop(struct daemon *daemon)
@@ -212,6 +262,8 @@ void daemon_free(struct daemon *daemon)
 	store_free(daemon->store); /* first, since its handlers use the rest */
 	timer_release(&daemon->timer);
 	timer_release(&daemon->pause_timer);
+	uploader_free(daemon->uploader);
+	http_pages_free(daemon->pages);
 	session_free(daemon->session);
 	free(daemon);
 }

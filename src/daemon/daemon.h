@@ -1,8 +1,7 @@
 /* Continuous profiling: a session cut into windows, with snapshots on request. */
 #pragma once
 
-#include "daemon/store.h"
-#include "session/session.h"
+#include "daemon/http_pages.h"
 
 struct daemon_options {
 	struct session_options session; /* its `history` is the length of a snapshot */
@@ -10,9 +9,11 @@ struct daemon_options {
 	struct retention retention;
 	uint64_t interval;
 	const char *pause_file; /* no samples are taken while it exists; or NULL */
+	struct upload_options upload;
+	struct listen_options listen;
 
-	/* Called after each window has been dealt with. */
-	void (*window_ended)(void *context, const struct session *session, bool was_last);
+	/* Called after each window has been stored; for the last, once uploads have ended too. */
+	void (*window_ended)(void *context, bool was_last);
 	void *context;
 };
 
@@ -20,12 +21,15 @@ struct daemon;
 
 /* The options' strings are borrowed. Logs why it fails. */
 int daemon_start(sd_event *loop, const struct daemon_options *options, struct daemon **ret);
-/* Takes a new interval, retention, labels and pause file, and lets go of the earlier ones. */
+/* Takes a new interval, retention, labels, pause file and uploads, and lets go of the old. */
 void daemon_reconfigure(struct daemon *daemon, const struct daemon_options *options);
 /* Stops sampling, and ends the open window. */
 void daemon_stop(struct daemon *daemon);
 void daemon_free(struct daemon *daemon);
 DEFINE_CLEANUP(struct daemon *, daemon_free)
+
+/* The file of --stats. */
+int daemon_write_stats(const struct daemon *daemon, FILE *out);
 
 /* Cancel one with list_remove(&request->link). */
 struct snapshot_request {

@@ -27,7 +27,7 @@ struct store {
 	/* The loop's. */
 	struct retention retention;
 	size_t waiting_bytes;
-	struct store_losses losses;
+	struct store_stats stats;
 
 	/* The thread's. */
 	stored_files files; /* oldest first */
@@ -230,9 +230,9 @@ const stored_files *store_found(const struct store *store)
 	return &store->files;
 }
 
-struct store_losses store_losses(const struct store *store)
+struct store_stats store_stats(const struct store *store)
 {
-	return store->losses;
+	return store->stats;
 }
 
 static int write_file(const struct store *store, const char *name, const struct buffer *encoded)
@@ -274,6 +274,7 @@ static void conclude(struct writing *writing)
 
 	buffer_release(&writing->encoded);
 	if (writing->result == 0) {
+		store->stats.windows_written += writing->file.kind == STORED_WINDOW;
 		writing->done(writing->context, &writing->file);
 		return;
 	}
@@ -282,8 +283,8 @@ static void conclude(struct writing *writing)
 		writing->result, "cannot write %s/%s: %s; that profile is lost", store->path, name,
 		writing->result == -ENOBUFS ? "the disk has stalled" : strerror(-writing->result));
 	if (writing->file.kind == STORED_WINDOW) {
-		store->losses.windows++;
-		store->losses.samples += writing->samples;
+		store->stats.windows_dropped++;
+		store->stats.samples_dropped += writing->samples;
 	}
 	writing->done(writing->context, NULL);
 }

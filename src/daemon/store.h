@@ -33,10 +33,10 @@ struct stored_file {
 
 typedef ARRAY(struct stored_file) stored_files;
 
-/* What could not be written. */
-struct store_losses {
-	uint64_t windows;
-	uint64_t samples; /* in those windows */
+struct store_stats {
+	uint64_t windows_written;
+	uint64_t windows_dropped;
+	uint64_t samples_dropped; /* in those windows */
 };
 
 struct store;
@@ -51,7 +51,7 @@ void store_free(struct store *store);
 void store_set_retention(struct store *store, const struct retention *retention);
 /* The files that were there when it was opened, oldest first. Ask before the first store_write. */
 const stored_files *store_found(const struct store *store);
-struct store_losses store_losses(const struct store *store);
+struct store_stats store_stats(const struct store *store);
 void stored_name(const struct stored_file *file, char name[static STORED_NAME_SIZE]);
 
 /* `file` is NULL if the profile is lost. */

@@ -20,6 +20,7 @@ struct session {
 	struct pipeline *pipeline;
 	struct sampler *sampler;
 	uint64_t history;
+	uint64_t kept_since;
 
 	sd_event_source *wake;
 	struct timer timer;
@@ -76,7 +77,7 @@ static void tick(struct session *session, uint64_t now)
 	    timeline_last_cut(&pipeline->timeline) + session->history / SLICES_IN_HISTORY < now)
 		(void)timeline_cut(&pipeline->timeline,
 				   now); /* without it a snapshot is only longer */
-	collections_forget(pipeline, now - MIN(now, session->history));
+	collections_forget(pipeline, MIN(now - MIN(now, session->history), session->kept_since));
 }
 
 static void set_pace(struct session *session)
@@ -142,6 +143,7 @@ int session_start(sd_event *loop, const struct session_options *options, struct 
 		return log_error(r, "cannot join the event loop: %m");
 
 	session->history = options->history;
+	session->kept_since = NEVER;
 	session_set_labels(session, &options->labels);
 	pipeline->period = session->sampler->period;
 	pipeline->observer = on_stack;
@@ -191,6 +193,19 @@ int session_collect(struct session *session, const struct collection_request *re
 {
 	timer_set(&session->timer, 0);
 	return collection_start(session->pipeline, request, clock_now());
+}
+
+uint64_t session_mark(struct session *session)
+{
+	uint64_t now = clock_now();
+
+	(void)timeline_cut(&session->pipeline->timeline, now); /* or it only begins earlier */
+	return now;
+}
+
+void session_keep_since(struct session *session, uint64_t time)
+{
+	session->kept_since = time;
 }
 
 bool session_has_pids(const struct session *session)

@@ -51,6 +51,10 @@ void session_set_labels(struct session *session, const struct label_options *lab
 
 /* Takes a profile that ends now. `done` is called from the loop, and must not free the session. */
 int session_collect(struct session *session, const struct collection_request *request);
+/* Returns the time, and sees to it that a later snapshot can begin exactly there. */
+uint64_t session_mark(struct session *session);
+/* Lets snapshots reach back to `time` as well as through the history. NEVER undoes it. */
+void session_keep_since(struct session *session, uint64_t time);
 
 /* Whether any process of the scope's pids, or descended from them, is still running. */
 bool session_has_pids(const struct session *session);

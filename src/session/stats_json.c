@@ -1,12 +1,10 @@
 #include "session/stats_json.h"
 
-#include <jansson.h>
 #include <limits.h>
 
 #include "base/text.h"
 
-/* Like jansson's own, this takes NULL in its stride, so that one check at the end is enough. */
-static int put(json_t *object, const char *key, uint64_t value)
+int stats_json_put(json_t *object, const char *key, uint64_t value)
 {
 	return json_object_set_new(object, key, json_integer((json_int_t)value));
 }
@@ -14,18 +12,19 @@ static int put(json_t *object, const char *key, uint64_t value)
 static int put_samples(json_t *root, const struct sample_stats *stats)
 {
 	json_t *incomplete = json_object();
-	int failed = put(root, "samples", stats->samples);
+	int failed = stats_json_put(root, "samples", stats->samples);
 
 	for (enum stop stop = 0; stop < STOP_COUNT; stop++)
 		if (stop_reason(stop) && stats->by_stop[stop])
-			failed |= put(incomplete, stop_reason(stop), stats->by_stop[stop]);
-	failed |= put(root, "complete", stats->by_stop[STOP_ROOT]);
-	failed |= put(root, "kernel_only", stats->by_stop[STOP_KERNEL_ONLY]);
+			failed |=
+				stats_json_put(incomplete, stop_reason(stop), stats->by_stop[stop]);
+	failed |= stats_json_put(root, "complete", stats->by_stop[STOP_ROOT]);
+	failed |= stats_json_put(root, "kernel_only", stats->by_stop[STOP_KERNEL_ONLY]);
 	failed |= json_object_set_new(root, "incomplete", incomplete);
-	failed |= put(root, "filtered", stats->filtered);
-	failed |= put(root, "lost", stats->lost);
-	failed |= put(root, "deferred", stats->deferred);
-	failed |= put(root, "guessed", stats->guessed);
+	failed |= stats_json_put(root, "filtered", stats->filtered);
+	failed |= stats_json_put(root, "lost", stats->lost);
+	failed |= stats_json_put(root, "deferred", stats->deferred);
+	failed |= stats_json_put(root, "guessed", stats->guessed);
 	return failed;
 }
 
@@ -59,7 +58,7 @@ static int put_machinery(json_t *root, const struct session_stats *stats)
 	int failed = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		failed |= put(root, fields[i].key, fields[i].value);
+		failed |= stats_json_put(root, fields[i].key, fields[i].value);
 	return failed;
 }
 
@@ -75,7 +74,7 @@ static void put_table(void *root, const char *path, bool loaded, bool was_evicte
 		json_array_append_new(json_object_get(root, "reloaded_tables"), json_string(name));
 }
 
-int session_write_stats(const struct session *session, FILE *out)
+json_t *stats_json_of(const struct session *session)
 {
 	json_auto_t *root = json_object();
 	struct session_stats stats;
@@ -84,7 +83,19 @@ int session_write_stats(const struct session *session, FILE *out)
 	if (put_samples(root, &stats.samples) || put_machinery(root, &stats) ||
 	    json_object_set_new(root, "loaded_tables", json_array()) ||
 	    json_object_set_new(root, "reloaded_tables", json_array()))
-		return -ENOMEM;
+		return NULL;
 	session_visit_tables(session, put_table, root);
+	return TAKE(root);
+}
+
+int stats_json_write(const json_t *root, FILE *out)
+{
 	return json_dumpf(root, out, JSON_INDENT(2)) < 0 || fputc('\n', out) < 0 ? last_error() : 0;
+}
+
+int session_write_stats(const struct session *session, FILE *out)
+{
+	json_auto_t *root = stats_json_of(session);
+
+	return root ? stats_json_write(root, out) : -ENOMEM;
 }

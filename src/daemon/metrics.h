@@ -1,0 +1,14 @@
+/* The daemon's counters, for Prometheus and for --stats. docs/monitoring.md lists them. */
+#pragma once
+
+#include "daemon/upload.h"
+#include "session/session.h"
+
+struct metrics_subject {
+	struct session *session;
+	const struct store *store;
+	const struct uploader *uploader; /* or NULL */
+};
+
+void metrics_write_text(struct metrics_subject subject, FILE *out);
+int metrics_write_json(struct metrics_subject subject, FILE *out);
