@@ -1,7 +1,7 @@
 /* The functions in ELF symbol tables. A damaged table adds what it can; only memory can fail. */
 #pragma once
 
-#include "symbol/dynamic.h"
+#include "elf/dynamic.h"
 #include "symbol/symtab.h"
 
 /* Adds .symtab. `elf` may be NULL, or a debug file, whose code sections hold no bytes. */

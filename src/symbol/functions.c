@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
+#include "elf/dynamic.h"
 #include "symbol/demangle.h"
-#include "symbol/dynamic.h"
 
 struct listing {
 	const struct binary *binary;

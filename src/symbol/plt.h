@@ -1,7 +1,7 @@
 /* Names for the stubs of procedure linkage tables, which have no symbols of their own. */
 #pragma once
 
-#include "symbol/dynamic.h"
+#include "elf/dynamic.h"
 #include "symbol/symtab.h"
 
 #define PLT_SUFFIX "@plt"
