@@ -3,21 +3,13 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
+#include "profile/filter.h"
 
 static bool process_matches(const char *glob, const char *name)
 {
 	/* The kernel cuts names short, and people give them whole. */
 	return fnmatch(glob, name, 0) == 0 ||
 	       (strlen(name) == COMM_SIZE - 1 && text_after(glob, name));
-}
-
-/* "libc" and "libc.so" both name libc.so.6, and neither names libcrypto.so.3. */
-static bool module_matches(const char *glob, const char *path)
-{
-	const char *name = strchr(glob, '/') ? path : path_name(path);
-	const char *rest = text_after(name, glob);
-
-	return fnmatch(glob, name, 0) == 0 || (rest && *rest == '.');
 }
 
 static bool has_process(const struct stack_filter *filter, const struct stack *stack)
@@ -33,7 +25,7 @@ static bool has_module(const struct stack_filter *filter, const struct stack *st
 	for (size_t i = 0; i < filter->module_count; i++)
 		for (size_t j = 0; j < stack->depth; j++)
 			if ((!j || stack->frames[j].module != stack->frames[j - 1].module) &&
-			    module_matches(filter->modules[i], stack->frames[j].module->path))
+			    module_is_called(stack->frames[j].module->path, filter->modules[i]))
 				return true;
 	return filter->module_count == 0;
 }
