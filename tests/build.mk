@@ -56,6 +56,9 @@ run:
 	@printf '\nThe commonest stacks, from a program without frame pointers:\n'
 	@awk '{ n = $$NF; sub(/ [0-9]+$$/, ""); printf "%6d  %s\n", n, $$0 }' $(BUILD)/demo.folded \
 		| sort -rn | head -n 8
+	@$(BUILD)/pilotlight report $(BUILD)/demo.pb.gz -o $(BUILD)/demo.html
+	@chmod a+r $(BUILD)/demo.html
+	@printf '\nThe flame graph is %s. Open it in a browser.\n' $(abspath $(BUILD)/demo.html)
 
 unit-programs: $(UNIT_TESTS) $(UNIT_FIXTURES)
 	@:
