@@ -18,6 +18,14 @@ void log_configure(log_sink *sink, enum log_level most_verbose)
 	current_level = most_verbose;
 }
 
+log_sink *log_redirect(log_sink *sink)
+{
+	log_sink *earlier = current_sink;
+
+	current_sink = sink;
+	return earlier;
+}
+
 static bool admit(struct log_limit *limit)
 {
 	uint64_t now = clock_now();

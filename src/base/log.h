@@ -18,6 +18,8 @@ enum log_level {
 typedef void log_sink(enum log_level level, const char *line);
 
 void log_configure(log_sink *sink, enum log_level most_verbose);
+/* Changes the sink alone, and returns the one before. */
+log_sink *log_redirect(log_sink *sink);
 
 /* A call site may log a burst of lines, and then one a minute. */
 struct log_limit {

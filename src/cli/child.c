@@ -1,5 +1,6 @@
 #include "cli/child.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <signal.h>
@@ -21,6 +22,15 @@ static int become(const struct passwd *user)
 	    setenv("USER", user->pw_name, true) < 0 || setenv("LOGNAME", user->pw_name, true) < 0)
 		return last_error();
 	return 0;
+}
+
+static void leave_terminal(void)
+{
+	CLEANUP(closep) int null = open("/dev/null", O_RDWR);
+
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (isatty(fd))
+			dup2(null, fd);
 }
 
 static _Noreturn void run(int gate, char **argv, const struct passwd *user)
@@ -68,6 +78,8 @@ int child_fork(struct child *child, char **argv, const char *user_name)
 		return log_error(last_error(), "cannot start %s: %m", argv[0]);
 	if (pid == 0) {
 		close(ours);
+		if (child->has_no_terminal)
+			leave_terminal();
 		run(theirs, argv, user);
 	}
 	signal(SIGCHLD, SIG_DFL); /* if it came to us ignored, the status would be thrown away */

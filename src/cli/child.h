@@ -13,6 +13,8 @@ struct child {
 	int exit_fd; /* readable once it has exited */
 	bool reaped;
 	int status; /* as a shell would give it */
+	/* Set before the fork: its standard streams get /dev/null in place of a terminal. */
+	bool has_no_terminal;
 };
 
 /* `user` may be NULL. Logs why it fails. */

@@ -18,6 +18,7 @@ struct table {
 	enum grid_style style;
 	struct breakdown breakdown;
 	int64_t *slice_totals;
+	size_t rows_left_out;
 	const struct comparison_row *changes; /* those of the section being written */
 };
 
@@ -201,8 +202,7 @@ static int write_profile(struct table *table, FILE *out)
 		table->slice_totals[view->rows.sliced ? sample.stored.slice : 0] += sample.value;
 	}
 
-	size_t left_out = cut_rows(&table->breakdown, view->limit);
-
+	table->rows_left_out = cut_rows(&table->breakdown, view->limit);
 	if (table->style == GRID_JSON) {
 		put_json_extent((struct amount){ profile->totals[profile->main_type],
 						 profile->totals[profile_count_type(profile)] },
@@ -210,9 +210,14 @@ static int write_profile(struct table *table, FILE *out)
 		fputs(",\n  \"rows\": ", out);
 	}
 	grid_write(table->style, table->breakdown.rows.count, put_profile_row, table, out);
-	if (table->style == GRID_TEXT)
-		note_rows_left_out(left_out, out);
 	return 0;
+}
+
+int table_write_rows(const struct view *view, FILE *out)
+{
+	CLEANUP(table_release) struct table table = { view, view->profile, GRID_TEXT };
+
+	return write_profile(&table, out);
 }
 
 static void put_change_for_people(struct grid *grid, const struct table *table,
@@ -337,6 +342,8 @@ int table_write(const struct view *view, enum grid_style style, FILE *out)
 		write_comparison(&table, out);
 	else if (write_profile(&table, out) < 0)
 		return -ENOMEM;
+	if (style == GRID_TEXT)
+		note_rows_left_out(table.rows_left_out, out);
 	if (style == GRID_JSON)
 		fputs("\n}\n", out);
 	return ferror(out) ? last_error() : 0;

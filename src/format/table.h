@@ -6,3 +6,5 @@
 #include "format/view.h"
 
 int table_write(const struct view *view, enum grid_style style, FILE *out);
+/* Only the heading and the rows of a profile's table, as text. */
+int table_write_rows(const struct view *view, FILE *out);
