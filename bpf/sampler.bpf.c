@@ -88,15 +88,20 @@ __noinline int send_stack(__u32 cpu)
 }
 
 INLINE void describe_task(struct sample_record *sample, struct task_struct *task,
-			  struct task_struct *leader)
+			  struct task_struct *leader, __u64 host_ids)
 {
 	sample->key.start_time = BPF_CORE_READ(leader, start_time);
 	sample->key.exec_id = BPF_CORE_READ(task, self_exec_id);
-	sample->key.tgid = bpf_get_current_pid_tgid() >> 32;
+	sample->key.tgid = host_ids >> 32;
 	sample->cgroup = bpf_get_current_cgroup_id();
-	sample->tid = task == leader ? sample->pid : task_id(task);
 	BPF_CORE_READ_INTO(&sample->process, leader, comm);
-	BPF_CORE_READ_INTO(&sample->thread, task, comm);
+	if (task == leader) {
+		sample->tid = sample->pid;
+		__builtin_memcpy(sample->thread, sample->process, COMM_SIZE);
+	} else {
+		sample->tid = config.in_host_namespace ? (__u32)host_ids : task_id(task);
+		BPF_CORE_READ_INTO(&sample->thread, task, comm);
+	}
 }
 
 INLINE __u16 walk_kernel_stack(struct bpf_perf_event_data *context, struct cpu_state *state)
@@ -116,7 +121,7 @@ INLINE enum stop walk_user_stack(struct bpf_perf_event_data *context, struct tas
 
 	state->sample.generation = 0;
 	state->walk.depth = state->walk.doubt = state->walk.guessed = 0;
-	if (task_has_user_stack(task))
+	if (in_user_mode(context) || task_has_user_stack(task))
 		stop = read_user_registers(context, task, &state->raw_registers,
 					   &state->walk.registers);
 	if (stop == WALK_ON || stop == STOP_32_BIT)
@@ -161,7 +166,8 @@ int on_sample(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = current_task();
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-	__u32 pid = task_id(leader);
+	__u64 host_ids = bpf_get_current_pid_tgid();
+	__u32 pid = config.in_host_namespace ? host_ids >> 32 : task_id(leader);
 
 	learn_user_registers(context, task);
 	/* Pid 0 is a task outside our namespace or, on the host, an idle CPU. */
@@ -181,7 +187,7 @@ int on_sample(struct bpf_perf_event_data *context)
 	state->cpu = state->sample.header.cpu = cpu;
 	state->sample.header.time = bpf_ktime_get_ns();
 	state->sample.pid = pid;
-	describe_task(&state->sample, task, leader);
+	describe_task(&state->sample, task, leader, host_ids);
 	state->sample.kernel_depth = walk_kernel_stack(context, state);
 	if (!send_sample(cpu, walk_user_stack(context, task, state)))
 		count->lost++;

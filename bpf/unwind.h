@@ -13,6 +13,7 @@
 #include "kernel.h"
 
 #define RULE_CACHE_BITS 12
+#define STEPS_IN_A_CALL 8
 #define WALK_WORDS (sizeof(struct walk) / 8)
 #define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
 
@@ -27,8 +28,8 @@ struct stack_window {
 	__u64 words[COPY_PAGE / 8];
 };
 
+/* The cache comes last, since an instruction's offset reaches only 32 KiB. */
 struct cpu_state {
-	struct cached_rule rules[1 << RULE_CACHE_BITS];
 	struct walk walk;
 	struct published_process process;
 	__u64 salt; /* of this process's tags in `rules` */
@@ -40,6 +41,7 @@ struct cpu_state {
 	struct stack_window windows[2];
 	struct sample_record sample;
 	__u64 frames[MAX_FRAMES + WALK_WORDS];
+	struct cached_rule rules[1 << RULE_CACHE_BITS] __attribute__((aligned(64)));
 } __attribute__((aligned(64)));
 
 /* Not a per-CPU map, whose values are limited to 32 KiB. User space sets the sizes marked 1. */
@@ -134,10 +136,16 @@ INLINE __u64 rule_salt(__u64 generation)
 	return (generation ^ generation >> 32) * 0xd6e8feb86659fd93;
 }
 
+/* A tick finds the CPU's caches cold, so code that lies together has its rules together. */
 INLINE struct cached_rule *cached_rule(struct cpu_state *state, __u64 address)
 {
-	return &state->rules[(address + state->salt) * 0x9e3779b97f4a7c15 >>
-			     (64 - RULE_CACHE_BITS)];
+	__u64 tag = address + state->salt;
+	__u64 index =
+		((tag >> 3) + (tag >> (RULE_CACHE_BITS + 3)) * 0x9e37) % (1 << RULE_CACHE_BITS);
+	struct cached_rule *cached = &state->rules[index];
+
+	OPAQUE(cached); /* or it is worked out again for each field */
+	return cached;
 }
 
 __noinline int fill_cached_rule(__u32 cpu, __u64 address)
@@ -264,18 +272,22 @@ __noinline int rare_walk_by_guess(__u32 cpu)
 	return state ? walk_by_guess(&state->walk) : STOP_UNREADABLE;
 }
 
-__noinline int unwind_step(__u32 cpu)
+/* A few steps to a call: more would cost the verifier, and fewer the sample. */
+__noinline int unwind_some(__u32 cpu)
 {
 	struct cpu_state *state = element(&cpu_states, cpu);
+	enum stop stop = state ? WALK_ON : STOP_UNREADABLE;
 
-	return state ? walk_step(&state->walk) : STOP_UNREADABLE;
+#pragma clang loop unroll(disable)
+	for (int i = 0; i < STEPS_IN_A_CALL && stop == WALK_ON; i++)
+		stop = walk_step(&state->walk);
+	return stop;
 }
 
-/* Steps until the walk stops. */
-__noinline int unwind_steps(__u32 cpu)
+__noinline int unwind_all(__u32 cpu)
 {
-	for (int i = 0; i < MAX_USER_FRAMES; i++) {
-		int stop = unwind_step(cpu);
+	for (int i = 0; i < MAX_USER_FRAMES / STEPS_IN_A_CALL; i++) {
+		int stop = unwind_some(cpu);
 
 		if (stop)
 			return stop;
@@ -295,5 +307,5 @@ INLINE enum stop unwind(struct cpu_state *state)
 	state->sample.generation = state->process.generation;
 	state->salt = rule_salt(state->process.generation);
 	state->windows[0].size = state->windows[1].size = 0;
-	return unwind_steps(state->cpu);
+	return unwind_all(state->cpu);
 }
