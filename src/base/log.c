@@ -11,6 +11,7 @@
 
 static log_sink *current_sink;
 static enum log_level current_level;
+static _Thread_local struct log_capture *current_capture;
 
 void log_configure(log_sink *sink, enum log_level most_verbose)
 {
@@ -23,6 +24,14 @@ log_sink *log_redirect(log_sink *sink)
 	log_sink *earlier = current_sink;
 
 	current_sink = sink;
+	return earlier;
+}
+
+struct log_capture *log_capture(struct log_capture *capture)
+{
+	struct log_capture *earlier = current_capture;
+
+	current_capture = capture;
 	return earlier;
 }
 
@@ -40,17 +49,19 @@ static bool admit(struct log_limit *limit)
 
 void log_line(enum log_level level, struct log_limit *limit, int error, const char *format, ...)
 {
-	char line[1024];
+	struct log_capture *capture = level == LEVEL_ERROR ? current_capture : NULL;
+	char line[sizeof(capture->line)];
 	va_list arguments;
 
-	if (!current_sink || level > current_level || (limit && !admit(limit)))
+	if (capture ? capture->line[0] != '\0'
+		    : !current_sink || level > current_level || (limit && !admit(limit)))
 		return;
 
 	errno = -error;
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-	if (limit && limit->suppressed) {
+	if (!capture && limit && limit->suppressed) {
 		size_t used = strlen(line);
 
 		snprintf(line + used, sizeof(line) - used, " (and %u more like it)",
@@ -58,5 +69,8 @@ void log_line(enum log_level level, struct log_limit *limit, int error, const ch
 		limit->suppressed = 0;
 	}
 	text_clean(line, strlen(line));
-	current_sink(level, line);
+	if (capture)
+		memcpy(capture->line, line, strlen(line) + 1);
+	else
+		current_sink(level, line);
 }

@@ -21,6 +21,16 @@ void log_configure(log_sink *sink, enum log_level most_verbose);
 /* Changes the sink alone, and returns the one before. */
 log_sink *log_redirect(log_sink *sink);
 
+struct log_capture {
+	char line[1024];
+};
+
+/*
+ * From now on this thread's errors do not reach the sink. The first is kept in `capture`, if its
+ * line is empty. NULL ends that. Returns the capture before.
+ */
+struct log_capture *log_capture(struct log_capture *capture);
+
 /* A call site may log a burst of lines, and then one a minute. */
 struct log_limit {
 	uint64_t paid_until;

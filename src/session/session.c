@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/timer.h"
 #include "sampler/sampler.h"
+#include "session/executable.h"
 
 /* An event reaches its ring this long, at most, after its time was read. */
 #define MARGIN (8 * MILLISECOND)
@@ -120,13 +121,15 @@ int session_start(sd_event *loop, const struct session_options *options, struct 
 {
 	CLEANUP(session_freep) struct session *session = calloc(1, sizeof(*session));
 	struct pipeline_options pipeline_options = {
-		.modules = { OWN_EXECUTABLE,
-			     MAX(options->sampler.table_memory, MIN_USER_TABLE_BUDGET),
+		.modules = { NULL, MAX(options->sampler.table_memory, MIN_USER_TABLE_BUDGET),
 			     options->naming },
 		.filter = options->filter,
 	};
-	int r = session ? pipeline_new(loop, &pipeline_options, &session->pipeline) : -ENOMEM;
+	int r = session_executable(&pipeline_options.modules.executable);
 
+	if (r < 0)
+		return r;
+	r = session ? pipeline_new(loop, &pipeline_options, &session->pipeline) : -ENOMEM;
 	if (r < 0)
 		return log_error(r, "cannot start a session: %m");
 

@@ -1,0 +1,9 @@
+#include "session/executable.h"
+
+#include "worker/role.h"
+
+int session_executable(const char **ret)
+{
+	*ret = OWN_EXECUTABLE;
+	return 0;
+}
