@@ -39,6 +39,10 @@ enum stop {
 	STOP_MAPPING_CHANGED,
 	STOP_BEYOND_COPY,
 	STOP_PROFILE_FULL,
+
+	/* Only recordings by perf have these. */
+	STOP_NO_CHAIN,
+	STOP_CHAIN_ENDS,
 	STOP_COUNT,
 };
 

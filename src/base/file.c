@@ -26,6 +26,19 @@ long file_read_number(const char *path, long otherwise)
 	return file_read_line(path, line, sizeof(line)) < 0 ? otherwise : strtol(line, NULL, 10);
 }
 
+int file_write_all(int fd, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t more =
+			TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, size - done));
+
+		if (more < 0)
+			return last_error();
+		done += more;
+	}
+	return 0;
+}
+
 /* Renaming over /dev/stdout, or over a link, would destroy what the user meant to write through. */
 static bool is_written_in_place(const char *path)
 {

@@ -10,6 +10,9 @@ int file_read_line(const char *path, char *line, size_t size);
 /* The integer in such a file, or `otherwise`. */
 long file_read_number(const char *path, long otherwise);
 
+/* Returns 0 once all of it is written, or a negative errno. */
+int file_write_all(int fd, const void *data, size_t size);
+
 /* Starts the name of a file that is still being written. */
 #define DRAFT_PREFIX ".pilotlight-draft-"
 

@@ -185,6 +185,8 @@ static int run(int argc, char **argv)
 		{ "Comparison", diff_options, &diff },
 		{ "Which samples", query_filter_options, &diff.query },
 		{ "Tables", query_table_options, &diff.query },
+		{ "perf.data", recording_options, &diff.query.recording },
+		{ "Names", naming_options, &diff.query.recording.naming },
 		{ "Output", output_options, &diff.query.outputs },
 		{ 0 },
 	};

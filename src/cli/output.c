@@ -1,6 +1,7 @@
 #include "cli/output.h"
 
-#include "base/file.h"
+#include <fcntl.h>
+
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/text.h"
@@ -19,6 +20,8 @@ static int log_unwritable(int error, const char *path)
 			     : error == -ENOSPC ? "free some space, or choose another path"
 						: "choose another path";
 
+	if (text_equal(path, "-"))
+		return log_error(error, "cannot write to standard output: %m");
 	return log_error(error, "cannot write %s: %m; %s", path, remedy);
 }
 
@@ -41,26 +44,40 @@ static void give_to_sudo_user(const struct draft *draft)
 		log_debug(last_error(), "cannot give %s to user %s: %m", draft->path, user);
 }
 
+int output_open(struct draft *draft, const char *path, bool is_private)
+{
+	int r;
+
+	if (text_equal(path, "-")) {
+		CLEANUP(closep) int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+
+		*draft = (struct draft){ fd < 0 ? NULL : fdopen(fd, "w") };
+		r = draft->stream ? MIN(take_fd(&fd), 0) : last_error();
+	} else {
+		r = draft_open(draft, path, is_private ? 0600 : 0666);
+	}
+	if (r == 0 && is_private)
+		give_to_sudo_user(draft);
+	return r < 0 ? log_unwritable(r, path) : 0;
+}
+
+int output_commit(struct draft *draft, const char *path)
+{
+	int r = draft_commit(draft);
+
+	return r < 0 ? log_unwritable(r, path) : 0;
+}
+
 int output_write(const char *path, bool is_private, int (*write)(const void *content, FILE *out),
 		 const void *content)
 {
 	CLEANUP(draft_discard) struct draft draft = { 0 };
-	int r;
+	int r = output_open(&draft, path, is_private);
 
-	if (text_equal(path, "-")) {
-		r = write(content, stdout);
-		if (r == 0 && (fflush(stdout) != 0 || ferror(stdout)))
-			r = last_error();
-		return r < 0 ? log_error(r, "cannot write to standard output: %m") : 0;
-	}
-	r = draft_open(&draft, path, is_private ? 0600 : 0666);
-	if (r == 0 && is_private)
-		give_to_sudo_user(&draft);
-	if (r == 0)
-		r = write(content, draft.stream);
-	if (r == 0)
-		r = draft_commit(&draft);
-	return r < 0 ? log_unwritable(r, path) : 0;
+	if (r < 0)
+		return r;
+	r = write(content, draft.stream);
+	return r < 0 ? log_unwritable(r, path) : output_commit(&draft, path);
 }
 
 const struct format *outputs_format(const struct outputs *outputs, const char *path)

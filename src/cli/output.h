@@ -1,6 +1,7 @@
 /* Where a command's profile goes: the -o and --format options, which may be repeated. */
 #pragma once
 
+#include "base/file.h"
 #include "cli/options.h"
 #include "format/format.h"
 
@@ -26,3 +27,7 @@ void outputs_release(struct outputs *outputs);
 int output_check(const char *path);
 int output_write(const char *path, bool is_private, int (*write)(const void *content, FILE *out),
 		 const void *content);
+
+/* For content that comes bit by bit, through draft->stream. These log too. */
+int output_open(struct draft *draft, const char *path, bool is_private);
+int output_commit(struct draft *draft, const char *path);

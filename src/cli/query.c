@@ -29,6 +29,41 @@ static const char *option_comm(const char *text, void *field)
 	return add_rule(LABEL_PROCESS, text, field);
 }
 
+/* "1,4-7" gives two rules. */
+static const char *add_numbers(const char *key, const char *text, void *field)
+{
+	static const char expected[] = "numbers, such as 12, 12,34 or 0-3";
+	CLEANUP(freep) char *copy = strdup(text);
+
+	for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+		const char *start = strsep(&word, "-");
+		uint64_t first, last;
+
+		if (parse_unsigned(start, &first) < 0 || parse_unsigned(word ?: start, &last) < 0 ||
+		    first > last || last > INT32_MAX)
+			return expected;
+		if (array_push((rule_list *)field,
+			       (struct label_rule){ key, .first = first, .last = last }) < 0)
+			return "fewer of them";
+	}
+	return copy ? NULL : expected;
+}
+
+static const char *option_pid(const char *text, void *field)
+{
+	return add_numbers(LABEL_PID, text, field);
+}
+
+static const char *option_tid(const char *text, void *field)
+{
+	return add_numbers(LABEL_TID, text, field);
+}
+
+static const char *option_cpu(const char *text, void *field)
+{
+	return add_numbers(LABEL_CPU, text, field);
+}
+
 static void pattern_release(struct pattern *pattern)
 {
 	if (pattern->is_set)
@@ -77,6 +112,10 @@ const struct cli_option query_filter_options[] = {
 	  "only this service; may be repeated" },
 	{ "comm", 0, "GLOB", option_comm, FIELD(rules), NULL,
 	  "only processes of this name; may be repeated" },
+	{ "pid", 'p', "PID[,PID]", option_pid, FIELD(rules), NULL, "only these processes" },
+	{ "tid", 0, "TID[,TID]", option_tid, FIELD(rules), NULL,
+	  "only these threads, of perf.data" },
+	{ "cpu", 0, "N[,N-M]", option_cpu, FIELD(rules), NULL, "only these CPUs, of perf.data" },
 	{ "module", 0, "NAME", option_strings, FIELD(modules), NULL,
 	  "only stacks through this binary or library; may be repeated" },
 	{ "focus", 0, "REGEX", option_pattern, FIELD(focus), NULL,
@@ -197,6 +236,7 @@ struct sources query_sources(const struct query *query, char *const *paths, size
 		.path_count = MAX(count, 1),
 		.range = query->range,
 		.filter = filters ? filter : NULL,
+		.recording = &query->recording,
 		.utc = query->utc,
 	};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/output.h"
+#include "cli/recording.h"
 #include "cli/sources.h"
 #include "format/view.h"
 
@@ -28,6 +29,8 @@ struct query {
 	int by; /* enum breakdown_by, plus one; 0 if not given */
 	uint64_t bucket_size;
 	uint64_t limit;
+	/* Filled by recording_options. */
+	struct recording_choices recording;
 	/* Filled by output_options. */
 	struct outputs outputs;
 

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/recording.h"
 #include "count/read.h"
 #include "format/folded.h"
 #include "format/phrase.h"
@@ -19,6 +20,7 @@
 
 /* Inputs are known by their content, and the first reader that knows it gets it. */
 static const struct input_reader readers[] = {
+	{ "perf.data", perf_recognise, recording_read },
 	{ "pprof", pprof_recognise, pprof_read },
 	{ "call counters", counters_recognise, counters_read },
 	{ "funcount.txt", funcount_recognise, funcount_read },
@@ -247,6 +249,7 @@ static int read_source(struct loader *loader, const struct source *source)
 		.from = loader->sources->range.from,
 		.to = loader->sources->range.to,
 		.step = loader->step,
+		.recording = loader->sources->recording,
 		.deliver = deliver,
 	};
 	if (stat(source->path, &status) == 0 && S_ISREG(status.st_mode))

@@ -9,6 +9,7 @@ struct sources {
 	size_t path_count;
 	struct range range;
 	const struct filter *filter;
+	const struct recording_choices *recording;
 	uint64_t step;	   /* slice the profile at multiples of this; or 0 */
 	bool has_timeline; /* without a step, slice it finely enough for a time strip */
 	bool utc;	   /* in messages */

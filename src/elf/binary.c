@@ -8,8 +8,7 @@
 
 #include "base/reader.h"
 #include "base/text.h"
-
-#define MAX_NOTE_BYTES (64 * KIB)
+#include "elf/notes.h"
 
 static bool has_bytes(const struct binary *binary, uint64_t offset, uint64_t size)
 {
@@ -261,26 +260,11 @@ static bool take_build_id(struct binary *binary, uint64_t offset, uint64_t size,
 	if (binary_read(binary, offset, MIN(size, MAX_NOTE_BYTES), &bytes) < 0)
 		return false;
 
-	align = align == 8 ? 8 : 4;
-	for (struct reader notes = reader_of(bytes.data, bytes.size); reader_left(&notes);) {
-		GElf_Nhdr note;
+	struct reader id = notes_find_build_id(reader_of(bytes.data, bytes.size), align);
 
-		reader_copy(&notes, &note, sizeof(note));
-		const void *name = reader_take(&notes, note.n_namesz);
-		reader_seek(&notes, ROUND_UP(notes.position, align));
-		const void *id = reader_take(&notes, note.n_descsz);
-
-		if (!notes.failed && note.n_type == NT_GNU_BUILD_ID &&
-		    note.n_namesz == sizeof(ELF_NOTE_GNU) &&
-		    memcmp(name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0 && note.n_descsz > 0 &&
-		    note.n_descsz <= LAYOUT_MAX_BUILD_ID) {
-			binary->layout.build_id_size = note.n_descsz;
-			memcpy(binary->layout.build_id, id, note.n_descsz);
-			return true;
-		}
-		reader_seek(&notes, ROUND_UP(notes.position, align));
-	}
-	return false;
+	binary->layout.build_id_size = id.size;
+	reader_copy(&id, binary->layout.build_id, id.size);
+	return id.size;
 }
 
 /* The section comes first: a separate debug file keeps program headers that point at nothing. */

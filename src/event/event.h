@@ -2,15 +2,19 @@
 #pragma once
 
 #include "bpf/sampler.h"
+#include "event/recorded_id.h"
 #include "event/stack_copy.h"
+
+#define UNKNOWN_CPU UINT32_MAX
 
 enum event_type {
 	EVENT_SAMPLE,
 	EVENT_MMAP, /* of executable memory; nothing reports an unmapping */
 	EVENT_FORK, /* of a process, or of a thread if pid != tid */
 	EVENT_EXEC,
-	EVENT_EXIT, /* of one thread */
-	EVENT_LOST, /* events other than samples may be missing from here on */
+	EVENT_RENAME, /* of one thread */
+	EVENT_EXIT,   /* of one thread */
+	EVENT_LOST,   /* events other than samples may be missing from here on */
 };
 
 /* A file as the kernel reports a mapping of it. This may differ from what stat(2) says. */
@@ -26,13 +30,15 @@ struct mmap_event {
 	uint64_t offset;
 	struct file_id file;
 	const char *path;
+	struct recorded_id build_id; /* in some recordings */
 };
 
 struct sample_event {
 	struct process_key key; /* zeroed if the source has none */
 	uint64_t generation;	/* of the mappings that the kernel walked with, or 0 */
 	uint64_t cgroup;
-	uint32_t cpu;
+	uint64_t period; /* what it stands for; 0 if that is the same for all of its source */
+	uint32_t cpu;	 /* or UNKNOWN_CPU */
 	char process[COMM_SIZE];
 	char thread[COMM_SIZE];
 
@@ -41,6 +47,7 @@ struct sample_event {
 	uint64_t *user_frames; /* walk.depth of them */
 	uint32_t kernel_depth;
 	enum stop stop;
+	bool is_judged; /* recorded without its stack: `stop` stands, unless it is at a root */
 
 	bool deferred; /* walk.registers and `stack` are valid, and the walk can go on */
 	struct walk walk;
@@ -56,7 +63,11 @@ struct event {
 	union {
 		struct sample_event sample;
 		struct mmap_event mmap;
-		uint32_t parent_pid;
+		struct { /* of the others */
+			uint32_t parent_pid;
+			uint32_t parent_tid;
+			char name[COMM_SIZE]; /* the thread's; live, only for exec and rename */
+		};
 		uint64_t lost_count;
 	};
 	uint64_t tail[]; /* what the pointers above point at */

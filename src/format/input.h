@@ -24,6 +24,7 @@ struct input {
 	uint64_t from;
 	uint64_t to;
 	uint64_t step;
+	const struct recording_choices *recording; /* for the reader of perf.data */
 
 	/* Takes what was read, once or piece by piece, and keeps no pointer to it. Logs failures.
 	 */

@@ -130,12 +130,14 @@ static int ask_opener(struct module *module)
 {
 	const struct debug_folders *folders = &module->registry->config.naming.debug_folders;
 	const struct debug_search *search = module->debug.search;
-	struct debug_request request = { module->file.locator.pid, module->file.locator.tid,
-					 module->identity.inode, search->passed };
+	const struct recorded_files *recorded = module->registry->config.recorded;
+	struct locator at = recorded ? (struct locator){ 0 } : module->file.locator;
+	struct debug_request request = { at.pid, at.tid, module->identity.inode, search->passed };
 	struct buffer body = { 0 };
 
 	buffer_append(&body, &request, sizeof(request));
 	buffer_append(&body, &search->link, sizeof(search->link));
+	buffer_append_string(&body, recorded ? recorded->root : NULL);
 	buffer_append_string(&body, module->path);
 	buffer_append_string(&body, search->origin);
 	for (size_t i = 0; i < MAX(folders->count, 1); i++)

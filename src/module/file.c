@@ -54,12 +54,23 @@ void module_file_hold(struct module *module, int envelope)
 int modules_open(struct modules *registry, const struct open_request *request, const char *path,
 		 reply_handler *handler, void *context)
 {
+	const struct recorded_files *recorded = registry->config.recorded;
+	const struct debug_folders *folders = &registry->config.naming.debug_folders;
+	struct open_request sent = *request;
 	struct buffer body = { 0 };
 
 	if (registry->held_count > MAX_HELD)
 		module_files_expire(registry, clock_now());
-	buffer_append(&body, request, sizeof(*request));
+	sent.is_recorded = recorded;
+	buffer_append(&body, &sent, sizeof(sent));
 	buffer_append_string(&body, path);
+	if (recorded) {
+		buffer_append_string(&body, recorded->root);
+		for (size_t i = 0; i < folders->count; i++)
+			buffer_append_string(&body, folders->paths[i]);
+		if (recorded->cache)
+			buffer_append_string(&body, recorded->cache);
+	}
 	return helper_ask_on(registry->opener, request->file.device, REQUEST_OPEN, &body, -1,
 			     handler, context);
 }
@@ -152,7 +163,8 @@ static int job_start(struct job *job)
 		return -ENOENT;
 	if (list_empty(&file->jobs)) {
 		struct open_request request = { file->source, file->locator, file->id,
-						.expected = module->identity };
+						.expected = module->identity,
+						.build_id = file->build_id };
 		int r = modules_open(module->registry, &request, module->path, on_reopened, module);
 
 		if (r < 0)

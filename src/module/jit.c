@@ -1,5 +1,7 @@
 #include "module/jit.h"
 
+#include <fcntl.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "module/file.h"
@@ -66,6 +68,9 @@ static bool should_look(const struct module *module)
 {
 	const struct runtime *runtime = module->runtime;
 
+	/* Our own /tmp says nothing about another host's processes. */
+	if (module->registry->config.recorded && runtime->folder < 0)
+		return false;
 	return runtime->dump.envelope < 0 && (runtime->map.envelope < 0 || runtime->map_deleted) &&
 	       runtime->looked_at <= MAX(module->registry->names_doubted_at, runtime->ended_at);
 }
@@ -143,8 +148,10 @@ struct module *jit_module_new(struct modules *registry, uint32_t pid, bool live,
 	};
 	module->runtime = TAKE(runtime);
 	registry->runtime_count++;
-	if (!live)
+	if (!live) {
+		module->runtime->folder = fcntl(registry->config.recorded->tmp, F_DUPFD_CLOEXEC, 0);
 		return module;
+	}
 	buffer_append(&body, &pid, sizeof(pid));
 	if (helper_ask(registry->opener, REQUEST_RUNTIME, &body, -1, on_facts, module) == 0)
 		question_asked(module);

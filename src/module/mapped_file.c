@@ -38,10 +38,13 @@ struct module *mapped_file_module(struct mapped_file *file)
 	struct file_identity identity = { file->id.device, file->id.inode, 0, file->id.generation,
 					  NEVER };
 
-	if (!file->module) {
-		file->module = modules_get(file->registry, &identity, file->path, &file->id);
-		if (file->module)
-			file->module->file.unreachable = true;
+	if (file->module)
+		return file->module;
+	file->module = modules_get(file->registry, &identity, file->path, &file->id);
+	if (file->module) {
+		file->module->file.unreachable = true;
+		file->module->layout.build_id_size = file->build_id.size;
+		memcpy(file->module->layout.build_id, file->build_id.bytes, file->build_id.size);
 	}
 	return file->module;
 }
@@ -55,6 +58,7 @@ static void adopt(struct mapped_file *file, struct message *reply)
 	set_module(file, modules_get(file->registry, &identity, file->path, &file->id));
 	if (!file->module || reply->fd < 0)
 		return;
+	file->module->file.build_id = file->build_id;
 	module_file_hold(file->module, take_fd(&reply->fd));
 	module_table_forgive(file->module);
 }
@@ -69,19 +73,23 @@ static void on_opened(void *context, struct message *reply)
 		set_module(file, module_ref(file->registry->jit));
 	else
 		log_debug(reply->code, "cannot open %s: %m", file->path);
-	mapped_file_module(file);
+	if (mapped_file_module(file) && file->module->file.unreachable)
+		file->module->file.error = reply->code;
 	file->looking = false;
+	file->registry->looks--;
 	waiters_wake(&file->waiters);
 	mapped_file_unref(file);
 }
 
 static void look(struct mapped_file *file, const struct locator *locator)
 {
-	struct open_request request = { OPEN_MAPPED, *locator, file->id, file->mapped_at };
+	struct open_request request = { OPEN_MAPPED, *locator, file->id, file->mapped_at,
+					.build_id = file->build_id };
 
 	file->looks++;
 	file->asked_at = clock_now();
 	file->looking = modules_open(file->registry, &request, file->path, on_opened, file) == 0;
+	file->registry->looks += file->looking;
 	if (file->looking)
 		mapped_file_ref(file);
 	else
@@ -92,7 +100,7 @@ void mapped_file_retry(struct mapped_file *file, const struct locator *locator)
 {
 	const struct module *module = file->module;
 
-	if (file->looking || !file->looks ||
+	if (file->looking || !file->looks || file->registry->config.recorded ||
 	    (module && (!module->file.unreachable || module->kind == FRAME_JIT)))
 		return;
 	if (file->looks < QUICK_LOOKS || file->asked_at + RETRY_PAUSE < clock_now())
@@ -116,12 +124,20 @@ static void share(struct mapped_file *file)
 		list_append(&file->registry->recent_files, &mapped_file_ref(file)->recent);
 }
 
+/* Whether an earlier look at the same inode serves this mapping too. */
+static bool serves(const struct mapped_file *file, const struct mmap_event *mmap, uint64_t time)
+{
+	if (file->registry->config.recorded)
+		return text_equal(file->path, mmap->path);
+	return file->asked_at >= time;
+}
+
 struct mapped_file *mapped_file_get(struct modules *registry, const struct mmap_event *mmap,
 				    const struct locator *locator, uint64_t time, bool is_new)
 {
 	struct mapped_file *file = hashmap_get(&registry->recent_by_id, &mmap->file);
 
-	if (file && file->asked_at >= time)
+	if (file && serves(file, mmap, time))
 		return mapped_file_ref(file);
 
 	size_t length =
@@ -133,11 +149,14 @@ struct mapped_file *mapped_file_get(struct modules *registry, const struct mmap_
 	file->registry = registry;
 	file->id = mmap->file;
 	file->references = 1;
-	file->mapped_at = is_new ? clock_to_wall(time) : 0;
+	if (registry->config.recorded)
+		file->build_id = mmap->build_id;
+	else if (is_new)
+		file->mapped_at = clock_to_wall(time);
 	list_init(&file->waiters);
 	memcpy(file->path, mmap->path, length);
 
-	if (!text_equal(file->path, "[vdso]")) {
+	if (!text_equal(file->path, "[vdso]") || file->build_id.size) {
 		look(file, locator);
 		share(file);
 	} else if (mmap->start > UINT32_MAX) { /* a 32-bit process has another image */

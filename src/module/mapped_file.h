@@ -2,6 +2,7 @@
  * The file behind a mapping. The kernel names it by device and inode, which is not enough: inodes
  * are reused, and files are overwritten in place. So the opener looks at the file of every new
  * mapping, and only then is its module known. One look serves every mapping made before it.
+ * A recording's files are taken not to change while it is read.
  */
 #pragma once
 
@@ -10,6 +11,7 @@
 struct mapped_file {
 	struct modules *registry;
 	struct file_id id;
+	struct recorded_id build_id;
 	unsigned references;
 	struct list recent; /* while later mappings may share it */
 

@@ -16,8 +16,10 @@
 struct module_file {
 	enum open_source source;
 	struct file_id id;
-	struct locator locator; /* the mapping that was sampled last */
-	bool unreachable;	/* a stand-in for a file that could not be opened */
+	struct recorded_id build_id; /* that a recording says it has */
+	struct locator locator;	     /* the mapping that was sampled last */
+	bool unreachable;	     /* a stand-in for a file that could not be opened */
+	int error;		     /* why not */
 
 	int envelope; /* or -1 */
 	struct list held;

@@ -5,10 +5,18 @@
 #include "module/module.h"
 #include "module/naming.h"
 
+/* Where the files that a recording names are looked for, besides the debug folders. */
+struct recorded_files {
+	const char *root;  /* or NULL */
+	const char *cache; /* perf's, which has files by build ID; or NULL */
+	int tmp;	   /* an envelope of the recorded host's /tmp, or -1 */
+};
+
 struct modules_config {
 	const char *executable;	  /* to start helpers from; borrowed */
 	size_t user_table_budget; /* for tables that are not in the kernel */
 	struct naming naming;
+	const struct recorded_files *recorded; /* NULL if the processes are live; borrowed */
 };
 
 struct modules {
@@ -41,6 +49,7 @@ struct modules {
 	uint64_t names_doubted_at;
 	uint32_t newest_bpf_program;
 
+	size_t looks; /* at mapped files, that the opener has yet to answer */
 	size_t held_count;
 	size_t runtime_count;
 	size_t user_table_bytes;

@@ -9,3 +9,5 @@
  * sample_type. Sets *ret to NULL for a record that means nothing to us. Fails with -EBADMSG.
  */
 int perf_decode_sideband(struct reader record, uint64_t sample_type, struct event **ret);
+/* The time of any record but a sample, or 0. */
+uint64_t perf_decode_time(struct reader record, uint64_t sample_type);

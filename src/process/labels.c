@@ -156,6 +156,7 @@ struct labels labeller_describe(struct labeller *labeller, const struct event *e
 		.executable = executable_in(space, labeller->executable),
 		.fixed = labeller->options.fixed,
 		.fixed_count = labeller->options.fixed_count,
+		.detail = labeller->detail,
 	};
 
 	if (cgroup) {

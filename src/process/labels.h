@@ -19,6 +19,13 @@ struct label_options {
 	size_t service_rule_count;
 };
 
+/* How finely samples are told apart. Each level adds labels, and so distinct samples. */
+enum label_detail {
+	DETAIL_PROCESS,
+	DETAIL_THREAD, /* the tid and the CPU too */
+	DETAIL_TIME,
+};
+
 /* Each is NULL or empty if there is none. None has been cleaned. */
 struct labels {
 	const char *host;
@@ -30,11 +37,13 @@ struct labels {
 	const char *service;
 	const char *const *fixed;
 	size_t fixed_count;
+	enum label_detail detail;
 };
 
 /* A zeroed one knows nothing of this host, which suits a recording. */
 struct labeller {
 	bool live;
+	enum label_detail detail;
 	struct label_options options;
 	char host[HOST_NAME_MAX + 1];
 	char mount[PATH_MAX]; /* empty if there is no v2 hierarchy */

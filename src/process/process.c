@@ -167,7 +167,8 @@ static void apply_mmap(struct processes *table, const struct event *event)
 	 * knows. It may look before the copying is done, so the mprotect that follows earns a
 	 * second look.
 	 */
-	if (under && (under->file || under->covers_file) && mapping.end <= under->end) {
+	if (table->live && under && (under->file || under->covers_file) &&
+	    mapping.end <= under->end) {
 		if (under->covers_file)
 			process->next_survey = 0;
 		doubt(process, event->time);
@@ -233,6 +234,7 @@ void processes_apply(struct processes *table, const struct event *event)
 			doubt(each, event->time);
 		}
 		break;
+	case EVENT_RENAME:
 	case EVENT_SAMPLE:
 		break;
 	}

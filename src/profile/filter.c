@@ -47,6 +47,29 @@ bool filter_covers(const struct filter *filter, const struct profile *profile, u
 	return !filter->module_count;
 }
 
+static bool in_range(const struct label_rule *rule, int64_t number)
+{
+	return number >= rule->first && number <= rule->last;
+}
+
+bool filter_admits_process(const struct filter *filter, int64_t pid, const char *name)
+{
+	bool asks_pid = false, has_pid = false, asks_name = false, has_name = false;
+
+	for (size_t i = 0; i < filter->rule_count; i++) {
+		const struct label_rule *rule = &filter->rules[i];
+
+		if (text_equal(rule->key, LABEL_PID)) {
+			asks_pid = true;
+			has_pid |= in_range(rule, pid);
+		} else if (text_equal(rule->key, LABEL_PROCESS)) {
+			asks_name = true;
+			has_name |= name_matches(rule->glob, name);
+		}
+	}
+	return has_pid == asks_pid && has_name == asks_name;
+}
+
 static bool rule_matches(const struct label_rule *rule, const struct profile *profile,
 			 const struct profile_sample *sample)
 {
@@ -57,6 +80,8 @@ static bool rule_matches(const struct label_rule *rule, const struct profile *pr
 		label = profile_label(profile, sample, LABEL_PROCESS);
 	if (!label)
 		return false;
+	if (!rule->glob)
+		return !label->text && in_range(rule, label->number);
 	if (label->text)
 		return name_matches(rule->glob, profile_string(profile, label->text));
 	snprintf(number, sizeof(number), "%" PRId64, label->number);

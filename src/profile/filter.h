@@ -5,10 +5,12 @@
 
 #include "profile/stored.h"
 
-/* A number matches by its decimal text. LABEL_SERVICE falls back to the process. */
+/* LABEL_SERVICE falls back to the process. */
 struct label_rule {
 	const char *key;
-	const char *glob;
+	const char *glob; /* which a number matches by its decimal text; or NULL, for this range: */
+	int64_t first;
+	int64_t last;
 };
 
 /*
@@ -31,5 +33,7 @@ struct filter {
 bool module_is_called(const char *path, const char *name);
 /* Whether the mapping is one of the filter's modules, or the filter names none. */
 bool filter_covers(const struct filter *filter, const struct profile *profile, uint32_t mapping);
+/* Whether a process meets the rules for pids and for process names. The others do not count. */
+bool filter_admits_process(const struct filter *filter, int64_t pid, const char *name);
 /* Says for each of the profile's samples whether it is kept. The caller frees the array. */
 bool *filter_apply(const struct filter *filter, const struct profile *profile);

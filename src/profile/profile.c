@@ -37,10 +37,9 @@ int profile_new(const struct profile_type *types, size_t type_count, struct prof
 	return 0;
 }
 
-int profile_new_cpu(uint64_t period, struct profile **ret)
+static int new_sampled(struct profile_type type, uint64_t period, struct profile **ret)
 {
-	static const struct profile_type types[] = { { "samples", "count" },
-						     { "cpu", UNIT_NANOSECONDS } };
+	struct profile_type types[] = { { "samples", "count" }, type };
 	int error = profile_new(types, ARRAY_SIZE(types), ret);
 
 	if (error)
@@ -48,6 +47,16 @@ int profile_new_cpu(uint64_t period, struct profile **ret)
 	(*ret)->period_type = (*ret)->types[1];
 	(*ret)->period = period;
 	return 0;
+}
+
+int profile_new_cpu(uint64_t period, struct profile **ret)
+{
+	return new_sampled((struct profile_type){ "cpu", UNIT_NANOSECONDS }, period, ret);
+}
+
+int profile_new_counted(const char *event, uint64_t period, struct profile **ret)
+{
+	return new_sampled((struct profile_type){ event, "count" }, period, ret);
 }
 
 void profile_free(struct profile *profile)

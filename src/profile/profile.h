@@ -23,6 +23,7 @@
 #define LABEL_PID "pid" /* this and those below are numbers */
 #define LABEL_TID "tid"
 #define LABEL_CPU "cpu"
+#define LABEL_TIME "time" /* on a recording's own clock */
 
 #define PROFILE_MAX_TYPES 16
 #define PROFILE_MAX_LABELS 128	 /* of one sample */
@@ -71,6 +72,8 @@ struct profile_label {
 int profile_new(const struct profile_type *types, size_t type_count, struct profile **ret);
 /* A profile whose values are samples/count and cpu/nanoseconds, with `period` ns to a sample. */
 int profile_new_cpu(uint64_t period, struct profile **ret);
+/* The same, with a count of `event`, such as cycles, in place of the time. */
+int profile_new_counted(const char *event, uint64_t period, struct profile **ret);
 void profile_free(struct profile *profile);
 DEFINE_CLEANUP(struct profile *, profile_free)
 

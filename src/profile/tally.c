@@ -9,7 +9,12 @@
 
 #define MAX_LABELS (16 + MAX_FIXED_LABELS)
 
-/* Whose stack it is: a pid, and then the key and the text of each other label, as strings. */
+static const char *const number_keys[] = { LABEL_PID, LABEL_TID, LABEL_CPU, LABEL_TIME };
+
+/*
+ * Whose stack it is: an int64_t for each of number_keys, which is negative for none, and then the
+ * key and the text of each other label, as strings.
+ */
 struct owner {
 	const void *data;
 	size_t size;
@@ -52,13 +57,17 @@ static int frame_number(struct tally *tally, const struct frame *frame, bool ful
 	return number;
 }
 
+size_t tally_footprint(const struct tally *tally)
+{
+	return intern_footprint(&tally->frames) + intern_footprint(&tally->owners) +
+	       intern_footprint(&tally->stacks);
+}
+
 static int stack_number(struct tally *tally, struct owner owner, enum stop stop,
 			const struct frame *frames, size_t depth)
 {
-	bool full = intern_footprint(&tally->frames) + intern_footprint(&tally->owners) +
-				    intern_footprint(&tally->stacks) >
-			    MAX_TALLY_BYTES ||
-		    array_reserve(&tally->counts, 1) < 0;
+	bool full =
+		tally_footprint(tally) > MAX_TALLY_BYTES || array_reserve(&tally->counts, 1) < 0;
 	uint32_t key[KEY_FRAMES + MAX_STACK_DEPTH];
 	int number = number_of(&tally->owners, owner.data, owner.size, full);
 
@@ -71,14 +80,15 @@ static int stack_number(struct tally *tally, struct owner owner, enum stop stop,
 	return number_of(&tally->stacks, key, (KEY_FRAMES + depth) * sizeof(*key), full);
 }
 
-static void count(struct tally *tally, int number, uint64_t samples)
+static void count(struct tally *tally, int number, struct tally_count more)
 {
-	if (number < 0)
-		tally->overflow += samples;
-	else if ((size_t)number == tally->counts.count)
-		tally->counts.items[tally->counts.count++] = samples;
-	else
-		tally->counts.items[number] += samples;
+	if (number >= 0 && (size_t)number == tally->counts.count)
+		tally->counts.items[tally->counts.count++] = (struct tally_count){ 0 };
+
+	struct tally_count *sum = number < 0 ? &tally->overflow : &tally->counts.items[number];
+
+	sum->samples += more.samples;
+	sum->periods += more.periods;
 }
 
 static void append_text(struct buffer *buffer, const char *text, size_t limit)
@@ -98,10 +108,17 @@ static void append_label(struct buffer *buffer, const char *key, const char *tex
 static void describe_owner(struct buffer *buffer, const struct stack *stack)
 {
 	const struct labels *labels = &stack->labels;
+	const struct event *event = stack->event;
+	int64_t numbers[ARRAY_SIZE(number_keys)] = {
+		(int32_t)event->pid,
+		labels->detail >= DETAIL_THREAD ? (int32_t)event->tid : -1,
+		labels->detail >= DETAIL_THREAD ? (int32_t)event->sample.cpu : -1,
+		labels->detail >= DETAIL_TIME ? (int64_t)event->time : -1,
+	};
 
-	buffer_append(buffer, &stack->event->pid, sizeof(uint32_t));
-	append_label(buffer, LABEL_PROCESS, stack->event->sample.process, COMM_SIZE);
-	append_label(buffer, LABEL_THREAD, stack->event->sample.thread, COMM_SIZE);
+	buffer_append(buffer, numbers, sizeof(numbers));
+	append_label(buffer, LABEL_PROCESS, event->sample.process, COMM_SIZE);
+	append_label(buffer, LABEL_THREAD, event->sample.thread, COMM_SIZE);
 	append_label(buffer, LABEL_SERVICE, labels->service, PATH_MAX);
 	append_label(buffer, LABEL_HOST, labels->host, PATH_MAX);
 	append_label(buffer, LABEL_EXECUTABLE, labels->executable, PATH_MAX);
@@ -128,7 +145,7 @@ void tally_add(struct tally *tally, const struct stack *stack)
 	      draft->failed ? -ENOMEM
 			    : stack_number(tally, (struct owner){ draft->data, draft->size },
 					   stack->stop, stack->frames, stack->depth),
-	      1);
+	      (struct tally_count){ 1, stack->event->sample.period });
 }
 
 void tally_absorb(struct tally *tally, const struct tally *other)
@@ -146,7 +163,7 @@ void tally_absorb(struct tally *tally, const struct tally *other)
 				   depth),
 		      other->counts.items[i]);
 	}
-	tally->overflow += other->overflow;
+	count(tally, -1, other->overflow);
 }
 
 void tally_release(struct tally *tally)
@@ -175,9 +192,9 @@ void tally_count_stops(const struct tally *tally, struct sample_stats *stats)
 	for (size_t i = 0; i < tally->counts.count; i++) {
 		const uint32_t *key = intern_data(&tally->stacks, i);
 
-		stats->by_stop[key[KEY_STOP]] += tally->counts.items[i];
+		stats->by_stop[key[KEY_STOP]] += tally->counts.items[i].samples;
 	}
-	stats->by_stop[STOP_PROFILE_FULL] += tally->overflow;
+	stats->by_stop[STOP_PROFILE_FULL] += tally->overflow.samples;
 }
 
 int tally_add_location(struct profile *profile, const struct module *module, uint64_t place,
@@ -221,7 +238,11 @@ static size_t read_labels(struct owner owner, struct profile_label labels[static
 	struct reader reader = reader_of(owner.data, owner.size);
 	size_t count = 0;
 
-	labels[count++] = (struct profile_label){ LABEL_PID, .number = reader_u32(&reader) };
+	for (size_t i = 0; i < ARRAY_SIZE(number_keys); i++) {
+		labels[count] = (struct profile_label){ number_keys[i],
+							.number = (int64_t)reader_u64(&reader) };
+		count += labels[count].number >= 0;
+	}
 	while (reader_left(&reader) && count < MAX_LABELS) {
 		const char *key = reader_string(&reader);
 		size_t i = 0;
@@ -252,8 +273,10 @@ static size_t join_unknown_kernel_frames(const struct profile *profile, uint32_t
 
 /* `locations` has room for one more than `depth`. */
 static int pour_stack(struct owner owner, enum stop stop, uint32_t *locations, size_t depth,
-		      const int64_t *values, struct profile *profile)
+		      struct tally_count count, uint64_t period, struct profile *profile)
 {
+	int64_t values[] = { (int64_t)count.samples,
+			     (int64_t)(count.periods ?: count.samples * period) };
 	struct profile_label labels[MAX_LABELS];
 	size_t label_count = read_labels(owner, labels);
 
@@ -276,8 +299,11 @@ static int pour_stack(struct owner owner, enum stop stop, uint32_t *locations, s
 
 int tally_pour(const struct tally *tally, uint64_t period, struct profile *profile)
 {
-	static const char various[] =
-		"\0\0\0\0" LABEL_PROCESS "\0[various]\0" LABEL_THREAD "\0[various]";
+#define VARIOUS LABEL_PROCESS "\0[various]\0" LABEL_THREAD "\0[various]"
+	static const struct __attribute__((packed)) {
+		int64_t numbers[ARRAY_SIZE(number_keys)];
+		char texts[sizeof(VARIOUS)];
+	} various = { { 0, -1, -1, -1 }, VARIOUS };
 	CLEANUP(freep)
 	uint32_t *location_of = calloc(intern_count(&tally->frames) + 1, sizeof(uint32_t));
 	uint32_t locations[MAX_STACK_DEPTH + 1];
@@ -288,20 +314,16 @@ int tally_pour(const struct tally *tally, uint64_t period, struct profile *profi
 
 	for (size_t i = 0; r >= 0 && i < tally->counts.count; i++) {
 		const uint32_t *key = intern_data(&tally->stacks, i);
-		int64_t samples = (int64_t)tally->counts.items[i];
 		size_t depth = depth_of(tally, i);
 
 		for (size_t j = 0; j < depth; j++)
 			locations[j] = location_of[key[KEY_FRAMES + j]];
 		depth = join_unknown_kernel_frames(profile, locations, depth);
 		r = pour_stack(owner_at(tally, key[KEY_OWNER]), key[KEY_STOP], locations, depth,
-			       (int64_t[]){ samples, samples * (int64_t)period }, profile);
+			       tally->counts.items[i], period, profile);
 	}
-	if (r >= 0 && tally->overflow)
-		r = pour_stack((struct owner){ various, sizeof(various) }, STOP_PROFILE_FULL,
-			       locations, 0,
-			       (int64_t[]){ (int64_t)tally->overflow,
-					    (int64_t)(tally->overflow * period) },
-			       profile);
+	if (r >= 0 && tally->overflow.samples)
+		r = pour_stack((struct owner){ &various, sizeof(various) }, STOP_PROFILE_FULL,
+			       locations, 0, tally->overflow, period, profile);
 	return MIN(r, 0);
 }

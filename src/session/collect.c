@@ -93,7 +93,9 @@ static int pour(const struct collection *collection, struct profile **ret)
 	struct pipeline *pipeline = collection->pipeline;
 	CLEANUP(profile_freep) struct profile *profile = NULL;
 	uint64_t start = collection->to;
-	int r = profile_new_cpu(pipeline->period, &profile);
+	int r = pipeline->measure
+			? profile_new_counted(pipeline->measure, pipeline->period, &profile)
+			: profile_new_cpu(pipeline->period, &profile);
 
 	for_each_slice(slice, collection) {
 		start = MIN(start, slice->start);

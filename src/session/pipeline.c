@@ -19,6 +19,8 @@ static void on_stack(void *context, const struct stack *stack)
 		return;
 	}
 	pipeline->stats.guessed += stack->guessed;
+	if (pipeline->tap.stack)
+		pipeline->tap.stack(pipeline->tap.context, stack);
 	timeline_add(&pipeline->timeline, stack);
 }
 
@@ -76,6 +78,8 @@ static void send_on(struct pipeline *pipeline, struct event *event)
 	if (event->type == EVENT_LOST)
 		pipeline->lost_records += event->lost_count;
 	processes_apply(&pipeline->processes, event);
+	if (pipeline->tap.event)
+		pipeline->tap.event(pipeline->tap.context, event);
 	event_free(event);
 }
 

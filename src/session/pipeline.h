@@ -17,6 +17,13 @@ struct pipeline_options {
 	struct stack_filter filter;
 };
 
+/* Sees each event but a sample once it has been applied, and each stack that the filter keeps. */
+struct pipeline_tap {
+	void (*event)(void *context, const struct event *event);
+	stack_sink *stack;
+	void *context;
+};
+
 struct pipeline {
 	struct stack_filter filter;
 	struct event_order order;
@@ -29,9 +36,11 @@ struct pipeline {
 
 	/* The source sets these. */
 	uint64_t period;
+	const char *measure;  /* what periods count; NULL for nanoseconds of CPU time */
 	uint64_t wall_offset; /* from the events' clock */
 	stack_sink *observer; /* sees each stack before the filter; or NULL */
 	void *observer_context;
+	struct pipeline_tap tap; /* or zeroed */
 
 	uint64_t time; /* every event before this has gone through */
 	struct sample_stats stats;

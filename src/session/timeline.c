@@ -68,6 +68,11 @@ int timeline_cut(struct timeline *timeline, uint64_t time)
 	return r;
 }
 
+size_t timeline_footprint(const struct timeline *timeline)
+{
+	return tally_footprint(&last_of(timeline)->tally);
+}
+
 uint64_t timeline_last_cut(const struct timeline *timeline)
 {
 	return last_of(timeline)->start;

@@ -28,6 +28,8 @@ void timeline_release(struct timeline *timeline);
 void timeline_add(struct timeline *timeline, const struct stack *stack);
 /* Ends the last slice, and starts another. No sample after `time` may have been added. */
 int timeline_cut(struct timeline *timeline, uint64_t time);
+/* The memory that the last slice holds, in bytes. */
+size_t timeline_footprint(const struct timeline *timeline);
 /* When the last slice started. */
 uint64_t timeline_last_cut(const struct timeline *timeline);
 /* Of the slices that ended before `time`, drops the sealed ones and joins the others. */

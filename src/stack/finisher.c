@@ -1,5 +1,6 @@
 #include "stack/finisher.h"
 
+#include "base/clock.h"
 #include "process/survey.h"
 #include "stack/pending.h"
 
@@ -142,11 +143,16 @@ void finisher_add(struct finisher *finisher, struct event *event)
 	free(allocated);
 }
 
-bool finisher_is_waiting(const struct finisher *finisher, uint64_t time)
+uint64_t finisher_earliest(const struct finisher *finisher)
 {
 	const struct pending *first = list_first(&finisher->waiting, struct pending, link);
 
-	return first && first->event->time < time;
+	return first ? first->event->time : NEVER;
+}
+
+bool finisher_is_waiting(const struct finisher *finisher, uint64_t time)
+{
+	return finisher_earliest(finisher) < time;
 }
 
 void finisher_give_up(struct finisher *finisher, uint64_t time)

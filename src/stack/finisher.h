@@ -23,6 +23,9 @@ void finisher_init(struct finisher *finisher, struct processes *processes, stack
 /* Takes over a sample. Every earlier event must have been applied to the processes. */
 void finisher_add(struct finisher *finisher, struct event *event);
 
+/* When the first of the waiting samples was taken, or NEVER. */
+uint64_t finisher_earliest(const struct finisher *finisher);
+
 /* These concern the waiting samples that were taken before `time`. */
 bool finisher_is_waiting(const struct finisher *finisher, uint64_t time);
 /* Ends their wait. */

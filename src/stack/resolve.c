@@ -65,12 +65,16 @@ static enum stop why_no_table(const struct pending *pending, const struct frame 
 static enum stop final_stop(const struct pending *pending, size_t resolved,
 			    const struct frame *last)
 {
+	const struct sample_event *sample = &pending->event->sample;
+	bool all_resolved = resolved == pending->walker.walk.depth;
 	enum stop stop = pending->stop;
 
+	if (sample->is_judged && (all_resolved || sample->stop != STOP_ROOT))
+		return all_resolved && stop == STOP_ROOT ? stop : sample->stop;
 	if (stop == STOP_KERNEL_ONLY || stop == STOP_NO_REGISTERS || stop == STOP_NO_ROOM ||
 	    stop == STOP_32_BIT || stop == STOP_MAPPING_CHANGED)
 		return stop;
-	if (resolved < pending->walker.walk.depth || !resolved)
+	if (!all_resolved || !resolved)
 		return pending->process && pending->process->certain ? STOP_UNKNOWN_CODE
 								     : STOP_NO_MAPPINGS;
 	switch (stop) {
@@ -116,7 +120,12 @@ struct stack resolve_stack(const struct pending *pending, struct modules *module
 		if (stop == STOP_UNKNOWN_CODE || stop == STOP_BAD_FRAME || stop == STOP_UNREADABLE)
 			stop = STOP_NO_INFO;
 	}
-	return (struct stack){ pending->event, pending->process,
-			       frames,	       sample->kernel_depth + depth,
-			       stop,	       walk->guessed };
+	return (struct stack){ pending->event,
+			       pending->process,
+			       frames,
+			       sample->kernel_depth + depth,
+			       stop,
+			       walk->guessed,
+			       .addresses = pending->walker.frames,
+			       .space = pending->space };
 }

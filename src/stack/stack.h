@@ -20,6 +20,8 @@ struct stack {
 	enum stop stop;
 	bool guessed;
 	struct labels labels;
+	const uint64_t *addresses; /* of the frames that are not the kernel's, at run time */
+	struct space *space;	   /* the mappings that they lie in */
 };
 
 typedef void stack_sink(void *context, const struct stack *stack);

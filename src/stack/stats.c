@@ -19,6 +19,8 @@ static const char *const reasons[STOP_COUNT] = {
 	[STOP_MAPPING_CHANGED] = "mapping changed",
 	[STOP_BEYOND_COPY] = "beyond stack copy",
 	[STOP_PROFILE_FULL] = "profile full",
+	[STOP_NO_CHAIN] = "no call chain",
+	[STOP_CHAIN_ENDS] = "frame pointers end",
 };
 
 const char *stop_reason(enum stop stop)

@@ -74,7 +74,7 @@ static int open_by_search(const struct open_request *request)
 	return -ESTALE;
 }
 
-static int open_by_path(const struct open_request *request, int root, const char *path)
+int opener_open_by_path(const struct open_request *request, int root, const char *path)
 {
 	CLEANUP(closep) int fd = open_if_same_inode(request, open_in_root(root, path));
 	long generation = 0;
@@ -98,16 +98,16 @@ static int open_mapped(const struct open_request *request, const char *path)
 		return fd;
 
 	if (root >= 0)
-		fd = open_by_path(request, root, path);
+		fd = opener_open_by_path(request, root, path);
 	roots_keep(getpid());
 	for (size_t i = 0; fd < 0 && i < MAX_ROOTS; i++)
 		if (roots_at(i) >= 0)
-			fd = open_by_path(request, roots_at(i), path);
+			fd = opener_open_by_path(request, roots_at(i), path);
 	return fd < 0 ? -ENOENT : fd;
 }
 
 /* Every 64-bit process of this kernel has the same image as ours. */
-static int open_vdso(void)
+int opener_open_vdso(void)
 {
 	const Elf64_Ehdr *image = (const void *)getauxval(AT_SYSINFO_EHDR);
 
@@ -138,15 +138,18 @@ static bool is_other_than_elf(int fd)
 	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 
-static int open_source(const struct open_request *request, const char *path)
+static int open_source(const struct open_request *request, struct reader *body)
 {
+	const char *path = reader_string(body);
+
 	switch (request->source) {
 	case OPEN_VDSO:
-		return open_vdso();
+		return opener_open_vdso();
 	case OPEN_KALLSYMS:
 		return open_kallsyms();
 	default:
-		return open_mapped(request, path);
+		return request->is_recorded ? opener_open_recorded(request, path, body)
+					    : open_mapped(request, path);
 	}
 }
 
@@ -156,7 +159,7 @@ int opener_open(struct reader *body, UNUSED int file, struct message *reply)
 
 	reader_copy(body, &request, sizeof(request));
 
-	CLEANUP(closep) int fd = open_source(&request, reader_string(body));
+	CLEANUP(closep) int fd = open_source(&request, body);
 
 	if (fd < 0)
 		return fd;

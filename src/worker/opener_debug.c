@@ -122,7 +122,9 @@ int opener_debug_file(struct reader *body, UNUSED int file, struct message *repl
 	reader_copy(body, &request, sizeof(request));
 	reader_copy(body, &link, sizeof(link));
 
-	int root = find_root(&request, reader_string(body), ours);
+	CLEANUP(closep) int given_root = open(reader_string(body), O_PATH | O_CLOEXEC);
+	const char *module_path = reader_string(body);
+	int root = given_root >= 0 ? given_root : find_root(&request, module_path, ours);
 	const char *origin = path_in_root(root, reader_string(body));
 	struct search search = { .root = root, .skip = request.skip, .file = -1 };
 	bool shares_root = is_same_file(root, ours);

@@ -64,6 +64,10 @@ struct open_request {
 	struct file_id file;
 	uint64_t mapped_at;	       /* wall time; a file written since is another. Or 0 */
 	struct file_identity expected; /* when opening a known module again; or zeroed */
+
+	/* For a recording's file. After the path then come a root, which may be "", and folders. */
+	bool is_recorded;
+	struct recorded_id build_id;
 };
 
 struct maps_request {
@@ -79,9 +83,12 @@ struct maps_entry {
 	struct file_id file;
 };
 
-/* Followed by a debug_link, the module's path, that of the file with the link, and folders. */
+/*
+ * Followed by a debug_link, a recording's root or "", the module's path, that of the file with the
+ * link, and folders.
+ */
 struct debug_request {
-	uint32_t pid; /* these two have had the module mapped */
+	uint32_t pid; /* these two have had the module mapped; or 0 */
 	uint32_t tid;
 	uint64_t inode; /* the module's */
 	uint64_t skip;	/* paths that earlier requests passed */

@@ -1,0 +1,25 @@
+/* perf.data as an input of `report` and `diff`. */
+#pragma once
+
+#include "cli/naming.h"
+#include "format/input.h"
+#include "session/replay.h"
+
+struct recording_choices {
+	const char *event;
+	const char *root;
+	struct naming naming; /* filled by naming_options */
+};
+
+/* Fills a struct recording_choices. */
+extern const struct cli_option recording_options[];
+
+/* The options that replay an open input, all but the callbacks. */
+struct replay_options recording_replay_options(const struct input *input);
+/* Runs a replay to its end, on a loop of its own. */
+int recording_replay(const struct replay_options *options);
+/* Says so if the wall times are an estimate. */
+void recording_explain_times(const struct perf_reader *reader);
+
+/* An input_reader's `read`. */
+int recording_read(struct input *input);
