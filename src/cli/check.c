@@ -1,9 +1,11 @@
 #include <inttypes.h>
 #include <limits.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/runtimes.h"
 #include "cli/sampling.h"
 #include "sampler/host.h"
 #include "sampler/scope.h"
@@ -11,6 +13,9 @@
 #include "session/trial.h"
 
 #define POOR_PERCENT 50
+/* Less code than this is mostly the linker's stubs and padding, which nobody can improve. */
+#define NOTABLE_SIZE (2 * KIB)
+#define DOWNLOAD_PATIENCE (30 * SECOND)
 
 static const struct cli_option check_options[] = {
 	{ "pid", 'p', "PID[,PID]", option_pids, offsetof(struct sampling, pids), NULL,
@@ -70,59 +75,79 @@ static bool check_sampling(sd_event *loop, const struct sampler_options *sampler
 	return print_verdict(trial.by_stop[STOP_ROOT] ? GOOD : BAD, "sampling", detail);
 }
 
-struct examination {
+struct process_check {
+	struct examination examination;
+	const struct language_runtime *runtime; /* or NULL */
 	bool good;
-	bool has_jit;
 };
 
-static void on_mapping(void *context, const struct mapping_report *report)
+static void print_coverage(const struct mapping_report *report)
 {
-	struct examination *examination = context;
 	unsigned unwound = report->with_rule * 100 / MAX(report->places, 1);
 	unsigned named = report->with_name * 100 / MAX(report->places, 1);
+	bool lacks_rules = report->size >= NOTABLE_SIZE && unwound < POOR_PERCENT;
+	bool lacks_names = report->size >= NOTABLE_SIZE && named < POOR_PERCENT;
 	char detail[256];
 
-	if (!report->path) {
-		examination->has_jit = true;
-	} else if (report->failure) {
-		examination->good &= print_verdict(
+	snprintf(detail, sizeof(detail), "%u%% of its code has unwind rules, %u%% has names%s%s",
+		 unwound, named,
+		 lacks_rules ? "; build it with -fasynchronous-unwind-tables or frame pointers"
+			     : "",
+		 lacks_names ? "; install its debug symbols, or give --debuginfod-url" : "");
+	print_verdict(lacks_rules || lacks_names ? POOR : GOOD, report->path, detail);
+}
+
+static void on_mapping(struct examination *examination, const struct mapping_report *report)
+{
+	struct process_check *check = CONTAINER_OF(examination, struct process_check, examination);
+
+	check->runtime = check->runtime ?: runtime_of_file(report->path);
+	if (report->failure)
+		check->good &= print_verdict(
 			BAD, report->path,
 			report->failure == STOP_FILE_GONE
 				? "it cannot be opened, so stacks will end there; run as root"
 				: "it cannot be read as x86-64 ELF, so stacks will end there; see "
 				  "'pilotlight inspect'");
-	} else {
-		snprintf(detail, sizeof(detail),
-			 "%u%% of its code has unwind rules, %u%% has names%s%s", unwound, named,
-			 unwound < POOR_PERCENT
-				 ? "; build it with -fasynchronous-unwind-tables or frame pointers"
-				 : "",
-			 named < POOR_PERCENT ? "; keep or install its symbols" : "");
-		print_verdict(MIN(unwound, named) < POOR_PERCENT ? POOR : GOOD, report->path,
-			      detail);
-	}
+	else
+		print_coverage(report);
 }
 
-static bool check_process(sd_event *loop, pid_t pid)
+/* Executable memory alone is no sign of a JIT: libffi and regular expressions have some too. */
+static void print_runtime(const struct process_check *check)
 {
-	struct examination examination = { .good = true };
+	const struct language_runtime *runtime = check->runtime ?: &unknown_runtime;
+	char subject[64], detail[256];
 
+	snprintf(subject, sizeof(subject), "%s code", runtime->name);
+	snprintf(detail, sizeof(detail), "it has no names; %s", runtime->remedy);
+	if (check->examination.lists_code)
+		print_verdict(GOOD, subject, "the runtime lists its names");
+	else if (check->runtime)
+		print_verdict(POOR, subject, detail);
+	else if (check->examination.generates_code)
+		print_verdict(GOOD, subject, "any that runs is [jit], unless a perf map names it");
+}
+
+static bool check_process(const struct sampling *sampling, pid_t pid)
+{
+	struct process_check check = { { sampling->naming, on_mapping }, .good = true };
+
+	check.examination.naming.download_patience = DOWNLOAD_PATIENCE;
 	printf("\nProcess %d\n", pid);
-	if (examine_process(loop, pid, on_mapping, &examination) < 0)
+	if (examine_process(sampling->loop, pid, &check.examination) < 0)
 		return print_verdict(BAD, "mappings",
 				     "they cannot be read; run as root, on a process that is "
 				     "running and is not a kernel thread");
-	if (examination.has_jit)
-		print_verdict(POOR, "JIT code",
-			      "it is walked by frame pointers, so have the runtime keep them, and "
-			      "is named [jit]");
-	return examination.good;
+	print_runtime(&check);
+	return check.good;
 }
 
 static int run(int argc, char **argv)
 {
 	CLEANUP(sampling_release) struct sampling sampling = { 0 };
 	const struct option_group groups[] = { { "Options", check_options, &sampling },
+					       { NULL, naming_options, &sampling.naming },
 					       { NULL, host_options, &sampling },
 					       { 0 } };
 	struct operands operands;
@@ -148,7 +173,7 @@ static int run(int argc, char **argv)
 		check_host(&sampling.sampler) && check_sampling(sampling.loop, &sampling.sampler);
 
 	for (size_t i = 0; i < sampling.pids.count; i++)
-		good &= check_process(sampling.loop, sampling.pids.items[i]);
+		good &= check_process(&sampling, sampling.pids.items[i]);
 	return good ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/runtimes.h"
 #include "profile/stored.h"
 
 #define TOP_FUNCTIONS 8
@@ -73,6 +74,7 @@ void print_summary(const struct sample_stats *stats, const struct profile *profi
 		fputc('\n', stderr);
 		(void)format_top_functions(profile, TOP_FUNCTIONS, stderr);
 		fputc('\n', stderr);
+		runtimes_print_advice(profile, stderr);
 	}
 	for (size_t i = 0; i < outputs->paths.count; i++) {
 		const char *path = outputs->paths.items[i];

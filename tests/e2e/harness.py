@@ -227,6 +227,13 @@ class Daemon(Process):
     def snapshots(self):
         return sorted(self.folder.glob("snapshot-*.pb.gz"))
 
+    def helper(self, role):
+        """The pid of the daemon's helper of this role, once there is one."""
+        def find():
+            return run("pgrep", "--parent", self.pid, "--runstates", "R,S,D", "--exact",
+                       f"pl-{role}").stdout.split()
+        return int(wait_until(find, f"the {role} helper")[0])
+
     def await_windows(self, count):
         """Waits until so many more windows have been written, even if others are deleted."""
         seen = set(self.windows())

@@ -4,7 +4,7 @@ import os
 import pathlib
 import re
 
-from harness import library, program, wait_until
+from harness import library, output_of, program, wait_until
 from stacks import MAIN, chain
 
 PADDINGS = {"first": 300, "second": 700}
@@ -12,6 +12,7 @@ PADDINGS = {"first": 300, "second": 700}
 OUTER = chain(MAIN, "outer spin")  # of named()
 FIRST = chain(MAIN, "first_outer first_spin")  # of named("first")
 SECOND = chain(MAIN, "second_outer second_spin")
+INLINED = chain(MAIN, "shapes::measure innermost")  # of inlined()
 
 # Ends a bash script, for cpu_seconds_reported().
 REPORT_CPU = "times"
@@ -41,6 +42,35 @@ def frames(*flags, **options):
 
 def life(*flags):
     return program("life.c", *flags)
+
+
+def inlined(*flags):
+    return program("inlined.cc", "-g", *flags, compiler="g++")
+
+
+def build_id(path):
+    return re.search(r"Build ID: (\w+)", output_of("readelf", "-n", path))[1]
+
+
+def by_build_id(folder, path):
+    """Where the debug file of `path` belongs in a debug folder."""
+    return folder / ".build-id" / build_id(path)[:2] / f"{build_id(path)[2:]}.debug"
+
+
+class Stripped:
+    """A copy of a program without its symbols, linked to a debug file beside it."""
+
+    def __init__(self, original, folder, name=None):
+        self.path = folder / (name or original.name)
+        self.debug_file = folder / f"{self.path.name}.debug"
+        folder.mkdir(exist_ok=True)
+        output_of("objcopy", "--only-keep-debug", original, self.debug_file)
+        output_of("objcopy", "--strip-all", f"--add-gnu-debuglink={self.debug_file}", original,
+                  self.path)
+
+    def move_debug_file(self, path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.debug_file = self.debug_file.rename(path)
 
 
 def cpu_seconds_reported(output):
