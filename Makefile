@@ -21,7 +21,9 @@ ALL_CPPFLAGS = -D_GNU_SOURCE -DVERSION='"$(VERSION)"' $(INCLUDES) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 $(WARNINGS) $(HARDENING) $(CFLAGS)
 ALL_LDFLAGS = -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 LIBS = $(shell pkg-config --libs $(PACKAGES)) $(EXTRA_LIBS) -lm
-BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -idirafter /usr/include/$(shell $(CC) -dumpmachine)
+# Debian's folders have no vendor in their names, but clang's triplet does.
+MULTIARCH = $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine)))
+BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -idirafter /usr/include/$(MULTIARCH)
 
 SOURCES := $(wildcard src/*/*.c)
 PROTOS := $(wildcard src/*/*.proto)
