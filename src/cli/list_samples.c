@@ -45,27 +45,38 @@ static const char *text_cell(const struct row *row, const char *key)
 	return profile_label_text(row->profile, &row->sample, key) ?: "";
 }
 
-/* `number` counts from the leaf, and each inlined call is a frame. */
-typedef void frame_writer(const char *function, const char *module, size_t number, FILE *out);
+/* Each inlined call is a frame. */
+struct named_frame {
+	const char *function;
+	const char *module; /* "" for a marker */
+	uint64_t address;   /* in the module's file, as in a profile */
+	bool is_leaf;
+};
+
+typedef void frame_writer(struct named_frame frame, FILE *out);
 
 static void put_frames(const struct row *row, frame_writer *put, FILE *out)
 {
-	size_t number = 0;
-
 	for (size_t i = 0; i < row->sample.depth; i++) {
 		const struct stored_location *location =
 			profile_location(row->profile, row->sample.locations[i]);
 
 		for (size_t j = 0; j < location->line_count; j++)
-			put(profile_line_name(row->profile, location->lines[j]),
-			    profile_module(row->profile, location->mapping), number++, out);
+			put((struct named_frame){ profile_line_name(row->profile,
+								    location->lines[j]),
+						  profile_module(row->profile, location->mapping),
+						  location->address, !i && !j },
+			    out);
 	}
 }
 
-static void put_text_frame(const char *function, const char *module, UNUSED size_t number,
-			   FILE *out)
+static void put_text_frame(struct named_frame frame, FILE *out)
 {
-	fprintf(out, "\t%s%s%s%s\n", function, *module ? " (" : "", module, *module ? ")" : "");
+	if (*frame.module)
+		fprintf(out, "\t%8" PRIx64 " %s (%s)\n", frame.address, frame.function,
+			frame.module);
+	else
+		fprintf(out, "\t%8s %s\n", "", frame.function);
 }
 
 static int put_text(const struct row *row, UNUSED bool is_first, FILE *out)
@@ -80,9 +91,9 @@ static int put_text(const struct row *row, UNUSED bool is_first, FILE *out)
 	return 0;
 }
 
-static void put_csv_frame(const char *function, UNUSED const char *module, size_t number, FILE *out)
+static void put_csv_frame(struct named_frame frame, FILE *out)
 {
-	fprintf(out, "%s%s", number ? ";" : "", function);
+	fprintf(out, "%s%s", frame.is_leaf ? "" : ";", frame.function);
 }
 
 static int put_csv(const struct row *row, UNUSED bool is_first, FILE *out)
@@ -107,13 +118,13 @@ static int put_csv(const struct row *row, UNUSED bool is_first, FILE *out)
 	return 0;
 }
 
-static void put_json_frame(const char *function, const char *module, size_t number, FILE *out)
+static void put_json_frame(struct named_frame frame, FILE *out)
 {
-	fprintf(out, "%s{\"function\": ", number ? ", " : "");
-	escape_json(function, out);
+	fprintf(out, "%s{\"function\": ", frame.is_leaf ? "" : ", ");
+	escape_json(frame.function, out);
 	fputs(", \"module\": ", out);
-	escape_json(module, out);
-	fputc('}', out);
+	escape_json(frame.module, out);
+	fprintf(out, ", \"address\": \"0x%" PRIx64 "\"}", frame.address);
 }
 
 static int put_json(const struct row *row, bool is_first, FILE *out)

@@ -87,6 +87,21 @@ const struct format *outputs_format(const struct outputs *outputs, const char *p
 	return format || !outputs->format ? format : format_by_name(outputs->format);
 }
 
+static bool is_capture(const struct outputs *outputs, const char *path)
+{
+	const struct format *format = outputs_format(outputs, path);
+
+	return format && !format->write;
+}
+
+const char *outputs_capture(const struct outputs *outputs)
+{
+	for (size_t i = 0; i < outputs->paths.count; i++)
+		if (is_capture(outputs, outputs->paths.items[i]))
+			return outputs->paths.items[i];
+	return NULL;
+}
+
 int outputs_check(const struct command *command, const struct outputs *outputs)
 {
 	if (outputs->format && !format_by_name(outputs->format))
@@ -100,6 +115,12 @@ int outputs_check(const struct command *command, const struct outputs *outputs)
 					   "the name '%s' does not say what to write; give "
 					   "--format or an ending: %s",
 					   path, format_choices());
+		if (is_capture(outputs, path) &&
+		    (!outputs->may_capture || path != outputs_capture(outputs)))
+			return usage_error(
+				command,
+				"cannot write %s: only 'record' writes perf.data, and only one",
+				path);
 		if (output_check(path) < 0)
 			return EXIT_FAILURE;
 	}
@@ -124,6 +145,10 @@ int outputs_write(const struct outputs *outputs, const struct profile *profile)
 
 	for (size_t i = 0; i < outputs->paths.count; i++) {
 		const char *path = outputs->paths.items[i];
+
+		if (is_capture(outputs, path))
+			continue;
+
 		struct formatted formatted = { outputs_format(outputs, path), profile };
 		int r = formatted.format ? output_write(path, outputs->is_private, write_formatted,
 							&formatted)

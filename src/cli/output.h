@@ -9,6 +9,7 @@ struct outputs {
 	string_list paths;  /* "-" is standard output */
 	const char *format; /* for paths without a known ending; or NULL */
 	bool is_private;    /* keep the files from other users */
+	bool may_capture;   /* the command writes one capture, by itself, while it samples */
 };
 
 /* Fills a struct outputs. */
@@ -16,6 +17,8 @@ extern const struct cli_option output_options[];
 
 /* The format of one of the paths, or NULL. */
 const struct format *outputs_format(const struct outputs *outputs, const char *path);
+/* The first of the paths that is for a capture, or NULL. */
+const char *outputs_capture(const struct outputs *outputs);
 /* Finds, before any work is done, what would stop the writing. Returns -1, or an exit status. */
 int outputs_check(const struct command *command, const struct outputs *outputs);
 /* Writes every one that it can, each atomically, and logs those that it cannot. */

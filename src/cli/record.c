@@ -1,4 +1,8 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "base/log.h"
+#include "base/text.h"
 #include "base/timer.h"
 #include "cli/commands.h"
 #include "cli/sampling.h"
@@ -17,6 +21,8 @@ struct recording {
 	struct outputs outputs;
 	uint64_t duration; /* or 0 */
 
+	struct capture_target capture;
+	struct draft capture_draft;
 	struct session *session;
 	struct timer heartbeat;
 	uint64_t started_at;
@@ -45,6 +51,7 @@ static void on_profile(void *context, const struct profile *profile)
 		log_warning(last_error(),
 			    "cannot keep the earlier profile as " EARLIER_OUTPUT ": %m");
 	recording->failed = !profile || outputs_write(&recording->outputs, profile) < 0;
+	recording->failed |= session_finish_capture(recording->session) < 0;
 	recording->failed |= sampling_write_stats(&recording->sampling, recording->session) < 0;
 	session_get_stats(recording->session, &stats);
 	if (!recording->failed)
@@ -73,8 +80,9 @@ static void on_heartbeat(void *context)
 	uint64_t end = recording->duration ? recording->started_at + recording->duration : NEVER;
 	struct session_stats stats;
 
-	if (now >= end || (sampling_ends_with_pids(&recording->sampling) &&
-			   !session_has_pids(recording->session))) {
+	if (now >= end || session_flush_capture(recording->session) < 0 ||
+	    (sampling_ends_with_pids(&recording->sampling) &&
+	     !session_has_pids(recording->session))) {
 		sampling_stop(&recording->sampling);
 		return;
 	}
@@ -82,9 +90,58 @@ static void on_heartbeat(void *context)
 		session_get_stats(recording->session, &stats);
 		print_progress(&stats.samples, now - recording->started_at, recording->duration);
 	}
-	if (recording->shows_progress || recording->sampling.pids.count)
+	if (recording->shows_progress || recording->sampling.pids.count || recording->capture.name)
 		end = MIN(end, now + HEARTBEAT);
 	timer_set(&recording->heartbeat, end);
+}
+
+static int open_capture(struct recording *recording, const char *path)
+{
+	struct stat status;
+	int r = output_open(&recording->capture_draft, path, true);
+
+	if (r < 0)
+		return r;
+
+	int fd = fcntl(fileno(recording->capture_draft.stream), F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return log_error(last_error(), "cannot write %s: %m", path);
+	recording->capture =
+		text_equal(path, "-")
+			? (struct capture_target){ "to standard output", fd, true }
+			: (struct capture_target){ path, fd, !S_ISREG(status.st_mode) };
+	return 0;
+}
+
+/* A capture on standard output has it to itself: what COMMAND prints goes to standard error. */
+static int claim_standard_output(struct recording *recording)
+{
+	const char *path = outputs_capture(&recording->outputs);
+
+	if (!path || !text_equal(path, "-"))
+		return -1;
+	if (isatty(STDOUT_FILENO))
+		return usage_error(&record_command, "perf.data is not for a terminal; pipe it to "
+						    "'pilotlight report -', or name a file");
+	return open_capture(recording, path) < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0
+		       ? EXIT_FAILURE
+		       : -1;
+}
+
+/*
+ * A capture gets its name as soon as sampling has begun, so that it outlives a kill. Before that,
+ * a failure leaves an earlier file alone.
+ */
+static int start_session(struct recording *recording, struct session_options *options)
+{
+	const char *path = outputs_capture(&recording->outputs);
+	int r = path && !recording->capture.name ? open_capture(recording, path) : 0;
+
+	options->capture = recording->capture;
+	if (r == 0)
+		r = session_start(recording->sampling.loop, options, &recording->session);
+	return r == 0 && path ? output_commit(&recording->capture_draft, path) : r;
 }
 
 static bool record(struct recording *recording)
@@ -97,7 +154,7 @@ static bool record(struct recording *recording)
 	sampling->context = recording;
 	if (sampling_stop_on_hangup(sampling) < 0 ||
 	    timer_init(&recording->heartbeat, sampling->loop, on_heartbeat, recording) < 0 ||
-	    session_start(sampling->loop, &options, &recording->session) < 0)
+	    start_session(recording, &options) < 0)
 		return false;
 	host_warn(&options.sampler);
 	recording->started_at = clock_now();
@@ -111,13 +168,16 @@ static bool record(struct recording *recording)
 static void recording_release(struct recording *recording)
 {
 	timer_release(&recording->heartbeat);
+	draft_discard(&recording->capture_draft);
 	sampling_release(&recording->sampling);
 	outputs_release(&recording->outputs);
 }
 
 static int run(int argc, char **argv)
 {
-	CLEANUP(recording_release) struct recording recording = { .outputs.is_private = true };
+	CLEANUP(recording_release)
+	struct recording recording = { .outputs = { .is_private = true, .may_capture = true },
+				       .capture.fd = -1 };
 	const struct option_group groups[] = {
 		{ "Options", record_options, &recording },
 		{ NULL, sampling_options, &recording.sampling },
@@ -131,6 +191,8 @@ static int run(int argc, char **argv)
 	struct operands operands;
 	int status = options_parse(&record_command, groups, argc, argv, &operands);
 
+	if (status < 0)
+		status = claim_standard_output(&recording);
 	if (status < 0)
 		status = sampling_prepare(&recording.sampling, &record_command, &operands);
 	if (status >= 0)
@@ -146,6 +208,7 @@ static int run(int argc, char **argv)
 
 	/* COMMAND may run on for long after -d, and should not bear the profiler meanwhile. */
 	session_free(TAKE(recording.session));
+	closep(&recording.capture.fd);
 	return sampling_status(&recording.sampling, failed);
 }
 

@@ -41,6 +41,7 @@ static const struct format formats[] = {
 	{ "text", { ".txt" }, "less", write_text, show_text },
 	{ "csv", { ".csv" }, "less", write_csv, show_csv },
 	{ "json", { ".json" }, "less", write_json, show_json },
+	{ "perf", { ".data" }, "pilotlight report" },
 };
 
 const struct format *format_by_name(const char *name)

@@ -9,7 +9,7 @@ struct format {
 	const char *name;
 	const char *endings[3]; /* ends with NULL */
 	const char *viewer;	/* the command that opens such a file, for the closing summary */
-	/* Neither flushes nor closes `out`. Returns 0 or a negative errno. */
+	/* Neither flushes nor closes `out`. Returns 0 or a negative errno. NULL for a capture. */
 	int (*write)(const struct profile *profile, FILE *out);
 	/* The same, with choices. NULL for the formats that store a profile, and do not show it. */
 	int (*show)(const struct view *view, FILE *out);

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "format/escape.h"
 #include "format/phrase.h"
@@ -104,6 +105,18 @@ static void put_cpus(struct grid *grid, const struct table *table, int64_t value
 	grid_number(grid, "cpus", cpus.text);
 }
 
+/* With milliseconds, if the step has any. Then one of two slices in a row shows it. */
+static struct phrase slice_time(const struct table *table, uint64_t wall)
+{
+	const struct slice *slices = table->profile->slices.items;
+	struct phrase time = phrase_time(wall, table->view->utc, false);
+
+	if (!(slices[0].key % SECOND) && !(slices[table->profile->slices.count > 1].key % SECOND) &&
+	    !(wall % SECOND))
+		return time;
+	return phrase_format("%.19s.%03" PRIu64, time.text, wall % SECOND / MILLISECOND);
+}
+
 static void put_profile_row(struct grid *grid, size_t number, const void *context)
 {
 	const struct table *table = context;
@@ -120,9 +133,7 @@ static void put_profile_row(struct grid *grid, size_t number, const void *contex
 		slice = profile->slices.items[row.slice];
 	if (view->rows.sliced)
 		grid_text(grid, "time",
-			  (text ? phrase_time(slice.key, view->utc, false)
-				: phrase_timestamp(slice.key))
-				  .text);
+			  (text ? slice_time(table, slice.key) : phrase_timestamp(slice.key)).text);
 	if (!by_label || !text) {
 		grid_number(grid, "self", amount_cell(table, row.self.value).text);
 		grid_number(grid, column(table, "self_percent", "self%"),

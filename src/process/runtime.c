@@ -18,6 +18,11 @@ struct module *process_jit_module(struct process *process)
 	return process->jit ? process->jit : table->modules->jit;
 }
 
+bool path_is_jitdump(const char *path)
+{
+	return fnmatch("jit-[0-9]*.dump", path_name(path), 0) == 0;
+}
+
 void process_watch_for_jit(struct process *process, const struct mapping *mapping)
 {
 	struct locator locator = { process->pid, process->pid, mapping->start, mapping->end };
@@ -25,6 +30,6 @@ void process_watch_for_jit(struct process *process, const struct mapping *mappin
 
 	if (!file && mapping->start <= INT64_MAX) /* every process has [vsyscall] */
 		process_jit_module(process);
-	else if (file && fnmatch("jit-[0-9]*.dump", path_name(file->path), 0) == 0)
+	else if (file && path_is_jitdump(file->path))
 		jit_module_add_dump(process_jit_module(process), &locator, &file->id, file->path);
 }

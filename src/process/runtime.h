@@ -7,3 +7,4 @@
 struct module *process_jit_module(struct process *process);
 /* Looks at a new mapping for signs of a JIT, while the process can still be asked about it. */
 void process_watch_for_jit(struct process *process, const struct mapping *mapping);
+bool path_is_jitdump(const char *path);

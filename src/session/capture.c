@@ -10,15 +10,17 @@
 #include "base/log.h"
 #include "perfdata/threads.h"
 #include "perfdata/writer.h"
+#include "process/runtime.h"
 
 #define MAX_HELD_BYTES (32 * MIB)
 #define MAX_ROUND_BYTES MIB
 #define MAX_KNOWN 32768
 
-/* A process that the reader has been told of. */
+/* The mappings of a process that the reader has been told of. */
 struct known {
 	uint32_t pid;
 	struct space *space;
+	struct space *searched; /* the last of its real spaces to be searched for a jitdump */
 	struct list link;
 };
 
@@ -46,6 +48,7 @@ static void known_free(struct capture *capture, struct known *known)
 	hashmap_remove(&capture->by_pid, known);
 	list_remove(&known->link);
 	space_unref(known->space);
+	space_unref(known->searched);
 	free(known);
 }
 
@@ -82,22 +85,46 @@ static void tell_name(struct capture *capture, uint32_t pid, uint32_t tid, const
 	perf_writer_add(&capture->writer, &event);
 }
 
-static void tell_mapping(struct capture *capture, const struct event *sample,
+static bool is_jitdump(const struct mapping *mapping)
+{
+	return mapping->file && path_is_jitdump(mapping->file->path);
+}
+
+static void tell_mapping(struct capture *capture, struct known *known,
 			 const struct mapping *mapping)
 {
+	const struct mapping *believed = space_find(known->space, mapping->start);
 	const struct module *module = mapping->file ? mapping->file->module : NULL;
-	struct event event = { EVENT_MMAP, sample->pid, sample->tid, capture->time };
 
-	event.mmap = (struct mmap_event){ mapping->start, mapping->end, mapping->start,
-					  .path = "//anon" };
-	if (module && module->kind == FRAME_NATIVE) {
+	if (believed && believed->file == mapping->file && believed->end >= mapping->end &&
+	    mappings_agree(believed, mapping))
+		return;
+
+	struct event event = { EVENT_MMAP, known->pid, known->pid, capture->time,
+			       .mmap = { mapping->start, mapping->end, mapping->start,
+					 .path = "//anon" } };
+
+	if (module && (module->kind == FRAME_NATIVE || is_jitdump(mapping))) {
 		event.mmap.offset = mapping->offset;
 		event.mmap.file = mapping->file->id;
-		event.mmap.path = module->path;
+		event.mmap.path = mapping->file->path;
 		event.mmap.build_id =
 			recorded_id_of(module->layout.build_id, module->layout.build_id_size);
 	}
 	perf_writer_add(&capture->writer, &event);
+	space_insert(&known->space, *mapping, 0);
+}
+
+/* No stack passes through a jitdump, but its mapping tells a reader where it is. */
+static void tell_jitdumps(struct capture *capture, struct known *known, struct space *space)
+{
+	if (!space || space == known->searched)
+		return;
+	space_unref(known->searched);
+	known->searched = space_ref(space);
+	for (size_t i = 0; i < space->mappings.count; i++)
+		if (is_jitdump(&space->mappings.items[i]))
+			tell_mapping(capture, known, &space->mappings.items[i]);
 }
 
 static void write_sample(struct capture *capture, struct event *event)
@@ -106,32 +133,24 @@ static void write_sample(struct capture *capture, struct event *event)
 	const struct held *held = (const void *)event->tail;
 	struct known *known = get_known(capture, event->pid);
 
+	if (!known) {
+		capture->writer.error = -ENOMEM;
+		return;
+	}
 	tell_name(capture, event->pid, event->pid, sample->process);
 	tell_name(capture, event->pid, event->tid, sample->thread);
-	for (size_t i = 0; known && i < sample->walk.depth; i++) {
-		const struct mapping *mapping = space_find(held->space, sample->user_frames[i]);
-		const struct mapping *believed = space_find(known->space, sample->user_frames[i]);
-
-		if (believed && believed->file == mapping->file &&
-		    mappings_agree(believed, mapping))
-			continue;
-		tell_mapping(capture, event, mapping);
-		space_insert(&known->space, *mapping, 0);
-	}
+	tell_jitdumps(capture, known, held->space);
+	for (size_t i = 0; i < sample->walk.depth; i++)
+		tell_mapping(capture, known, space_find(held->space, sample->user_frames[i]));
 	perf_writer_add(&capture->writer, event);
 }
 
 static void write_sideband(struct capture *capture, struct event *event)
 {
-	bool is_of_process = event->pid == event->tid && event->type != EVENT_LOST;
-	bool is_start = is_of_process && event->type != EVENT_EXIT;
-	struct known *known = is_start ? get_known(capture, event->pid)
-				       : hashmap_get(&capture->by_pid, &event->pid);
+	struct known *known = hashmap_get(&capture->by_pid, &event->pid);
 
-	if (!known && event->type != EVENT_LOST)
-		return;
-	if (known && is_of_process)
-		space_unref(TAKE(known->space));
+	if (known && event->pid == event->tid)
+		known_free(capture, known);
 	thread_names_apply(&capture->names, event);
 	perf_writer_add(&capture->writer, event);
 }
@@ -207,7 +226,11 @@ static void on_stack(void *context, const struct stack *stack)
 static void on_sideband(void *context, const struct event *original)
 {
 	struct capture *capture = context;
-	bool in_scope = hashmap_get(&capture->pipeline->processes.by_pid, &original->pid);
+	const struct process *process =
+		hashmap_get(&capture->pipeline->processes.by_pid, &original->pid);
+	/* The table also has the parents of those in scope, but neither counts nor samples them. */
+	bool in_scope = process && (process->threads || process->sampled_at ||
+				    process->died == original->time);
 
 	if (original->type == EVENT_MMAP || original->type == EVENT_RENAME ||
 	    (original->type != EVENT_LOST && !in_scope))
@@ -285,7 +308,7 @@ int capture_flush(struct capture *capture)
 int capture_finish(struct capture *capture, uint64_t time, uint64_t lost_samples)
 {
 	capture->pipeline->tap = (struct pipeline_tap){ 0 };
-	while (write_earliest(capture, time))
+	while (write_earliest(capture, NEVER))
 		continue;
 	return log_once(capture, perf_writer_finish(&capture->writer, MAX(time, capture->time),
 						    lost_samples));

@@ -20,6 +20,7 @@
 struct session {
 	struct pipeline *pipeline;
 	struct sampler *sampler;
+	struct capture *capture; /* or NULL */
 	uint64_t history;
 	uint64_t kept_since;
 
@@ -136,6 +137,8 @@ int session_start(sd_event *loop, const struct session_options *options, struct 
 	struct pipeline *pipeline = session->pipeline;
 
 	r = sampler_new(&options->sampler, &pipeline->processes, &session->sampler);
+	if (r == 0 && options->capture.name)
+		r = capture_new(&options->capture, pipeline, &session->capture);
 	if (r < 0)
 		return r;
 	r = timer_init(&session->timer, loop, drain, session);
@@ -154,7 +157,11 @@ int session_start(sd_event *loop, const struct session_options *options, struct 
 	follow_wall_clock(pipeline);
 	timeline_begin(&pipeline->timeline, clock_now());
 	timer_set(&session->timer, 0);
-	r = sampler_enable(session->sampler, !options->stopped);
+	r = session->capture
+		    ? capture_begin(session->capture, timeline_last_cut(&pipeline->timeline))
+		    : 0;
+	if (r == 0)
+		r = sampler_enable(session->sampler, !options->stopped);
 	if (r == 0)
 		*ret = TAKE(session);
 	return r;
@@ -181,6 +188,7 @@ void session_free(struct session *session)
 		return;
 	sd_event_source_disable_unref(session->wake);
 	timer_release(&session->timer);
+	capture_free(session->capture);
 	pipeline_close(session->pipeline);
 	sampler_free(session->sampler);
 	pipeline_free(session->pipeline);
@@ -209,6 +217,19 @@ uint64_t session_mark(struct session *session)
 void session_keep_since(struct session *session, uint64_t time)
 {
 	session->kept_since = time;
+}
+
+int session_flush_capture(struct session *session)
+{
+	return session->capture ? capture_flush(session->capture) : 0;
+}
+
+int session_finish_capture(struct session *session)
+{
+	if (!session->capture)
+		return 0;
+	return capture_finish(session->capture, timeline_last_cut(&session->pipeline->timeline),
+			      sampler_count(session->sampler).lost);
 }
 
 bool session_has_pids(const struct session *session)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sampler/options.h"
+#include "session/capture.h"
 #include "session/collect.h"
 
 struct session_options {
@@ -9,6 +10,7 @@ struct session_options {
 	struct stack_filter filter;
 	struct naming naming;
 	struct label_options labels;
+	struct capture_target capture;
 	uint64_t history; /* how far back a snapshot may reach; 0 if none will be taken */
 	bool stopped;	  /* take no sample before session_resume */
 };
@@ -55,6 +57,10 @@ int session_collect(struct session *session, const struct collection_request *re
 uint64_t session_mark(struct session *session);
 /* Lets snapshots reach back to `time` as well as through the history. NEVER undoes it. */
 void session_keep_since(struct session *session, uint64_t time);
+
+/* These do nothing without a capture; see capture.h. Flush it a few times a second. */
+int session_flush_capture(struct session *session);
+int session_finish_capture(struct session *session);
 
 /* Whether any process of the scope's pids, or descended from them, is still running. */
 bool session_has_pids(const struct session *session);
