@@ -1,1 +1,1 @@
-PACKAGES += inih
+PACKAGES += inih ncursesw

@@ -13,6 +13,7 @@
 	X(inspect) \
 	X(report) \
 	X(diff) \
+	X(top) \
 	/* end */
 // clang-format on
 

@@ -1,0 +1,269 @@
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "cli/commands.h"
+#include "cli/sampling.h"
+#include "cli/sources.h"
+#include "cli/top_display.h"
+#include "cli/top_screen.h"
+#include "sampler/host.h"
+
+#define SHORTEST_INTERVAL (100 * MILLISECOND)
+#define FIRST_GLIMPSE (500 * MILLISECOND) /* a screen does not stay blank for a whole interval */
+#define PATIENCE (5 * SECOND)		  /* for a window's stacks and names */
+
+struct top {
+	struct sampling sampling;
+	uint64_t interval;
+	uint64_t duration; /* or 0 */
+
+	struct display display;
+	bool has_screen;
+	bool failed;
+	struct timer deadline;
+
+	/* Of live samples. */
+	struct session *session;
+	struct timer refresh;
+	uint64_t next_refresh;
+
+	/* Of an input, which has no session to apply --comm and --module. */
+	ARRAY(struct label_rule) rules;
+	struct filter filter;
+};
+
+#define AT(member) offsetof(struct top, member)
+
+static const struct cli_option top_options[] = {
+	{ "interval", 0, "DURATION", option_duration, AT(interval), "2s", "refresh this often" },
+	{ "duration", 'd', "DURATION", option_duration, AT(duration), NULL,
+	  "stop after this long; COMMAND runs on" },
+	{ "frequency", 'F', "HZ", option_count, AT(sampling.sampler.frequency), "99",
+	  "samples a second on each CPU" },
+	{ 0 },
+};
+
+/* As Ctrl-C would, if the process group is ours to interrupt: a shell script needs that. */
+static void interrupt_command(const struct child *child)
+{
+	kill(getpgrp() == getpid() ? 0 : child->pid, SIGINT);
+	signal(SIGINT, SIG_IGN); /* drops our own copy, which the loop would pass on */
+}
+
+/* Ends at once, and leaves nothing in the terminal. */
+static void quit(void *context)
+{
+	struct top *top = context;
+	struct sampling *sampling = &top->sampling;
+
+	sampling->finished = sampling->stopping = true;
+	if (sampling->child.pid && !sampling->child.reaped)
+		interrupt_command(&sampling->child);
+}
+
+/* A reader that has had enough, such as head(1), is no failure. */
+static void show(struct top *top, const struct profile *window, const char *state)
+{
+	int r = window ? display_add(&top->display, window, state) : -ENOMEM;
+
+	if (r < 0) {
+		top->failed = r != -EPIPE;
+		top->sampling.finished = top->sampling.stopping = true;
+	}
+}
+
+static void on_deadline(void *sampling)
+{
+	sampling_stop(sampling);
+}
+
+/* Runs the loop until `finished`. `stop` is for a signal, -d or the end of COMMAND. */
+static bool watch(struct top *top, void (*stop)(void *context))
+{
+	struct sampling *sampling = &top->sampling;
+
+	sampling->stop = stop;
+	sampling->context = top;
+	if (timer_init(&top->deadline, sampling->loop, on_deadline, sampling) < 0)
+		return false;
+	timer_set(&top->deadline, top->duration ? clock_now() + top->duration : NEVER);
+	return sampling_run(sampling) && !top->failed;
+}
+
+static int open_display(struct top *top)
+{
+	return top->has_screen ? display_open(&top->display, top->sampling.loop, quit, top) : 0;
+}
+
+static void collect(struct top *top, void (*done)(void *context, const struct profile *window))
+{
+	struct collection_request request = {
+		.is_window = true, .patience = PATIENCE, .done = done, .context = top
+	};
+
+	if (session_collect(top->session, &request) < 0)
+		show(top, NULL, NULL);
+}
+
+static void show_live(struct top *top, const struct profile *window)
+{
+	struct session_stats stats;
+
+	session_get_stats(top->session, &stats);
+	top->display.lost = stats.samples.lost;
+	show(top, window, "live");
+}
+
+static void on_window(void *context, const struct profile *window)
+{
+	struct top *top = context;
+
+	show_live(top, window);
+	if (top->sampling.stopping)
+		return;
+	top->next_refresh = MAX(top->next_refresh + top->interval, clock_now());
+	timer_set(&top->refresh, top->next_refresh);
+}
+
+static void on_refresh(void *context)
+{
+	struct top *top = context;
+
+	if (sampling_ends_with_pids(&top->sampling) && !session_has_pids(top->session))
+		sampling_stop(&top->sampling);
+	else
+		collect(top, on_window);
+}
+
+/* What was on the screen last stays in the terminal, as tables. */
+static void on_last_window(void *context, const struct profile *window)
+{
+	struct top *top = context;
+
+	display_close(&top->display);
+	show_live(top, window);
+	if (top->display.lost)
+		log_warning(0, "%" PRIu64 " samples were lost; lower -F", top->display.lost);
+	top->failed |= sampling_write_stats(&top->sampling, top->session) < 0;
+	top->sampling.finished = true;
+}
+
+static void stop_live(void *context)
+{
+	struct top *top = context;
+
+	timer_set(&top->refresh, NEVER);
+	session_stop(top->session);
+	collect(top, on_last_window);
+}
+
+static bool watch_live(struct top *top)
+{
+	struct session_options options = sampling_session_options(&top->sampling);
+
+	if (timer_init(&top->refresh, top->sampling.loop, on_refresh, top) < 0 ||
+	    session_start(top->sampling.loop, &options, &top->session) < 0 || open_display(top) < 0)
+		return false;
+	host_warn(&options.sampler);
+	top->next_refresh =
+		clock_now() + (top->has_screen ? MIN(top->interval, FIRST_GLIMPSE) : top->interval);
+	timer_set(&top->refresh, top->next_refresh);
+	return watch(top, stop_live);
+}
+
+static bool watch_file(struct top *top, char *path)
+{
+	struct sources sources = { &path, 1, { 0, NEVER } };
+	CLEANUP(profile_freep) struct profile *profile = NULL;
+	bool is_private;
+
+	if (sources_load(&sources, &profile, &is_private) < 0)
+		return false;
+	if (top->has_screen && (sampling_launch(&top->sampling, NULL) < 0 || open_display(top) < 0))
+		return false;
+	show(top, profile, "recorded");
+	return top->has_screen ? watch(top, quit) : !top->failed;
+}
+
+static bool watch_input(struct top *top, char *path)
+{
+	const struct sampling *sampling = &top->sampling;
+
+	for (size_t i = 0; i < sampling->processes.count; i++)
+		if (array_push(&top->rules,
+			       (struct label_rule){ LABEL_PROCESS, sampling->processes.items[i] }))
+			return log_error(-ENOMEM, "cannot read %s: %m", path) == 0;
+	top->filter = (struct filter){ top->rules.items, top->rules.count, sampling->modules.items,
+				       sampling->modules.count };
+	top->display.filter = &top->filter;
+	return watch_file(top, path);
+}
+
+static int check_input(const struct sampling *sampling, const struct operands *operands)
+{
+	if (operands->count > 1)
+		return usage_error(&top_command,
+				   "unexpected '%s'; a command to run goes after '--'",
+				   operands->words[1]);
+	if (operands->command || sampling->run_as || sampling->pids.count ||
+	    sampling->cgroups.count || sampling->rules.count || sampling->sampler.scope.all ||
+	    sampling->stats)
+		return usage_error(&top_command,
+				   "an INPUT has been sampled already; of the scope's "
+				   "options it takes only --comm and --module");
+	return -1;
+}
+
+static void top_release(struct top *top)
+{
+	display_release(&top->display);
+	timer_release(&top->deadline);
+	sampling_release(&top->sampling);
+	free(top->rules.items);
+}
+
+static int run(int argc, char **argv)
+{
+	CLEANUP(top_release) struct top top = { 0 };
+	const struct option_group groups[] = {
+		{ "Options", top_options, &top },
+		{ NULL, sampling_options, &top.sampling },
+		{ "Scope (COMMAND, or else everything)", scope_options, &top.sampling },
+		{ "Names", naming_options, &top.sampling.naming },
+		{ "Host", host_options, &top.sampling },
+		{ 0 },
+	};
+	struct operands operands;
+	int status = options_parse(&top_command, groups, argc, argv, &operands);
+
+	if (status >= 0)
+		return status;
+	if (top.interval < SHORTEST_INTERVAL)
+		return usage_error(&top_command, "--interval must be at least 100ms");
+	top.has_screen = top.sampling.child.has_no_terminal = screen_is_possible();
+	status = operands.count ? check_input(&top.sampling, &operands)
+				: sampling_prepare(&top.sampling, &top_command, &operands);
+	if (status >= 0)
+		return status;
+
+	bool failed = !(operands.count ? watch_input(&top, operands.words[0]) : watch_live(&top));
+
+	/* COMMAND may run on for long after -d. */
+	display_close(&top.display);
+	timer_release(&top.refresh);
+	session_free(TAKE(top.session));
+	if (top.has_screen && !failed && top.sampling.child.pid && !top.sampling.child.reaped)
+		log_info("waiting for %s to end", top.sampling.child.name);
+	return sampling_status(&top.sampling, failed);
+}
+
+const struct command top_command = {
+	"top",
+	"[INPUT | -- COMMAND...]",
+	"Watch the busiest functions: live, from 'perf record -o -', or in a file",
+	run,
+};

@@ -1,0 +1,19 @@
+/* The pages of `top`, and what its keys do. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "profile/profile.h"
+
+struct browser;
+
+/* Takes over the terminal. `quit` is called when the user has had enough, and may free it. */
+int browser_open(sd_event *loop, void (*quit)(void *context), void *context, struct browser **ret);
+/* Puts the terminal back. Accepts NULL. */
+void browser_free(struct browser *browser);
+
+/*
+ * Takes over a profile, and shows it now or when the user thaws the screen. `state` is a few words
+ * on the source, such as "live".
+ */
+void browser_show(struct browser *browser, struct profile *profile, const char *state);
