@@ -209,7 +209,7 @@ static bool count(struct counting *counting, char **command)
 	if ((uses_probes ? host_require(&sampling->sampler) : preload_prepare(&counting->preload)) <
 		    0 ||
 	    sampling_launch(sampling, command) < 0 || sampling_stop_on_hangup(sampling) < 0 ||
-	    calls_init(&counting->calls) < 0 ||
+	    calls_init(&counting->calls, &sampling->naming) < 0 ||
 	    timer_init(&counting->heartbeat, sampling->loop, on_heartbeat, counting) < 0 ||
 	    (uses_probes && set_probes(counting) < 0))
 		return false;
@@ -266,6 +266,7 @@ static int run(int argc, char **argv)
 		{ "Output (text, on standard output)", output_options, &counting.outputs },
 		{ "Scope of --probe (COMMAND, or else everything)", probe_scope_options,
 		  &counting },
+		{ "Names", naming_options, &counting.sampling.naming },
 		{ "Host", host_options, &counting.sampling },
 		{ 0 },
 	};

@@ -19,13 +19,14 @@ static int out_of_memory(void)
 	return log_error(-ENOMEM, "cannot hold the counts: %m");
 }
 
-int calls_init(struct calls *calls)
+int calls_init(struct calls *calls, const struct naming *naming)
 {
 	static const struct profile_type type = { "calls", "count" };
 	int r = sd_event_new(&calls->loop);
 
 	if (r >= 0)
-		r = modules_new(calls->loop, &(struct modules_config){ OWN_EXECUTABLE },
+		r = modules_new(calls->loop,
+				&(struct modules_config){ OWN_EXECUTABLE, .naming = *naming },
 				&calls->modules);
 	if (r >= 0)
 		r = profile_new(&type, 1, &calls->profile);

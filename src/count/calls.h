@@ -35,7 +35,7 @@ struct calls {
 };
 
 /* All of these log why they fail. */
-int calls_init(struct calls *calls);
+int calls_init(struct calls *calls, const struct naming *naming);
 void calls_release(struct calls *calls);
 
 /*

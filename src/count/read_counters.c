@@ -130,7 +130,7 @@ int counters_read(struct input *input)
 int calls_read(struct input *input, int (*add)(struct calls *calls, struct input *input))
 {
 	CLEANUP(calls_release) struct calls calls = { 0 };
-	int r = calls_init(&calls);
+	int r = calls_init(&calls, &(struct naming){ 0 });
 
 	if (r == 0)
 		r = add(&calls, input);
