@@ -58,21 +58,18 @@ static bool check_host(const struct sampler_options *options)
 	return good;
 }
 
-static bool check_sampling(sd_event *loop, const struct sampler_options *sampler)
+static bool check_sampling(const struct sampler_options *sampler)
 {
-	struct sample_stats trial;
+	struct trial trial;
+	const char *problem = trial_run(sampler, &trial);
 	char detail[128];
 
-	if (trial_run(loop, sampler, &trial) < 0)
-		return print_verdict(BAD, "sampling",
-				     "it cannot be started; the cause is on standard error");
-	if (!trial.samples)
-		return print_verdict(BAD, "sampling", TRIAL_NO_SAMPLES);
+	if (problem)
+		return print_verdict(BAD, "sampling", problem);
 	snprintf(detail, sizeof(detail),
-		 "%" PRIu64 " of %" PRIu64 " trial samples had a whole stack%s",
-		 trial.by_stop[STOP_ROOT], trial.samples,
-		 trial.by_stop[STOP_ROOT] ? "" : "; --verbose shows why");
-	return print_verdict(trial.by_stop[STOP_ROOT] ? GOOD : BAD, "sampling", detail);
+		 "%" PRIu64 " of %" PRIu64 " trial samples had a whole stack%s", trial.complete,
+		 trial.samples, trial.complete ? "" : "; --verbose shows why");
+	return print_verdict(trial.complete ? GOOD : BAD, "sampling", detail);
 }
 
 struct process_check {
@@ -169,8 +166,7 @@ static int run(int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 
-	bool good =
-		check_host(&sampling.sampler) && check_sampling(sampling.loop, &sampling.sampler);
+	bool good = check_host(&sampling.sampler) && check_sampling(&sampling.sampler);
 
 	for (size_t i = 0; i < sampling.pids.count; i++)
 		good &= check_process(&sampling, sampling.pids.items[i]);

@@ -236,17 +236,18 @@ static bool open_control(struct service *service)
 /* A service manager must not be told that all is well by a daemon that collects nothing. */
 static bool report_ready(const struct sampling *sampling)
 {
-	struct sample_stats trial;
+	struct trial trial;
 
 	if (!getenv("NOTIFY_SOCKET"))
 		return true;
-	if (trial_run(sampling->loop, &sampling->sampler, &trial) < 0)
-		return false;
-	if (!trial.samples) {
-		(void)log_error(0, TRIAL_NO_SAMPLES);
+
+	const char *problem = trial_run(&sampling->sampler, &trial);
+
+	if (problem) {
+		(void)log_error(0, "%s", problem);
 		return false;
 	}
-	if (!trial.by_stop[STOP_ROOT])
+	if (!trial.complete)
 		log_warning(0, "no trial sample had a whole stack; see 'pilotlight check'");
 	sd_event_set_watchdog(sampling->loop, true);
 	sd_notify(false, "READY=1");

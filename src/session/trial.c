@@ -1,57 +1,58 @@
+/* The trial stands on the public API alone, as any other program would. */
 #include "session/trial.h"
 
 #include "base/clock.h"
-#include "session/session.h"
+#include "session/api.h"
 
 #define TRIAL_FREQUENCY 499
+#define TRIAL_TABLE_MEMORY (4 * MIB)
 #define TRIAL_SAMPLES 20
 #define TRIAL_LIMIT (5 * SECOND)
+#define SPIN (SECOND * 2 * TRIAL_SAMPLES / TRIAL_FREQUENCY) /* of CPU time */
 
-static void on_profile(void *finished, UNUSED const struct profile *profile)
+static bool start(const struct sampler_options *host, struct pilotlight_session **ret)
 {
-	*(bool *)finished = true;
+	CLEANUP(pilotlight_options_freep) struct pilotlight_options *options = NULL;
+
+	if (pilotlight_options_new(&options) < 0)
+		return false;
+	pilotlight_options_allow_unsafe_kernel(options, host->allow_unsafe_kernel);
+	return pilotlight_options_set_btf(options, host->btf) == 0 &&
+	       pilotlight_options_set_frequency(options, TRIAL_FREQUENCY) == 0 &&
+	       pilotlight_options_set_table_memory(options, TRIAL_TABLE_MEMORY) == 0 &&
+	       pilotlight_options_add_pid(options, getpid()) == 0 &&
+	       pilotlight_start(options, ret) == 0;
 }
 
-static void spin_until_sampled(const struct session *session)
+/* Mostly in user mode: only the CPU's clock takes a system call to read. */
+static void spin(void)
 {
-	struct session_stats stats = { 0 };
-
-	for (uint64_t end = clock_now() + TRIAL_LIMIT;
-	     stats.samples.samples < TRIAL_SAMPLES && clock_now() < end;) {
-		/* Ticks that fall in our own calls to BPF are skipped, so spin between them. */
-		for (uint64_t pause = clock_now() + 5 * MILLISECOND; clock_now() < pause;)
+	for (uint64_t end = clock_read(CLOCK_THREAD_CPUTIME_ID) + SPIN;
+	     clock_read(CLOCK_THREAD_CPUTIME_ID) < end;)
+		for (uint64_t pause = clock_now() + MILLISECOND; clock_now() < pause;)
 			continue;
-		session_get_stats(session, &stats);
-	}
 }
 
-int trial_run(sd_event *loop, const struct sampler_options *sampler, struct sample_stats *ret)
+const char *trial_run(const struct sampler_options *host, struct trial *ret)
 {
-	CLEANUP(session_freep) struct session *session = NULL;
-	struct session_options options = { .sampler = *sampler };
-	struct session_stats stats;
-	pid_t self = getpid();
-	bool finished = false;
+	CLEANUP(pilotlight_stopp) struct pilotlight_session *session = NULL;
+	struct trial trial = { 0 };
 
-	options.sampler.frequency = TRIAL_FREQUENCY;
-	options.sampler.table_memory = 4 * MIB;
-	options.sampler.scope = (struct scope){ .pids = &self, .pid_count = 1 };
+	if (!start(host, &session))
+		return pilotlight_error();
+	for (uint64_t end = clock_now() + TRIAL_LIMIT;
+	     trial.samples < TRIAL_SAMPLES && clock_now() < end;) {
+		CLEANUP(pilotlight_profile_freep) struct pilotlight_profile *profile = NULL;
 
-	int r = session_start(loop, &options, &session);
-
-	if (r < 0)
-		return r;
-	spin_until_sampled(session);
-	session_stop(session);
-	r = session_collect(session, &(struct collection_request){ .is_window = true,
-								   .patience = TRIAL_LIMIT,
-								   .done = on_profile,
-								   .context = &finished });
-	if (r < 0)
-		return r;
-	while (!finished && sd_event_run(loop, UINT64_MAX) >= 0)
-		continue;
-	session_get_stats(session, &stats);
-	*ret = stats.samples;
-	return 0;
+		spin();
+		if (pilotlight_take(session, &profile) < 0)
+			return pilotlight_error();
+		for (int outcome = PILOTLIGHT_COMPLETE; outcome <= PILOTLIGHT_LOST; outcome++)
+			trial.samples += pilotlight_profile_count(profile, outcome);
+		trial.complete += pilotlight_profile_count(profile, PILOTLIGHT_COMPLETE);
+	}
+	if (!trial.samples)
+		return "the CPU clock event opens but never fires; check the hypervisor's timers";
+	*ret = trial;
+	return NULL;
 }
