@@ -11,20 +11,25 @@ import signal
 
 import harness
 import pprof
-from harness import BUILD, PID_NAMESPACE, PILOTLIGHT, output_of, program
+from harness import BUILD, PID_NAMESPACE, PILOTLIGHT, PROGRAMS, built, output_of, program
 
 INSTRUMENT = "-finstrument-functions"
 COMPILERS = "gcc", "clang"
 
 
-def counted(*flags, compiler="gcc"):
+def compiled(source, name, compiler, *flags):
     # -Os packs the tiny functions side by side.
-    return program("counted.c", "-Os", "-g", *flags, compiler=compiler)
+    return built(name, [PROGRAMS / source],
+                 lambda path: [compiler, "-Os", "-g", "-pthread", "-o", path, source, *flags])
+
+
+def counted(*flags, compiler="gcc"):
+    return compiled("counted.c", "counted", compiler, *flags)
 
 
 def plugins(*flags, compiler="gcc"):
-    return [program("counted_plugin.c", "-shared", "-fPIC", f"-DWORK=hit_{word}", *flags,
-                    name=f"lib{word}.so", compiler=compiler) for word in ("one", "two")]
+    return [compiled("counted_plugin.c", f"lib{word}.so", compiler, "-shared", "-fPIC",
+                     f"-DWORK=hit_{word}", *flags) for word in ("one", "two")]
 
 
 def plain(n):
