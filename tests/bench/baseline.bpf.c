@@ -9,7 +9,7 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* The one process in scope, as the loader's pid namespace numbers it. */
+/* The process in scope, as the loader's pid namespace numbers it; 0 for all of that namespace. */
 const volatile __u64 scope[3] = { 0 }; /* the namespace's device and inode, and the pid */
 
 struct {
@@ -34,7 +34,7 @@ int on_sample(void *context)
 	__u64 user_bytes;
 
 	if (bpf_get_ns_current_pid_tgid(scope[0], scope[1], &task, sizeof(task)) ||
-	    task.tgid != scope[2])
+	    (scope[2] && task.tgid != scope[2]))
 		return 0;
 	sample = bpf_map_lookup_elem(&scratch, &zero);
 	if (!sample)
@@ -55,5 +55,13 @@ int on_sample(void *context)
 	bpf_ringbuf_output(&samples, sample,
 			   offsetof(struct baseline_sample, addresses) + kernel_bytes + user_bytes,
 			   BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
+/* The floor: what a tick costs before a profiler has done anything. */
+SEC("perf_event")
+int on_nothing(void *context)
+{
+	(void)context;
 	return 0;
 }

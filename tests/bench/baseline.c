@@ -1,6 +1,6 @@
 /*
  * Runs baseline.bpf.c on every CPU until a line arrives on standard input, and then prints the
- * number of samples and their mean depth. Usage: baseline OBJECT PID FREQUENCY
+ * number of samples and their mean depth. Usage: baseline OBJECT PID FREQUENCY [PROGRAM]
  */
 #include <bpf/libbpf.h>
 #include <linux/perf_event.h>
@@ -60,17 +60,17 @@ int main(int argc, char **argv)
 	struct bpf_object *object;
 	struct ring_buffer *ring;
 
-	REQUIRE(argc == 4);
+	REQUIRE(argc == 4 || argc == 5);
 	object = load(argv[1], number_from(argv[2]));
 	ring = ring_buffer__new(bpf_object__find_map_fd_by_name(object, "samples"), count_sample,
 				NULL, NULL);
 	REQUIRE(ring);
-	attach(bpf_object__find_program_by_name(object, "on_sample"), number_from(argv[3]));
+	attach(bpf_object__find_program_by_name(object, argv[4] ? argv[4] : "on_sample"),
+	       number_from(argv[3]));
 	fputs("started\n", stderr);
 
 	while (poll(&input, 1, DRAIN_MILLISECONDS) == 0)
 		ring_buffer__consume(ring);
-	REQUIRE(sample_count > 0);
-	printf("%lu %lu\n", sample_count, frame_count / sample_count);
+	printf("%lu %lu\n", sample_count, sample_count ? frame_count / sample_count : 0);
 	return 0;
 }

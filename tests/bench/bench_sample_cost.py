@@ -7,31 +7,20 @@ whole run time is charged to the share of the ticks that fell in the workload.
 """
 
 import contextlib
-import ctypes
 import json
 import os
 import pathlib
 import re
-import statistics
 import tempfile
 import time
 
 from harness import BUILD, Process, Recorder, output_of, program
+from meter import enable_statistics, spread
 from workloads import cpu_seconds_of
 
-SYS_BPF = 321
-BPF_ENABLE_STATS = 32
 FLOORS = 64
 # frequency: (rounds, seconds of warm-up, seconds measured)
 PLANS = {997: (9, 0.7, 1), 19: (7, 1.5, 4)}
-
-
-def enable_statistics():
-    """They stay on while this process lives, and no sysctl is changed."""
-    libc = ctypes.CDLL(None, use_errno=True)
-    run_time = ctypes.c_uint32(0)
-    if libc.syscall(SYS_BPF, BPF_ENABLE_STATS, ctypes.byref(run_time), 4) < 0:
-        raise SystemExit(f"cannot enable BPF statistics: {os.strerror(ctypes.get_errno())}")
 
 
 def sampler_info(process):
@@ -84,10 +73,6 @@ def with_frame_pointers(workload, frequency, stem):
     return cost
 
 
-def spread(values):
-    return f"{statistics.median(values):6.2f} ({min(values):.2f}-{max(values):.2f})"
-
-
 def main():
     enable_statistics()
     print(f"BPF run time a sample, in microseconds, under {FLOORS} functions: median (range)")
@@ -101,7 +86,7 @@ def main():
                      for _ in range(rounds)]
             ours, theirs = zip(*pairs)
             print(f"{frequency:5}  {rounds:6}  {spread(ours):<22}{spread(theirs):<22}"
-                  f"{spread([a / b for a, b in pairs]).strip()}", flush=True)
+                  f"{spread([a / b for a, b in pairs])}", flush=True)
 
 
 if __name__ == "__main__":

@@ -31,11 +31,15 @@ class Message:
         position = 0
         while position < len(data):
             key, position = read_varint(data, position)
-            value, position = read_varint(data, position)
+            if key & 7 == 1:
+                value = int.from_bytes(data[position:position + 8], "little")
+                position += 8
+            else:
+                value, position = read_varint(data, position)
             if key & 7 == 2:
                 value, position = data[position:position + value], position + value
-            elif key & 7:
-                raise ValueError(f"pprof has no field of wire type {key & 7}")
+            elif key & 7 > 2:
+                raise ValueError(f"no field of wire type {key & 7} is expected")
             self.fields[key >> 3].append(value)
         if position != len(data):
             raise ValueError("the message is cut short")
