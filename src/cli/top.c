@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "cli/commands.h"
+#include "cli/recording.h"
 #include "cli/sampling.h"
 #include "cli/sources.h"
 #include "cli/top_display.h"
@@ -15,6 +16,7 @@
 #define SHORTEST_INTERVAL (100 * MILLISECOND)
 #define FIRST_GLIMPSE (500 * MILLISECOND) /* a screen does not stay blank for a whole interval */
 #define PATIENCE (5 * SECOND)		  /* for a window's stacks and names */
+#define WRITER_GRACE (5 * SECOND)	  /* for perf to finish, after a Ctrl-C that it got too */
 
 struct top {
 	struct sampling sampling;
@@ -31,8 +33,9 @@ struct top {
 	struct timer refresh;
 	uint64_t next_refresh;
 
-	/* Of an input, which has no session to apply --comm and --module. */
-	ARRAY(struct label_rule) rules;
+	/* Of an input. */
+	struct recording_choices recording;
+	ARRAY(struct label_rule) rules; /* there is no session to apply --comm and --module */
 	struct filter filter;
 };
 
@@ -76,19 +79,24 @@ static void show(struct top *top, const struct profile *window, const char *stat
 	}
 }
 
-static void on_deadline(void *sampling)
+static void on_deadline(void *context)
 {
-	sampling_stop(sampling);
+	struct top *top = context;
+
+	if (top->session)
+		sampling_stop(&top->sampling);
+	else
+		quit(top);
 }
 
-/* Runs the loop until `finished`. `stop` is for a signal, -d or the end of COMMAND. */
+/* Runs the loop until `finished`. `stop` becomes that of struct sampling. */
 static bool watch(struct top *top, void (*stop)(void *context))
 {
 	struct sampling *sampling = &top->sampling;
 
 	sampling->stop = stop;
 	sampling->context = top;
-	if (timer_init(&top->deadline, sampling->loop, on_deadline, sampling) < 0)
+	if (timer_init(&top->deadline, sampling->loop, on_deadline, top) < 0)
 		return false;
 	timer_set(&top->deadline, top->duration ? clock_now() + top->duration : NEVER);
 	return sampling_run(sampling) && !top->failed;
@@ -177,7 +185,7 @@ static bool watch_live(struct top *top)
 
 static bool watch_file(struct top *top, char *path)
 {
-	struct sources sources = { &path, 1, { 0, NEVER } };
+	struct sources sources = { &path, 1, { 0, NEVER }, .recording = &top->recording };
 	CLEANUP(profile_freep) struct profile *profile = NULL;
 	bool is_private;
 
@@ -187,6 +195,68 @@ static bool watch_file(struct top *top, char *path)
 		return false;
 	show(top, profile, "recorded");
 	return top->has_screen ? watch(top, quit) : !top->failed;
+}
+
+static int on_stream_window(void *context, const struct perf_reader *reader,
+			    const struct profile *window)
+{
+	struct top *top = context;
+
+	top->display.lost = reader->lost_samples;
+	if (!top->sampling.finished)
+		show(top, window, "from perf");
+	return 0;
+}
+
+/* A screen stays, for the user to look at. */
+static void on_stream_end(void *context, int error)
+{
+	struct top *top = context;
+
+	top->failed |= error < 0;
+	if (top->has_screen && !top->failed)
+		browser_set_state(top->display.browser, "ended");
+	else
+		quit(top);
+}
+
+static void stop_stream(void *context)
+{
+	struct top *top = context;
+
+	timer_set(&top->deadline, top->has_screen ? 0 : clock_now() + WRITER_GRACE);
+}
+
+static bool watch_stream(struct top *top, const char *path)
+{
+	CLEANUP(input_close)
+	struct input input = { .to = NEVER, .step = top->interval, .recording = &top->recording };
+	CLEANUP(replay_freep) struct replay *replay = NULL;
+
+	if (input_open(&input, path) < 0)
+		return false;
+	if (!perf_recognise(input.bytes.data, input.bytes.size)) {
+		input_error(&input, -EINVAL, "%s; a pipe must come from 'perf record -o -'",
+			    input.bytes.size ? "it is not perf.data" : "it is empty");
+		return false;
+	}
+
+	struct replay_options options = recording_replay_options(&input);
+
+	options.on_window = on_stream_window;
+	options.on_end = on_stream_end;
+	options.context = top;
+	return sampling_launch(&top->sampling, NULL) >= 0 &&
+	       replay_start(top->sampling.loop, &options, &replay) >= 0 && open_display(top) >= 0 &&
+	       watch(top, stop_stream);
+}
+
+static bool is_stream(const char *path)
+{
+	struct stat status;
+
+	return (text_equal(path, "-") ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0 &&
+	       (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
 static bool watch_input(struct top *top, char *path)
@@ -200,7 +270,8 @@ static bool watch_input(struct top *top, char *path)
 	top->filter = (struct filter){ top->rules.items, top->rules.count, sampling->modules.items,
 				       sampling->modules.count };
 	top->display.filter = &top->filter;
-	return watch_file(top, path);
+	top->recording.naming = sampling->naming;
+	return is_stream(path) ? watch_stream(top, path) : watch_file(top, path);
 }
 
 static int check_input(const struct sampling *sampling, const struct operands *operands)
@@ -233,6 +304,7 @@ static int run(int argc, char **argv)
 		{ "Options", top_options, &top },
 		{ NULL, sampling_options, &top.sampling },
 		{ "Scope (COMMAND, or else everything)", scope_options, &top.sampling },
+		{ "perf.data as INPUT", recording_options, &top.recording },
 		{ "Names", naming_options, &top.sampling.naming },
 		{ "Host", host_options, &top.sampling },
 		{ 0 },
@@ -244,6 +316,8 @@ static int run(int argc, char **argv)
 		return status;
 	if (top.interval < SHORTEST_INTERVAL)
 		return usage_error(&top_command, "--interval must be at least 100ms");
+	if (!operands.count && (top.recording.event || top.recording.root))
+		return usage_error(&top_command, "--event and --root need perf.data as INPUT");
 	top.has_screen = top.sampling.child.has_no_terminal = screen_is_possible();
 	status = operands.count ? check_input(&top.sampling, &operands)
 				: sampling_prepare(&top.sampling, &top_command, &operands);

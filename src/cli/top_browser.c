@@ -438,11 +438,16 @@ void browser_free(struct browser *browser)
 	free(browser);
 }
 
-void browser_show(struct browser *browser, struct profile *profile, const char *state)
+void browser_show(struct browser *browser, struct profile *profile)
 {
 	profile_free(browser->waiting);
 	browser->waiting = profile;
-	browser->state = phrase_format(" %s ", state);
 	take_waiting_profile(browser);
+	screen_update();
+}
+
+void browser_set_state(struct browser *browser, const char *state)
+{
+	browser->state = phrase_format(" %s ", state);
 	screen_update();
 }

@@ -12,8 +12,7 @@ int browser_open(sd_event *loop, void (*quit)(void *context), void *context, str
 /* Puts the terminal back. Accepts NULL. */
 void browser_free(struct browser *browser);
 
-/*
- * Takes over a profile, and shows it now or when the user thaws the screen. `state` is a few words
- * on the source, such as "live".
- */
-void browser_show(struct browser *browser, struct profile *profile, const char *state);
+/* Takes over a profile, and shows it now or when the user thaws the screen. */
+void browser_show(struct browser *browser, struct profile *profile);
+/* A few words on the source, such as "live". */
+void browser_set_state(struct browser *browser, const char *state);

@@ -81,17 +81,26 @@ static int print_tables(const struct profile *profile)
 	return fflush(stdout) == 0 ? r : last_error();
 }
 
-int display_add(struct display *display, const struct profile *window, const char *state)
+static int show_history(struct display *display, const char *state)
 {
 	CLEANUP(profile_freep) struct profile *sum = NULL;
 	struct phrase with_losses = phrase_format("%s, %" PRIu64 " lost", state, display->lost);
-	int r = remember(display, window);
+	int r = 0;
 
 	for (size_t i = 0; r == 0 && i < display->history.count; i++)
 		r = profile_merge(&sum, display->history.items[i], &(struct merge_options){ 0 });
-	if (r == 0 && display->browser)
-		browser_show(display->browser, TAKE(sum), display->lost ? with_losses.text : state);
-	else if (r == 0)
-		r = print_tables(sum);
+	if (r < 0 || !sum)
+		return r;
+	if (!display->browser)
+		return print_tables(sum);
+	browser_show(display->browser, TAKE(sum));
+	browser_set_state(display->browser, display->lost ? with_losses.text : state);
+	return 0;
+}
+
+int display_add(struct display *display, const struct profile *window, const char *state)
+{
+	int r = remember(display, window) ?: show_history(display, state);
+
 	return r < 0 && r != -EPIPE ? log_error(r, "cannot show the profile: %m") : r;
 }

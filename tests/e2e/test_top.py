@@ -230,6 +230,52 @@ class Live(harness.TestCase):
         terminal.expect("status 130", absent=["FUNCTION"])
 
 
+class FromPerf(harness.TestCase):
+    # The second function is compiled only once the test has seen the first.
+    SCRIPT = '''
+        function earlyLoop() { let sum = 0; for (let i = 0; i < 1e7; i++) sum ^= i; return sum; }
+        function lateLoop() { let sum = 1; for (let i = 0; i < 1e7; i++) sum ^= i; return sum; }
+        const exists = require("fs").existsSync;
+        require("fs").writeFileSync("pid", String(process.pid));
+        while (!exists("late")) earlyLoop();
+        while (!exists("end")) lateLoop();
+    '''
+
+    @staticmethod
+    def perf(*command):
+        return shlex.join(words("perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", 199, "-g",
+                                "--no-buffering", "-o", "-", "--", *command))
+
+    def test_a_stream_is_shown_as_it_comes_with_jit_names_and_keys(self):
+        perf = self.perf("node", "--perf-basic-prof", "-e", self.SCRIPT)
+        terminal = Terminal(self, f"{perf} | {top('-', '--interval', '200ms')}")
+        terminal.expect("from perf", r"\[jit\] .*earlyLoop")
+        self.addCleanup(os.unlink, f"/tmp/perf-{(self.folder / 'pid').read_text()}.map")
+        (self.folder / "late").touch()
+        terminal.expect(r"\[jit\] .*lateLoop")
+        (self.folder / "end").touch()
+        terminal.expect("ended")
+        terminal.press("2")
+        terminal.expect(r"PROCESS\n.* node$")
+        terminal.press("q")
+        terminal.expect("status 0")
+
+    def test_plain_tables_hold_every_sample_that_perf_finds(self):
+        output_of("sh", "-c", self.perf(program("named.c"), 600) + " > stream", cwd=self.folder)
+        expected = output_of("sh", "-c", "perf script -i - -F tid -G < stream", cwd=self.folder)
+        for script, tables in (f"cat stream | {top('-', '--interval', '100ms')}", 4), \
+                (top("stream"), 1):
+            text = output_of("sh", "-c", script, cwd=self.folder)
+            counts = [int(count) for count in re.findall(r"\((\d+) samples\)", text)]
+            self.assertGreaterEqual(len(counts), tables)
+            self.assertEqual(sum(counts), len(expected.split()))
+            self.assertRegex(text, r"named +spin\n")
+
+    def test_a_pipe_of_anything_else_is_refused(self):
+        self.assert_refused(self.pilotlight("top", "-", input=STACKS), 1, "not perf.data")
+        self.assert_refused(self.pilotlight("top", "-", input=""), 1, "empty")
+
+
 class Plain(WithStacks):
     def test_each_sample_is_in_the_tables_of_one_interval(self):
         result = self.pilotlight("top", "--interval", "200ms", "-F", 997, "--stats", "stats.json",
@@ -266,6 +312,7 @@ class Plain(WithStacks):
         for arguments, status, pattern in [
                 (["--interval", "1ms"], 2, "at least 100ms"),
                 (["known.folded", "-p", 1], 2, "only --comm and --module"),
+                (["--event", "cycles"], 2, "need perf.data"),
                 (["make", "all"], 2, "goes after '--'"),
                 (["missing"], 1, "missing: No such file")]:
             self.assert_refused(self.pilotlight("top", *arguments), status, pattern)
