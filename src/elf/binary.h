@@ -8,6 +8,7 @@
 #include <gelf.h>
 
 #include "base/buffer.h"
+#include "base/reader.h"
 #include "elf/layout.h"
 
 struct binary {
@@ -18,6 +19,7 @@ struct binary {
 	GElf_Phdr *segments; /* each p_filesz cut to what the file holds */
 	size_t segment_count;
 	struct layout layout;
+	struct reader debug_frame; /* a separate debug file's, if the caller has one; borrowed */
 };
 
 /*

@@ -126,25 +126,25 @@ static void on_candidate(void *context, struct message *reply)
 	search->handler(module, &(struct name_source){ search->envelope, device });
 }
 
-static int ask_opener(struct module *module)
+int debug_files_ask(struct module *module, const struct debug_link *link, const char *origin,
+		    uint64_t skip, reply_handler *handler, void *context)
 {
 	const struct debug_folders *folders = &module->registry->config.naming.debug_folders;
-	const struct debug_search *search = module->debug.search;
 	const struct recorded_files *recorded = module->registry->config.recorded;
 	struct locator at = recorded ? (struct locator){ 0 } : module->file.locator;
-	struct debug_request request = { at.pid, at.tid, module->identity.inode, search->passed };
+	struct debug_request request = { at.pid, at.tid, module->identity.inode, skip };
 	struct buffer body = { 0 };
 
 	buffer_append(&body, &request, sizeof(request));
-	buffer_append(&body, &search->link, sizeof(search->link));
+	buffer_append(&body, link, sizeof(*link));
 	buffer_append_string(&body, recorded ? recorded->root : NULL);
 	buffer_append_string(&body, module->path);
-	buffer_append_string(&body, search->origin);
+	buffer_append_string(&body, origin);
 	for (size_t i = 0; i < MAX(folders->count, 1); i++)
 		buffer_append_string(&body, folders->count ? folders->paths[i] : DEBUG_DIRECTORY);
 	/* The search crosses file systems, so a stall cannot be blamed on the module's. */
-	return helper_ask(module->registry->opener, REQUEST_DEBUG_FILE, &body, -1, on_candidate,
-			  module);
+	return helper_ask(module->registry->opener, REQUEST_DEBUG_FILE, &body, -1, handler,
+			  context);
 }
 
 void debug_files_find(struct module *module, const struct debug_link *link, source_handler *handler)
@@ -172,7 +172,9 @@ void debug_files_find(struct module *module, const struct debug_link *link, sour
 		return;
 	}
 
-	int r = search->offered_download ? -ENOENT : ask_opener(module);
+	int r = search->offered_download ? -ENOENT
+					 : debug_files_ask(module, &search->link, search->origin,
+							   search->passed, on_candidate, module);
 
 	if (r < 0)
 		offer_download(module, r);

@@ -19,6 +19,10 @@ bool debug_files_accepted(struct module *module);
 void debug_files_failed(struct module *module, int error);
 void debug_files_end_search(struct module *module);
 
+/* Asks the opener for one candidate, after `skip` paths. See REQUEST_DEBUG_FILE. */
+int debug_files_ask(struct module *module, const struct debug_link *link, const char *origin,
+		    uint64_t skip, reply_handler *handler, void *context);
+
 /* Whether a profile should wait for a download. */
 bool debug_files_awaited(const struct module *module);
 void debug_files_release(struct module *module);

@@ -35,6 +35,7 @@ struct module_table {
 	enum {
 		TABLE_ABSENT,
 		TABLE_BUILDING,
+		TABLE_REBUILDING, /* after a search for a debug file */
 		TABLE_READY,
 		TABLE_FAILED
 	} state;

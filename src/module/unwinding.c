@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "module/debug_frame.h"
 #include "module/file.h"
 
 #define RETRY_PAUSE (2 * SECOND)
@@ -64,30 +65,65 @@ static void table_fail(struct module *module, int error)
 	};
 }
 
-static int table_accept(struct module *module, struct buffer *body)
+static void table_accept(struct module *module, struct buffer *reply, size_t size)
 {
-	struct reader reply = reader_of(body->data, body->size);
-	struct table view = { (const void *)body->data, body->size - sizeof(struct layout) };
+	void *words = buffer_take(reply).data;
+	void *shrunk = realloc(words, size);
 
-	reader_seek(&reply, view.size);
-	if (!module_set_layout(module, &reply) || !table_valid(view))
-		return -EBADMSG;
-	make_room(module->registry, view.size);
-	table_keep(module, view);
-	buffer_take(body);
+	make_room(module->registry, size);
+	table_keep(module, (struct table){ shrunk ? shrunk : words, size });
 	module->registry->tables_compiled++;
-	return 0;
+	log_debug(0, "table of %s: %zu bytes", module->path, size);
+}
+
+static reply_handler on_table;
+
+/* `debug_frame` is NULL until one has been looked for. */
+static void table_ask(struct module *module, const struct buffer *debug_frame)
+{
+	struct module_question question = { module->registry->table_worker, REQUEST_TABLE,
+					    .handler = on_table, .context = module };
+
+	buffer_append(&question.body, &(uint8_t){ debug_frame != NULL }, 1);
+	if (debug_frame)
+		buffer_append(&question.body, debug_frame->data, debug_frame->size);
+	module->table =
+		(struct module_table){ .state = debug_frame ? TABLE_REBUILDING : TABLE_BUILDING };
+
+	int r = module_ask(module, &question);
+
+	if (r < 0)
+		table_fail(module, r);
+}
+
+static void on_debug_frame(struct module *module, const struct buffer *section)
+{
+	table_ask(module, section);
+	if (module->table.state == TABLE_FAILED)
+		waiters_wake(&module->waiters);
 }
 
 static void on_table(void *context, struct message *reply)
 {
 	struct module *module = context;
-	int r = reply->code ? reply->code : table_accept(module, &reply->body);
+	struct reader body = reader_of(reply->body.data, reply->body.size);
+	struct debug_link link;
+	struct table view = { (const void *)body.data,
+			      body.size - sizeof(struct layout) - sizeof(link) };
 
-	if (r < 0)
-		table_fail(module, r);
-	else
-		log_debug(0, "table of %s: %zu bytes", module->path, module->table.view.size);
+	reader_seek(&body, view.size);
+
+	bool is_valid = module_set_layout(module, &body) && table_valid(view);
+
+	reader_copy(&body, &link, sizeof(link));
+	if (reply->code < 0 || !is_valid) {
+		table_fail(module, reply->code < 0 ? reply->code : -EBADMSG);
+	} else if (link.kind == DEBUG_LINK_SEPARATE && module->table.state == TABLE_BUILDING) {
+		debug_frame_find(module, &link, on_debug_frame);
+		return;
+	} else {
+		table_accept(module, &reply->body, view.size);
+	}
 	waiters_wake(&module->waiters);
 }
 
@@ -100,16 +136,8 @@ enum stop module_rule(struct module *module, uint64_t offset, struct rule *ret)
 		return WALK_ON;
 	}
 	if (table->state == TABLE_ABSENT ||
-	    (table->state == TABLE_FAILED && table->retry_at < clock_now())) {
-		int r = module_ask(module, &(struct module_question){
-						   module->registry->table_worker, REQUEST_TABLE,
-						   .handler = on_table, .context = module });
-
-		if (r < 0)
-			table_fail(module, r);
-		else
-			table->state = TABLE_BUILDING;
-	}
+	    (table->state == TABLE_FAILED && table->retry_at < clock_now()))
+		table_ask(module, NULL);
 	return table->state == TABLE_FAILED ? table->failure : STOP_TABLE_PENDING;
 }
 

@@ -294,7 +294,9 @@ static int load_eh_frame(struct cfi *cfi, const struct binary *binary)
 
 static int load_debug_frame(struct cfi *cfi, const struct binary *binary)
 {
-	if (binary_read_section(binary, ".debug_frame", &cfi->bytes) == -ENOMEM)
+	if (binary->debug_frame.size)
+		buffer_append(&cfi->bytes, binary->debug_frame.data, binary->debug_frame.size);
+	else if (binary_read_section(binary, ".debug_frame", &cfi->bytes) == -ENOMEM)
 		return -ENOMEM;
 	cfi->bytes.size = MIN(cfi->bytes.size, MAX_CFI_BYTES);
 	return index_records(cfi, &binary->layout, true);

@@ -19,7 +19,8 @@ enum request_type {
 	REQUEST_PERF_MAP,   /* runtime_facts, perhaps that /tmp -> file_identity, and an envelope */
 
 	/* To the table worker. */
-	REQUEST_TABLE,	   /* nothing -> table, layout */
+	REQUEST_TABLE, /* u8 is_final, a .debug_frame or nothing -> table, layout, debug_link */
+	REQUEST_DEBUG_FRAME, /* debug_link -> that section; -ESTALE if this is not the file */
 	REQUEST_STEP,	   /* step_request, the stack's bytes -> registers, or nothing at a root */
 	REQUEST_CODE,	   /* u64 offset -> the 8 bytes there */
 	REQUEST_FUNCTIONS, /* glob -> layout, function_extent... */

@@ -6,8 +6,6 @@
 #include "base/text.h"
 #include "worker/confine.h"
 
-#define MAX_REQUEST (4 * MIB)
-
 static int handle(const struct role *role, const struct message *request, struct message *reply)
 {
 	struct reader body = reader_of(request->body.data, request->body.size);

@@ -8,6 +8,7 @@
 /* A helper is the pilotlight executable, run as `pilotlight HELPER_ARGUMENT ROLE`. */
 #define HELPER_ARGUMENT "--helper"
 #define HELPER_SOCKET STDIN_FILENO
+#define MAX_REQUEST (4 * MIB)
 /* Even after an upgrade has replaced the file, this is the build that we are running. */
 #define OWN_EXECUTABLE "/proc/self/exe"
 

@@ -1,6 +1,7 @@
 /* The worker that unwinding waits for. */
 #include "base/clock.h"
 #include "bpf/table.h"
+#include "symbol/debug_link.h"
 #include "symbol/functions.h"
 #include "unwind/compile.h"
 #include "unwind/foreign.h"
@@ -8,16 +9,53 @@
 
 #define KEPT_FILES 4
 
-static int compile_table(UNUSED struct reader *body, int file, struct message *reply)
+/* Padding alone leaves a few percent without a rule. */
+static bool is_poorly_covered(const struct layout *layout, const uint64_t *covered)
+{
+	uint64_t code = 0, with_rule = 0;
+
+	for (size_t i = 0; i < layout->segment_count; i++)
+		code += layout->segments[i].size;
+	for (size_t i = 0; i < UNWIND_SOURCES; i++)
+		with_rule += covered[i];
+	return with_rule < code - code / 4 && !covered[UNWIND_DEBUG_FRAME];
+}
+
+/* The link that follows the table is of no kind, unless a debug file might make a better one. */
+static int compile_table(struct reader *body, int file, struct message *reply)
 {
 	CLEANUP(binary_freep) struct binary *binary = NULL;
+	bool is_final = reader_u8(body);
+	uint64_t covered[UNWIND_SOURCES];
+	struct debug_link link = { DEBUG_LINK_NONE };
 	int r = binary_open(file, &binary);
 
-	if (r == 0)
-		r = unwind_compile(binary, &reply->body);
-	if (r == 0)
-		buffer_append(&reply->body, &binary->layout, sizeof(binary->layout));
-	return r;
+	if (r < 0)
+		return r;
+	binary->debug_frame = reader_slice(body, reader_left(body));
+	r = unwind_compile_counting(binary, &reply->body, covered);
+	if (r < 0)
+		return r;
+	if (!is_final && is_poorly_covered(&binary->layout, covered))
+		debug_link_to_separate(binary, &link);
+	buffer_append(&reply->body, &binary->layout, sizeof(binary->layout));
+	buffer_append(&reply->body, &link, sizeof(link));
+	return 0;
+}
+
+static int read_debug_frame(struct reader *body, int file, struct message *reply)
+{
+	CLEANUP(binary_freep) struct binary *binary = NULL;
+	struct debug_link link;
+
+	reader_copy(body, &link, sizeof(link));
+	link.build_id[sizeof(link.build_id) - 1] = link.name[sizeof(link.name) - 1] = '\0';
+	if (binary_open(file, &binary) < 0 || !debug_link_matches(&link, binary))
+		return -ESTALE;
+
+	int r = binary_read_section(binary, ".debug_frame", &reply->body);
+
+	return r == 0 && reply->body.size >= MAX_REQUEST ? -EFBIG : r;
 }
 
 /* Code that needs one foreign step needs it for every sample, and reading its CFI is the dear part.
@@ -93,10 +131,11 @@ static int list_functions(struct reader *body, int file, struct message *reply)
 const struct role table_role = {
 	.name = "tables",
 	.pipeline = 4,
-	.max_reply = TABLE_MAX_BYTES + sizeof(struct layout),
+	.max_reply = TABLE_MAX_BYTES + sizeof(struct layout) + sizeof(struct debug_link),
 	.deadline = 25 * SECOND,
 	.linger = 5 * SECOND,
 	.handlers = { [REQUEST_TABLE] = compile_table,
+		      [REQUEST_DEBUG_FRAME] = read_debug_frame,
 		      [REQUEST_STEP] = take_step,
 		      [REQUEST_CODE] = read_code,
 		      [REQUEST_FUNCTIONS] = list_functions },
