@@ -24,21 +24,26 @@ const struct cli_option recording_options[] = {
 	{ 0 },
 };
 
+struct naming recording_naming(const struct recording_choices *choices)
+{
+	struct naming naming = choices->naming;
+
+	naming.download_patience = DOWNLOAD_PATIENCE;
+	return naming;
+}
+
 struct replay_options recording_replay_options(const struct input *input)
 {
 	const struct recording_choices *choices = input->recording;
 
-	struct replay_options options = {
+	return (struct replay_options){
 		.source = { input->name, input->fd, &input->bytes, choices->event },
 		.root = choices->root,
-		.naming = choices->naming,
+		.naming = recording_naming(choices),
 		.from = input->from,
 		.to = input->to,
 		.step = input->step,
 	};
-
-	options.naming.download_patience = DOWNLOAD_PATIENCE;
-	return options;
 }
 
 static void ignore_once(UNUSED int number)

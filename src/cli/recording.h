@@ -14,6 +14,8 @@ struct recording_choices {
 /* Fills a struct recording_choices. */
 extern const struct cli_option recording_options[];
 
+/* The choices' naming, with the patience of a command that has no window to keep to. */
+struct naming recording_naming(const struct recording_choices *choices);
 /* The options that replay an open input, all but the callbacks. */
 struct replay_options recording_replay_options(const struct input *input);
 /* Runs a replay to its end, on a loop of its own. */

@@ -17,6 +17,7 @@
 #include "format/phrase.h"
 #include "format/pprof.h"
 #include "profile/merge.h"
+#include "session/namer.h"
 
 /* Inputs are known by their content, and the first reader that knows it gets it. */
 static const struct input_reader readers[] = {
@@ -41,6 +42,7 @@ struct loader {
 	const struct sources *sources;
 	struct input input; /* the one being read */
 	ARRAY(struct source) list;
+	struct namer *namer;
 	struct profile *sum;
 	uint64_t step;
 	bool has_folder;
@@ -59,6 +61,7 @@ static void loader_release(struct loader *loader)
 		free(loader->list.items[i].path);
 	free(loader->list.items);
 	free(loader->taken.items);
+	namer_free(loader->namer);
 	profile_free(loader->sum);
 }
 
@@ -197,6 +200,21 @@ static int add_to_sum(struct loader *loader, const struct profile *profile)
 	return 0;
 }
 
+/* Names come first, since filters look at them. */
+static int name_and_add(struct loader *loader, const struct profile *profile)
+{
+	const struct recording_choices *choices = loader->sources->recording;
+	struct naming naming = recording_naming(choices);
+	CLEANUP(profile_freep) struct profile *named = NULL;
+	int error = loader->namer ? 0 : namer_new(&naming, choices->root, &loader->namer);
+
+	if (!error)
+		error = namer_name(loader->namer, profile, &named);
+	if (error)
+		return log_error(error, "cannot name the code in %s: %m", loader->input.name);
+	return add_to_sum(loader, named ? named : profile);
+}
+
 static int deliver(struct input *input, const struct profile *profile)
 {
 	struct loader *loader = CONTAINER_OF(input, struct loader, input);
@@ -215,7 +233,8 @@ static int deliver(struct input *input, const struct profile *profile)
 			return 0;
 	}
 
-	int error = add_to_sum(loader, profile);
+	int error =
+		sources->recording ? name_and_add(loader, profile) : add_to_sum(loader, profile);
 
 	if (error)
 		return error;

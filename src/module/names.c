@@ -6,8 +6,6 @@
  */
 #include "module/names.h"
 
-#include <bpf/bpf.h>
-
 #include "base/clock.h"
 #include "base/log.h"
 #include "module/debug_files.h"
@@ -237,12 +235,21 @@ static void end_batch(struct module *module, int error)
 	module_unref(module);
 }
 
-/* BPF programs are numbered in order, so this tells whether /proc/kallsyms has gained any. */
-static uint32_t newest_bpf_program(struct modules *registry)
+static const uint64_t *place_in_batch(const struct module_names *names, size_t index)
 {
-	for (uint32_t id; bpf_prog_get_next_id(registry->newest_bpf_program, &id) == 0;)
-		registry->newest_bpf_program = id;
-	return registry->newest_bpf_program;
+	return intern_data(&names->places, names->queue.items[index]);
+}
+
+static uint32_t kallsyms_version(struct module *kernel)
+{
+	struct bpf_programs *programs = &kernel->registry->bpf_programs;
+
+	if (kernel->registry->config.recorded)
+		return 0;
+	bpf_programs_update(programs);
+	for (size_t i = 0; i < kernel->names.in_flight; i++)
+		bpf_programs_sampled(programs, *place_in_batch(&kernel->names, i));
+	return programs->version;
 }
 
 static struct buffer batch_request(struct module *module, enum names_source source)
@@ -253,14 +260,13 @@ static struct buffer batch_request(struct module *module, enum names_source sour
 		.source = source,
 		.style = module->registry->config.naming.style,
 		.sought = debug_files_sought(module),
-		.version = source == NAMES_KALLSYMS ? newest_bpf_program(module->registry) : 0,
+		.version = source == NAMES_KALLSYMS ? kallsyms_version(module) : 0,
 	};
 	struct buffer body = { 0 };
 
 	buffer_append(&body, &request, sizeof(request));
 	for (size_t i = 0; i < names->in_flight; i++)
-		buffer_append(&body, intern_data(&names->places, names->queue.items[i]),
-			      sizeof(uint64_t));
+		buffer_append(&body, place_in_batch(names, i), sizeof(uint64_t));
 	return body;
 }
 

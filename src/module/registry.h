@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hashmap.h"
+#include "module/bpf_programs.h"
 #include "module/module.h"
 #include "module/naming.h"
 
@@ -47,7 +48,7 @@ struct modules {
 	struct quarantine quarantine;
 
 	uint64_t names_doubted_at;
-	uint32_t newest_bpf_program;
+	struct bpf_programs bpf_programs;
 
 	size_t looks; /* at mapped files, that the opener has yet to answer */
 	size_t held_count;

@@ -89,6 +89,15 @@ static uint32_t copy_location(struct merger *merger, uint32_t number)
 	if (*memo)
 		return *memo - 1;
 
+	const struct merge_options *options = merger->options;
+	int replacement =
+		options->replace_location
+			? options->replace_location(options->context, merger->into, number)
+			: -ENOENT;
+
+	if (replacement != -ENOENT)
+		return remember(merger, memo, replacement);
+
 	const struct stored_location *location = profile_location(merger->from, number);
 	union location_draft draft;
 

@@ -14,6 +14,11 @@ struct merge_options {
 	size_t sample_count;
 	bool without_labels;
 	size_t max_depth; /* if not 0, a deeper stack gets a marker in place of its outer frames */
+
+	/* If set, adds a location in place of `number` of the source's; or gives -ENOENT, to copy
+	 * it. */
+	int (*replace_location)(void *context, struct profile *into, uint32_t number);
+	void *context;
 };
 
 /*

@@ -1,7 +1,7 @@
 /*
  * Reading /proc/kallsyms takes a tenth of a second, and the kernel's image never changes. So it is
- * read again only for an address outside the image, and then only with a reason: a BPF program has
- * been loaded, the address is in a page that is new to us and has no name, or the copy is old.
+ * read again only for an address outside the image, and then only with a reason: a new BPF program
+ * has been sampled, the address is in a page that is new to us and has no name, or the copy is old.
  */
 #include "worker/kernel_names.h"
 
@@ -9,8 +9,8 @@
 #include "base/intern.h"
 
 #define LONGEST_AGE (10 * MINUTE) /* a module can take the place of another unnoticed */
-#define READING_INTERVAL (30 * SECOND)
-#define READING_BURST 5
+#define READING_INTERVAL (10 * SECOND)
+#define READING_BURST 10
 #define PAGE_SHIFT 12
 #define MAX_NAMELESS_PAGES 65536
 

@@ -5,7 +5,7 @@
 #include "symbol/symbols.h"
 
 /*
- * Lends symbols that are fresh enough for these addresses. `version` changes when a BPF program is
- * loaded. Fails with -EBADF if the file must be read, and `file` is -1.
+ * Lends symbols that are fresh enough for these addresses. `version` changes when a new BPF program
+ * is sampled. Fails with -EBADF if the file must be read, and `file` is -1.
  */
 int kernel_names_get(int file, uint32_t version, struct reader addresses, struct symbols **ret);
