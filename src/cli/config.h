@@ -10,6 +10,7 @@
 #include "cli/options.h"
 
 #define DEFAULT_CONFIG_FILE "/etc/pilotlight/pilotlight.conf"
+#define DEFAULT_DAEMON_FOLDER "/var/lib/pilotlight"
 
 struct setting {
 	const struct cli_option *option;

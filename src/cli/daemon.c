@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/config.h"
+#include "cli/daemon.h"
 #include "cli/label_options.h"
 #include "cli/network_options.h"
 #include "cli/sampling.h"
@@ -47,7 +48,7 @@ struct service {
 #define AT(member) offsetof(struct settings, member)
 
 static const struct cli_option daemon_options[] = {
-	{ "output-dir", 0, "DIR", option_string, AT(options.folder), "/var/lib/pilotlight",
+	{ "output-dir", 0, "DIR", option_string, AT(options.folder), DEFAULT_DAEMON_FOLDER,
 	  "where windows and snapshots go" },
 	{ "interval", 0, "DURATION", option_duration, AT(options.interval), "10s",
 	  "the length of a window", OPTION_RELOADS },
@@ -117,6 +118,22 @@ static void settings_free(struct settings *settings)
 }
 
 DEFINE_CLEANUP(struct settings *, settings_free)
+
+char *daemon_configured_folder(void)
+{
+	CLEANUP(settings_release) struct settings settings;
+
+	settings_init(&settings);
+
+	int r = config_load(&daemon_command, settings.groups, &(struct config){ 0 },
+			    &settings.config);
+
+	log_to_standard_error(false); /* `verbose` there is meant for the daemon */
+	if (r < 0)
+		log_warning(0, "without the daemon's configuration, its folder is taken to "
+			       "be " DEFAULT_DAEMON_FOLDER);
+	return strdup(r < 0 ? DEFAULT_DAEMON_FOLDER : settings.options.folder);
+}
 
 /* Finds all that is wrong on any host, for any user. Returns -1, or an exit status. */
 static int settings_load(struct settings *settings, const struct config *arguments)

@@ -112,7 +112,7 @@ static int choose_sources(struct diff *diff, const struct operands *inputs)
 		if (diff->ranges[side])
 			status = narrow_range(diff, side);
 	}
-	return status < 0 && !inputs->count ? query_check_daemon_folder() : status;
+	return status < 0 && !inputs->count ? query_check_daemon_folder(&diff->query) : status;
 }
 
 static int load_side(struct diff *diff, enum side side)

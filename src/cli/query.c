@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "cli/daemon.h"
 
 #define TERMINAL_ROWS 30
 #define TERMINAL_ROWS_IN_SLICE 5
@@ -150,14 +151,14 @@ int query_parse_range(const struct query *query, const struct command *command, 
 	return -1;
 }
 
-int query_check_daemon_folder(void)
+int query_check_daemon_folder(const struct query *query)
 {
-	if (access(DAEMON_FOLDER, R_OK) == 0)
+	if (access(query->daemon_folder, R_OK) == 0)
 		return -1;
 
 	int error = last_error();
 
-	log_error(error, "cannot read the daemon's folder, " DAEMON_FOLDER ": %m; %s",
+	log_error(error, "cannot read the daemon's folder, %s: %m; %s", query->daemon_folder,
 		  error == -EACCES ? "try again with sudo" : "name a profile or a folder to read");
 	return EXIT_FAILURE;
 }
@@ -179,8 +180,10 @@ static void make_title(struct query *query, const struct operands *inputs)
 		size += snprintf(query->title + size, sizeof(query->title) - size, "%s%s",
 				 i ? ", " : "", text_equal(path, "-") ? "standard input" : name);
 	}
+	if (!inputs->count)
+		snprintf(query->title, sizeof(query->title), "%s", query->daemon_folder);
 	text_clean(query->title, strlen(query->title));
-	query->view.title = inputs->count ? query->title : DAEMON_FOLDER;
+	query->view.title = query->title;
 }
 
 int query_prepare(struct query *query, const struct command *command, const struct operands *inputs)
@@ -202,6 +205,9 @@ int query_prepare(struct query *query, const struct command *command, const stru
 		.limit = query->limit,
 		.utc = query->utc,
 	};
+	query->daemon_folder = inputs->count ? NULL : daemon_configured_folder();
+	if (!inputs->count && !query->daemon_folder)
+		return log_error(EXIT_FAILURE, "out of memory");
 	make_title(query, inputs);
 
 	if (inputs->command)
@@ -226,13 +232,12 @@ int query_prepare(struct query *query, const struct command *command, const stru
 
 struct sources query_sources(const struct query *query, char *const *paths, size_t count)
 {
-	static char *const daemon_folder[] = { DAEMON_FOLDER };
 	const struct filter *filter = &query->filter;
 	bool filters =
 		filter->rule_count || filter->module_count || filter->focus || filter->ignore;
 
 	return (struct sources){
-		.paths = count ? paths : daemon_folder,
+		.paths = count ? paths : &query->daemon_folder,
 		.path_count = MAX(count, 1),
 		.range = query->range,
 		.filter = filters ? filter : NULL,
@@ -284,6 +289,7 @@ int query_write(const struct query *query)
 
 void query_release(struct query *query)
 {
+	free(query->daemon_folder);
 	free(query->rules.items);
 	free(query->modules.items);
 	pattern_release(&query->focus);

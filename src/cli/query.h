@@ -6,8 +6,6 @@
 #include "cli/sources.h"
 #include "format/view.h"
 
-#define DAEMON_FOLDER "/var/lib/pilotlight"
-
 struct pattern {
 	regex_t regex;
 	bool is_set;
@@ -40,6 +38,7 @@ struct query {
 	struct filter filter;
 	struct view view; /* all but what it shows */
 	char title[128];
+	char *daemon_folder; /* if there is no input */
 };
 
 extern const struct cli_option query_filter_options[];
@@ -54,7 +53,7 @@ int query_prepare(struct query *query, const struct command *command,
 int query_parse_range(const struct query *query, const struct command *command, const char *option,
 		      const char *from, const char *to, struct range *ret);
 /* For the input that a command reads when it is given none. */
-int query_check_daemon_folder(void);
+int query_check_daemon_folder(const struct query *query);
 
 /* The query's range and filters, for these paths. */
 struct sources query_sources(const struct query *query, char *const *paths, size_t count);

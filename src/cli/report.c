@@ -79,7 +79,7 @@ static int run(int argc, char **argv)
 	if (status < 0 && (listings.samples || listings.processes))
 		return (listings.samples ? list_samples : list_processes)(&query, &inputs);
 	if (status < 0 && !inputs.count)
-		status = query_check_daemon_folder();
+		status = query_check_daemon_folder(&query);
 	return status < 0 ? report(&query, &inputs, step) : status;
 }
 

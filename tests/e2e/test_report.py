@@ -301,6 +301,22 @@ class Folders(ReportCase):
         self.assertIn("8 windows, 2026-01-02 03:00:00 to 03:02:20 UTC", log)
         self.assertIn("gap of 1m00s, 2026-01-02 03:01:00 to 03:02:00 UTC", log)
 
+    def report_without_input(self, configuration, prefix=()):
+        (self.folder / "conf").write_text(configuration)
+        return self.pilotlight("report", "--from", "2026-01-02T03:02:10Z", prefix=prefix,
+                               env={**os.environ, "PILOTLIGHT_CONFIG": "conf"})
+
+    def test_no_input_means_the_folder_that_the_daemon_is_configured_with(self):
+        self.assertIn("at130", self.report_without_input(f"output-dir = {self.windows}").stdout)
+        self.assert_refused(self.report_without_input("output-dir = gone"), 1, "folder, gone: No")
+
+    def test_a_faulty_configuration_leaves_the_default_folder(self):
+        self.windows.rename(self.folder / "pilotlight")
+        result = self.report_without_input("output-dirr = x", prefix=[
+            "unshare", "--mount", "sh", "-c", 'mount --bind . /var/lib && exec "$@"', "sh"])
+        self.assertIn("at130", result.stdout)
+        self.assertRegex(result.stderr, "(?s)unknown key.*warning: .*/var/lib/pilotlight")
+
     def test_a_window_that_overlaps_the_range_counts_whole(self):
         for first, last, starts in (("00:15", "00:31", [10, 20, 30]), ("00:10", "00:30", [10, 20]),
                                     ("00:20", "00:20", [20]), ("01:30", "02:01", [120])):
