@@ -145,7 +145,7 @@ static int copy_sample(struct merger *merger, const struct profile_sample *sampl
 	if (array_reserve(&merger->stack, depth) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < depth; i++)
-		merger->stack.items[i] = i + 1 == depth && depth < sample->depth
+		merger->stack.items[i] = i + 1 == merger->options->max_depth
 						 ? mark_too_deep(merger)
 						 : copy_location(merger, sample->locations[i]);
 	for (size_t i = 0; i < merger->into->type_count; i++)
