@@ -91,7 +91,6 @@ struct module {
 
 	unsigned references;
 	struct list unused;
-	uint64_t unused_since;
 
 	uint64_t sampled_at;
 	uint64_t hits;	 /* samples, halved every second */

@@ -61,7 +61,6 @@ void module_unref(struct module *module)
 {
 	if (!module || --module->references)
 		return;
-	module->unused_since = clock_now();
 	list_append(&module->registry->unused, &module->unused);
 }
 
@@ -198,8 +197,13 @@ void modules_tick(struct modules *registry, uint64_t now)
 		unused += !module->references;
 	}
 	list_for_each(struct module, module, &registry->unused, unused) {
-		if (unused-- <= MAX_UNUSED && module->unused_since + UNUSED_LIFETIME > now)
-			break;
-		module_free(module);
+		/* Not since it was let go: a snapshot's tallies may have kept it for a minute
+		 * already. */
+		uint64_t used_at = MAX(module->sampled_at, module->file.held_since);
+
+		if (unused > MAX_UNUSED || used_at + UNUSED_LIFETIME <= now) {
+			module_free(module);
+			unused--;
+		}
 	}
 }

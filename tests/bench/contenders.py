@@ -11,8 +11,10 @@ import signal
 import time
 
 import pprof
-from harness import BUILD, PILOTLIGHT, wait_until
+from harness import BUILD, PILOTLIGHT, output_of, wait_until
 from otlp import Collector
+
+TRACEFS = "/sys/kernel/tracing"
 
 
 def pprof_stacks(data):
@@ -123,6 +125,8 @@ class OpenTelemetry(Contender):
     path = os.environ.get("OTEL_PROFILER")
 
     def start(self):
+        if not os.path.ismount(TRACEFS):  # in the benchmark's own mount namespace
+            output_of("mount", "-t", "tracefs", "none", TRACEFS)
         self.collector = Collector()
         self.process = self.group.start(
             self.path, "-samples-per-second", self.frequency, "-collection-agent",
