@@ -68,9 +68,10 @@ static void restart_timer(struct lane *lane)
 		timer_set(&lane->timer, lane->count ? 0 : NEVER);
 }
 
+/* The lane must not be empty. */
 static struct request *first_of(struct lane *lane)
 {
-	return list_first(&lane->requests, struct request, link);
+	return CONTAINER_OF(lane->requests.next, struct request, link);
 }
 
 static void enqueue(struct lane *lane, struct request *request)

@@ -13,7 +13,7 @@ from workloads import await_cpu
 ADDRESS = 0x7e5700000000  # of generated.c's code
 USER, OTHER_USER = 54321, 54322
 
-SCRIPT = """function hot(n) { let sum = 0; for (let i = 0; i < n; i++) sum += Math.sqrt(i); return sum }
+SCRIPT = """function hot(n) { let sum = 0; while (n--) sum += Math.sqrt(n); return sum }
 for (const end = process.cpuUsage().user + 5e5; process.cpuUsage().user < end;) hot(1e6)"""
 MAP_AT_EXIT = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
 
@@ -53,20 +53,23 @@ class Runtimes(harness.TestCase):
         target = self.start(*java(), 100000)
         self.addCleanup(self.remove_maps, target.pid)
 
-        def ask():
-            harness.wait_until(lambda: output_of("jcmd", target.pid, "Compiler.perfmap") and
-                               "Hot.outer" in pathlib.Path(f"/tmp/perf-{target.pid}.map").read_text(),
-                               "compiled code")
+        def lists_hot_code():
+            output_of("jcmd", target.pid, "Compiler.perfmap")
+            return "Hot.outer" in pathlib.Path(f"/tmp/perf-{target.pid}.map").read_text()
+
+        def run_and_ask():
+            await_cpu(target, 0.3)
+            harness.wait_until(lists_hot_code, "compiled code")
         await_cpu(target, 0.5)
         self.assertRegex(output_of(PILOTLIGHT, "check", "-p", target.pid),
                          r"warning Java code: .*jcmd PID Compiler\.perfmap")
-        stacks = self.record_during(lambda: (await_cpu(target, 0.3), ask()), "-p", target.pid).stacks
+        stacks = self.record_during(run_and_ask, "-p", target.pid).stacks
         self.assertGreater(stacks.through("long Hot.spin(long)").total, 200, stacks)
         self.assertRegex(output_of(PILOTLIGHT, "check", "-p", target.pid), "ok +Java code")
 
     def test_summary_names_each_runtime_with_its_switch(self):
-        summary = self.record("--", "sh", "-c", 'node -e "$0"; python3 -c "sum(range(10**7))"; "$@"',
-                              SCRIPT, *java(), 300).stderr
+        script = 'node -e "$0"; python3 -c "sum(range(10**7))"; "$@"'
+        summary = self.record("--", "sh", "-c", script, SCRIPT, *java(), 300).stderr
         for advice in ("Node.js code has no names.*--perf-basic-prof",
                        "Java code has no names.*PreserveFramePointer.*DumpPerfMapAtExit",
                        "Python code has no names.*-X perf"):
@@ -109,7 +112,7 @@ class PerfMaps(harness.TestCase):
         self.assert_share(stacks.of("generated"), lambda stack: stack.ends_with([name]), 0.8)
 
     def test_lines_of_dotnet_and_python_name_code_and_no_address_is_published(self):
-        for name, line in (("void [App] Program::Main(string[])[OptimizedTier1]", "0x{:X} 100 {}\n"),
+        for name, line in (("void [App] Program::Main(string[])[Optimized]", "0x{:X} 100 {}\n"),
                            ("py::Shape.area:/srv/my app/shapes.py", "{:x} 100 {}\n")):
             self.map.unlink(missing_ok=True)
             recording = self.record_after(lambda: self.write(name, line=line))

@@ -189,7 +189,7 @@ class Options(NamesTest):
     def test_report_names_a_profile_without_symbols_unless_the_file_has_changed(self):
         stripped = Stripped(inlined(), self.folder)
         recording = self.record("--symbols", "none", "--", stripped.path, 200)
-        report = ["report", recording.path, *harness.NO_DEBUG_FILES, "--format", "folded", "-o", "-"]
+        report = ["report", recording.path, *harness.NO_DEBUG_FILES, "--format=folded", "-o", "-"]
         self.assert_chains(Stacks.parse(self.pilotlight(*report, "--focus", "innermost").stdout),
                            INLINED)
 
@@ -197,7 +197,8 @@ class Options(NamesTest):
         result = self.pilotlight(*report)
         self.assertRegex(result.stderr, "inlined is another build")
         self.assertEqual(Stacks.parse(result.stdout).total, recording.stacks.total)
-        self.assert_leaves(Stacks.parse(result.stdout), "__libc_start_main", ANY, NAMELESS, NAMELESS)
+        self.assert_leaves(Stacks.parse(result.stdout), "__libc_start_main", ANY, NAMELESS,
+                           NAMELESS)
 
 
 class Kernel(NamesTest):
@@ -234,13 +235,15 @@ class HostileText(harness.TestCase):
         endings = "html svg txt csv json".split()
         recording = self.record(*(word for ending in endings for word in ("-o", f"out.{ending}")),
                                 "--", stripped.path, 200)
-        texts = {ending: (self.folder / f"out.{ending}").read_bytes().decode() for ending in endings}
+        texts = {ending: (self.folder / f"out.{ending}").read_bytes().decode()
+                 for ending in endings}
 
         self.assert_share(recording.stacks, lambda stack: len(stack.user) == len(OUTER), 0.9)
         self.assertEqual({sample.labels["thread"][:11] for sample in recording.profile.samples}
                          - {"pilotlight"}, {"a;\"b'?<&,??"})
         self.assertIn("b'?<&,??", output_of(harness.GO, "tool", "pprof", "-raw", recording.path))
-        self.assertIn("b'?<&,??", "".join(xml.etree.ElementTree.fromstring(texts["svg"]).itertext()))
+        picture = xml.etree.ElementTree.fromstring(texts["svg"])
+        self.assertIn("b'?<&,??", "".join(picture.itertext()))
         self.assertIn("b'?<&,??", str(json.loads(texts["json"])).replace("\\'", "'"))
         rows = list(csv.reader(io.StringIO(texts["csv"]), strict=True))
         self.assertEqual({len(row) for row in rows}, {len(rows[0])})
