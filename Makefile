@@ -1,5 +1,6 @@
 # make          builds build/pilotlight, and installs nothing
 # make install  honours PREFIX, LIBDIR and DESTDIR
+# make deb      builds a Debian package
 # make run, make test, make bench and make lint first install the Debian packages that they need.
 
 VERSION := 0.1.0
@@ -42,7 +43,7 @@ show = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;)
 
 all: $(BUILD)/pilotlight
 
--include $(wildcard src/*/build.mk tests/build.mk)
+-include $(wildcard src/*/build.mk packaging/build.mk tests/build.mk)
 
 $(BUILD)/pilotlight: $(CLI_OBJECTS) $(BUILD)/core.a
 	$(call show,LINK) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
@@ -71,7 +72,7 @@ $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
 
 install: all
 	install -D -m 755 $(BUILD)/pilotlight $(DESTDIR)$(PREFIX)/bin/pilotlight
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/pilotlight README.md LICENSE docs/*.md
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/pilotlight README.md LICENSE docs/*.md docs/*.png
 
 uninstall:
 	rm -rf $(DESTDIR)$(PREFIX)/bin/pilotlight $(DESTDIR)$(PREFIX)/share/doc/pilotlight

@@ -65,6 +65,17 @@ static int read_text(const char *path, char **ret)
 	return 0;
 }
 
+/* Text that is pasted from a web page has no-break spaces. Only quotes keep them. */
+static void mend_spaces(char *line)
+{
+	static const char no_break[] = "\u00a0";
+
+	for (char *at; (at = strstr(line, no_break)) && at < line + strcspn(line, "\"'");) {
+		*at = ' ';
+		memmove(at + 1, at + strlen(no_break), strlen(at + 1));
+	}
+}
+
 /* As fgets, for inih. A line ends with LF, CRLF or CR. */
 static char *next_line(char *line, int size, void *context)
 {
@@ -80,6 +91,7 @@ static char *next_line(char *line, int size, void *context)
 		return NULL;
 	}
 	snprintf(line, size, "%.*s\n", (int)length, parse->next);
+	mend_spaces(line);
 	parse->next += length;
 	parse->next += *parse->next == '\r';
 	parse->next += *parse->next == '\n';

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <string.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
@@ -85,20 +86,22 @@ static const struct cli_option config_options[] = {
 
 static void settings_init(struct settings *settings)
 {
-	*settings =
-		(struct settings){ .groups = {
-					   { "Options", daemon_options, settings },
-					   { NULL, sampling_options, &settings->sampling },
-					   { "Scope (COMMAND, or else everything)", scope_options,
-					     &settings->sampling },
-					   { "Names", symbols_options, &settings->sampling.naming },
-					   { NULL, naming_options, &settings->sampling.naming },
-					   { "Uploads", upload_option_table, &settings->network },
-					   { "HTTP", listen_option_table, &settings->network },
-					   { "Host", host_options, &settings->sampling },
-					   { "Configuration (every option above is also a key)",
-					     config_options, settings },
-				   } };
+	struct sampling *sampling = &settings->sampling;
+	const struct option_group groups[MAX_GROUPS] = {
+		{ "Options", daemon_options, settings },
+		{ NULL, sampling_options, sampling },
+		{ "Scope (COMMAND, or else everything)", scope_options, sampling },
+		{ "Names", symbols_options, &sampling->naming },
+		{ NULL, naming_options, &sampling->naming },
+		{ "Uploads", upload_option_table, &settings->network },
+		{ "HTTP", listen_option_table, &settings->network },
+		{ "Host", host_options, sampling },
+		{ "Configuration (every option above is also a key)", config_options, settings },
+		{ 0 },
+	};
+
+	*settings = (struct settings){ 0 };
+	memcpy(settings->groups, groups, sizeof(groups));
 }
 
 static void settings_release(struct settings *settings)

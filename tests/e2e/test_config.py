@@ -62,7 +62,7 @@ class Reading(ConfigTestCase):
         plain = "# mine\noutput-dir = /srv/é x\ninterval = 5s\nall = true\n"
         for content in (
                 plain, plain.replace("\n", "\r\n"), plain.replace("\n", "\r"), plain.strip(),
-                "\ufeff" + plain, plain.encode("utf-16"),
+                "\ufeff" + plain, plain.replace(" ", "\xa0"), plain.encode("utf-16"),
                 "[daemon]\n  Output_Dir\t=  \"/srv/é x\"  # why\n\tINTERVAL: '5s' \nall ; on\n",
                 "\n--output-dir=/srv/é x ; why\ninterval=“5s”\nall=ON\n"):
             with self.subTest(content):

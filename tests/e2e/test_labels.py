@@ -71,6 +71,22 @@ class Labels(HostTestCase):
                            namespace="shop", pod="cart-7d9f", container=CONTAINER,
                            service_name="shop/app")
 
+    def test_host_is_seen_from_a_container_that_mounts_its_hierarchy(self):
+        script = ('echo 0 > "$1/cgroup.procs" && mkdir own host && exec unshare --cgroup sh -c '
+                  '\'mount -t cgroup2 own own && mount --bind -o ro "$0" host && umount -l "$0" '
+                  '&& shift && exec "$@"\' "$0" "$@"')
+        daemon = self.start_daemon(
+            "--unit", self.top.name, prefix=["unshare", "--mount", "sh", "-c", script,
+                                             harness.cgroup_root(), self.cgroup("profiler")])
+        self.run_in(self.cgroup(f"{self.top.name}.service"), "first")
+        self.assert_labels(daemon.stop(), "first", service_name=self.top.name)
+
+    def test_labels_need_no_right_to_file_handles(self):
+        daemon = self.start_daemon("--cgroup", self.top,
+                                   prefix=["setpriv", "--bounding-set=-dac_read_search"])
+        self.run_in(self.cgroup("web.service"), "first")
+        self.assert_labels(daemon.stop(), "first", service_name="web")
+
     def test_first_matching_rule_beats_the_unit(self):
         windows = self.labelled(
             "--service-rule", "*/batch=jobs", "--service-rule", f"/{self.top.name}/b*=other",
