@@ -75,8 +75,9 @@ static void warn_of_rate(struct counting *counting, uint64_t now)
 	counting->warned_of_rate = true;
 	log_warning(
 		0,
-		"the probes are hit %.0f times a second%s, and each hit costs its caller %d to %d "
-		"microseconds: %.1f%% of a CPU or more. Probe fewer functions, or build with "
+		"the probes are hit %.0f times a second%s, and each hit costs its caller about %d "
+		"to %d "
+		"microseconds: some %.1f%% of a CPU, or more. Probe fewer functions, or build with "
 		"-finstrument-functions and count without --probe",
 		rate, totals.strays ? ", out of scope too" : "", LEAST_COST, MOST_COST,
 		rate * LEAST_COST / 1e4);

@@ -5,7 +5,7 @@ import statistics
 from harness import PILOTLIGHT, ROOT, library, output_of, program
 
 ROUNDS = 7
-CALLS = 20_000_000
+CALLS = 5_000_000
 PROBED_CALLS = 50_000
 
 
@@ -29,8 +29,9 @@ def main():
                    nanoseconds(PILOTLIGHT, "count", "--", loop, threads, CALLS,
                                expected=threads * CALLS)) for _ in range(ROUNDS)]
         empty, atomic, ours = (statistics.median(times) for times in zip(*rounds))
-        print(f"  {threads} thread(s): empty hooks {empty:.1f} ns, atomic addition {atomic:.1f} ns, "
-              f"ours {ours:.1f} ns, ratio {ours / atomic:.2f} (aim: at most {limit})")
+        print(f"  {threads} thread(s): empty hooks {empty:.1f} ns, baseline {atomic:.1f} ns, "
+              f"ours {ours:.1f} ns, ratio {ours / atomic:.2f} (aim: at most {limit}); "
+              f"less the empty hooks, {(ours - empty) / (atomic - empty):.2f}")
 
     bare = program(source, name="probed_loop")
     probed = statistics.median(

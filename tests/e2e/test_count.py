@@ -303,7 +303,7 @@ class Funcount(harness.TestCase):
         server = self.start(self.binary, "serve", 1)
         server.wait_for("ready")
         self.maps = pathlib.Path(f"/proc/{server.pid}/maps").read_text()
-        self.base = int(re.search(rf"(?m)^(\w+)-.*{re.escape(str(self.binary))}$", self.maps)[1], 16)
+        self.base = int(re.search(r"(?m)^(\w+)-.*/counted$", self.maps)[1], 16)
 
     def report(self, *lines):
         return self.pilotlight("report", "-", input="".join(

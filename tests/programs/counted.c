@@ -61,7 +61,7 @@ static void in_children(char **argv)
 		_exit(0);
 	}
 	if (fork() == 0) {
-		execl(argv[0], argv[0], "plain", argv[2], NULL);
+		execl("/proc/self/exe", argv[0], "plain", argv[2], NULL);
 		abort();
 	}
 	while (wait(NULL) > 0)
