@@ -373,10 +373,17 @@ void module_ask_names(struct module *module)
 		ask_with_own_file(module);
 }
 
-void modules_ask_names(struct modules *registry)
+bool modules_ask_names(struct modules *registry)
 {
-	list_for_each(struct module, module, &registry->unnamed, names.link)
-		module_ask_names(module);
+	bool settled_some = false;
+
+	list_for_each(struct module, module, &registry->unnamed, names.link) {
+		do {
+			module_ask_names(module);
+			settled_some |= !module->names.in_flight;
+		} while (module->names.queue.count && !module->names.in_flight);
+	}
+	return settled_some;
 }
 
 static size_t footprint(const struct module_names *names)

@@ -25,7 +25,8 @@ static inline bool module_is_named_later(const struct module *module)
 
 /* Asks for what is wanted. */
 void module_ask_names(struct module *module);
-void modules_ask_names(struct modules *registry);
+/* Returns true if some places were settled at once, so that no reply will announce them. */
+bool modules_ask_names(struct modules *registry);
 /* Wants every place again. */
 void module_names_refresh(struct module *module);
 /* A profile is about to be taken, and code may have been generated or loaded since the last. */

@@ -78,14 +78,21 @@ static void settle_stacks(struct collection *collection)
 		slice->sealed = true;
 }
 
-static bool has_names(const struct collection *collection)
+static bool want_names(const struct collection *collection)
 {
 	bool all_here = tally_want_names(&collection->unfinished);
 
 	for_each_slice(slice, collection)
 		all_here &= tally_want_names(&slice->tally);
-	modules_ask_names(collection->pipeline->modules);
 	return all_here;
+}
+
+/* A replay polls only when something has happened, so what is here already must not be awaited. */
+static bool has_names(const struct collection *collection)
+{
+	bool all_here = want_names(collection);
+
+	return modules_ask_names(collection->pipeline->modules) ? want_names(collection) : all_here;
 }
 
 static int pour(const struct collection *collection, struct profile **ret)
