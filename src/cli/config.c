@@ -301,11 +301,19 @@ bool config_differs(const struct config *a, const struct config *b, const struct
 	}
 }
 
+/* Quotes cannot be escaped, so a value with both kinds goes without. */
+static const char *quote_for(const char *text)
+{
+	if (strchr(text, '"'))
+		return strchr(text, '\'') ? "" : "'";
+	return strpbrk(text, " #;'") ? "\"" : "";
+}
+
 static void print_setting(const struct setting *setting, FILE *out)
 {
 	char shown[OPTION_SHOWN_SIZE];
 	const char *text = option_shown(setting->text, shown);
-	const char *quote = strchr(text, '"') ? "'" : strpbrk(text, " #;'") ? "\"" : "";
+	const char *quote = quote_for(text);
 	int width = fprintf(out, "%s = %s%s%s", setting->option->name, quote, text, quote);
 
 	fprintf(out, "%*s # %s\n", MAX(ORIGIN_COLUMN - width, 0), "",
