@@ -34,10 +34,10 @@ dpkg -i /payload/pilotlight.deb
 systemctl is-active pilotlight > installed
 systemctl is-enabled pilotlight >> installed
 await has_names snapshot.folded
-systemd-analyze security --no-pager pilotlight > security
-systemd-analyze verify --man=no pilotlight.service > verify 2>&1
 grep -H -E '^(Name|Uid|CapEff)' $(sed 's|.*|/proc/&/status|' \
 	/sys/fs/cgroup/system.slice/pilotlight.service/cgroup.procs) > processes
+systemd-analyze security --no-pager pilotlight > security
+systemd-analyze verify --man=no pilotlight.service > verify 2>&1
 
 echo 'intreval = 2s' > /etc/pilotlight/conf.d/test.conf
 systemctl reload pilotlight
