@@ -55,35 +55,46 @@ def medians(rounds):
     return [statistics.median(values) for values in zip(*rounds)]
 
 
+def record(path, output, env):
+    """As perf does by default: 4,000 samples a second, each with 8 KB of stack."""
+    output_of("sh", "-c", 'perf record -e cpu-clock --call-graph dwarf -m 8M --no-bpf-event '
+              '-o "$1" clang++ -O2 -c words.cc > "$0"', path if output == "-" else "/dev/null",
+              output, cwd=path.parent, env=env)
+
+
+def compare(path, folded, env):
+    record(path, path, env)
+    ours, memory, theirs, their_memory = medians(
+        (*cost_of(PILOTLIGHT, "report", path, "-o", folded, env=env),
+         *cost_of("perf", "script", "--no-inline", "-i", path, env=env)) for _ in range(ROUNDS))
+    count = Stacks.parse(folded.read_text()).total
+    print(f"{count} samples of clang, {path.stat().st_size / 1e6:.0f} MB; median of {ROUNDS}")
+    print(f"  report {ours:.2f} s of CPU and {memory:.0f} MB, perf script {theirs:.2f} s and "
+          f"{their_memory:.0f} MB; ratio {ours / theirs:.3f} (goal: at most 0.333)")
+
+
+def scale(path, folded, env):
+    record(path, "-", env)
+    data, seconds, counts = path.read_bytes(), [], []
+    for times in 1, 10:
+        cpu, memory = cost_of(PILOTLIGHT, "report", "-", "-o", folded, env=env,
+                              chunks=repeated(data, times))
+        seconds.append(cpu)
+        counts.append(Stacks.parse(folded.read_text()).total)
+        print(f"  {counts[-1]} samples, {times * len(data) / 1e6:.0f} MB: {cpu:.2f} s of CPU and "
+              f"{memory:.0f} MB")
+    assert counts[1] == 10 * counts[0]
+    print(f"  ten times the samples take {seconds[1] / seconds[0]:.1f} times as long "
+          "(goal: at most 11)")
+
+
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder = pathlib.Path(name)
         env = {"HOME": name, "PATH": os.environ["PATH"]}
-        path, stream, folded = folder / "perf.data", folder / "stream", folder / "out.folded"
         (folder / "words.cc").write_text(SOURCE)
-        output_of("perf", "record", "-e", "cpu-clock", "-F", 997, "--call-graph", "dwarf,32768",
-                  "-m", "8M", "--no-bpf-event", "-o", path, "--", "clang++", "-O2", "-c",
-                  "words.cc", cwd=folder, env=env)
-        ours, memory, theirs, their_memory = medians(
-            (*cost_of(PILOTLIGHT, "report", path, "-o", folded, env=env),
-             *cost_of("perf", "script", "--no-inline", "-i", path, env=env)) for _ in range(ROUNDS))
-        count = Stacks.parse(folded.read_text()).total
-        print(f"{count} samples of clang, {path.stat().st_size / 1e6:.0f} MB; median of {ROUNDS}")
-        print(f"  report {ours:.2f} s of CPU and {memory:.0f} MB, perf script {theirs:.2f} s and "
-              f"{their_memory:.0f} MB; ratio {ours / theirs:.3f} (goal: at most 0.333)")
-
-        output_of("sh", "-c", 'perf record -e cpu-clock -F 997 --call-graph dwarf,32768 -m 8M '
-                  '--no-bpf-event -o - clang++ -O2 -c words.cc > "$0"', stream, cwd=folder, env=env)
-        data, costs = stream.read_bytes(), []
-        for times in 1, 10:
-            seconds, memory = cost_of(PILOTLIGHT, "report", "-", "-o", folded, env=env,
-                                      chunks=repeated(data, times))
-            costs.append((seconds, Stacks.parse(folded.read_text()).total))
-            assert costs[-1][1] == times * costs[0][1]
-            growth = f"; {seconds / costs[-2][0]:.1f} times as long (goal: at most 11)" \
-                if times > 1 else ""
-            print(f"  {costs[-1][1]} samples, {times * len(data) / 1e6:.0f} MB: {seconds:.2f} s, "
-                  f"{memory:.0f} MB{growth}")
+        compare(folder / "perf.data", folder / "out.folded", env)
+        scale(folder / "perf.data", folder / "out.folded", env)
 
 
 if __name__ == "__main__":
