@@ -30,6 +30,12 @@ static inline uint64_t clock_now(void)
 	return clock_read(CLOCK_MONOTONIC);
 }
 
+/* The next multiple of an interval. Timers that keep to these share their wake-ups. */
+static inline uint64_t clock_next(uint64_t interval)
+{
+	return (clock_now() / interval + 1) * interval;
+}
+
 /* The wall time of a monotonic time, by today's offset between the two: it changes. */
 static inline uint64_t clock_to_wall(uint64_t time)
 {

@@ -180,7 +180,7 @@ static void follow_pause_file(void *context)
 		daemon->paused = false;
 		log_info("resumed");
 	}
-	timer_set(&daemon->pause_timer, clock_now() + PAUSE_CHECK_INTERVAL);
+	timer_set(&daemon->pause_timer, clock_next(PAUSE_CHECK_INTERVAL));
 }
 
 static int start_uploads(struct daemon *daemon, sd_event *loop)

@@ -29,6 +29,7 @@ struct session {
 	uint64_t next_tick;
 	uint64_t urgent_time; /* of the latest urgent event */
 	bool tables_wanted;
+	bool was_woken;
 };
 
 static void on_event(void *context, struct event *event)
@@ -71,22 +72,22 @@ static void tick(struct session *session, uint64_t now)
 {
 	struct pipeline *pipeline = session->pipeline;
 
-	session->next_tick = now + TICK_INTERVAL;
+	session->next_tick = clock_next(TICK_INTERVAL);
 	follow_wall_clock(pipeline);
 	pipeline_tick(pipeline, now);
 	sampler_tick(session->sampler, now, on_event, session);
 	if (session->history &&
 	    timeline_last_cut(&pipeline->timeline) + session->history / SLICES_IN_HISTORY < now)
-		(void)timeline_cut(&pipeline->timeline,
-				   now); /* without it a snapshot is only longer */
+		(void)timeline_cut(&pipeline->timeline, now); /* or a snapshot is longer */
 	collections_forget(pipeline, MIN(now - MIN(now, session->history), session->kept_since));
 }
 
 static void set_pace(struct session *session)
 {
-	bool brisk = session->urgent_time >= session->pipeline->time ||
+	bool brisk = session->was_woken || session->urgent_time >= session->pipeline->time ||
 		     pipeline_is_waiting(session->pipeline);
 
+	session->was_woken = false;
 	sd_event_source_set_enabled(session->wake, brisk ? SD_EVENT_OFF : SD_EVENT_ON);
 	/* A perf ring signals only once, and listening again may have used that up. */
 	if (brisk || sampler_has_sideband(session->sampler))
@@ -114,7 +115,11 @@ static void drain(void *context)
 static int on_wake(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
 		   void *context)
 {
-	drain(context);
+	struct session *session = context;
+
+	/* Even if it was for a process out of scope, more such records are likely to follow. */
+	session->was_woken = true;
+	drain(session);
 	return 0;
 }
 

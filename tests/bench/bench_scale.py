@@ -1,0 +1,98 @@
+"""What the daemon costs when the host is idle, when it is large, and when the work grows tenfold."""
+
+import contextlib
+import json
+import os
+import pathlib
+import shutil
+import tempfile
+import time
+
+from contenders import Pilotlight
+from loads import redis
+from meter import Group, enable_statistics, enter_own_pid_namespace, since, spread
+from workloads import frames, named
+
+ROUNDS = int(os.environ.get("ROUNDS", 3))
+LARGE_HOST = 5000  # samples a second: 256 CPUs at 19 Hz
+
+
+@contextlib.contextmanager
+def daemon(frequency):
+    """Gives the daemon, which is sampling, and a group for a workload."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = pathlib.Path(scratch)
+        with Group(folder / "load") as work, Group(folder / "profiler") as profiler:
+            pilotlight = Pilotlight(profiler, folder, frequency)
+            pilotlight.measured = 10
+            pilotlight.start()
+            yield pilotlight, work
+
+
+def steady(group, warm_up, seconds):
+    time.sleep(warm_up)
+    before = group.read()
+    time.sleep(seconds)
+    return since(before, group.read())
+
+
+def stats_at_end(pilotlight):
+    pilotlight.interrupt()
+    return json.loads((pilotlight.folder / "stats.json").read_text())
+
+
+def idle_host():
+    with daemon(19) as (pilotlight, _):
+        cost = steady(pilotlight.group, 7, 10)
+    print(f"Idle host: {cost.wakeups / cost.time:.1f} wake-ups a second, of all its threads")
+
+
+def large_host():
+    with daemon(LARGE_HOST // os.cpu_count()) as (pilotlight, work):
+        with redis(work, pilotlight.folder):
+            for _ in range(os.cpu_count()):
+                work.start(frames(), "recurse", 100000, 20)
+            cost = steady(pilotlight.group, 3, 10)
+        stats = stats_at_end(pilotlight)
+    print(f"{LARGE_HOST} samples a second, of redis and deep loops: "
+          f"{100 * cost.cpu / cost.time:.2f}% of one CPU in user space; "
+          f"{stats['lost']} of {stats['samples']} lost")
+
+
+def cost_of(prepare, size):
+    """CPU and BPF seconds, from the workload's start to the daemon's exit."""
+    with daemon(997) as (pilotlight, work):
+        command = prepare(pilotlight.folder, size)
+        before = pilotlight.group.read()
+        work.start(*command).finish()
+        bpf = pilotlight.group.read().bpf - before.bpf
+        pilotlight.interrupt()
+        return pilotlight.group.cpu() - before.cpu + bpf
+
+
+def processes(folder, size):
+    return "sh", "-c", f'for _ in $(seq {size}); do "$0" 3; done', named()
+
+
+def binaries(folder, size):
+    for number in range(size):
+        shutil.copy(named(), folder / f"program{number}")
+    return "sh", "-c", 'for program in "$0"/program*; do "$program" 3; done', folder
+
+
+def stacks(folder, size):
+    return frames(), "many_paths", 3 * size  # nearly every sample is a new one
+
+
+def growth():
+    for prepare in (processes, binaries, stacks):
+        ratios = [cost_of(prepare, 1000) / cost_of(prepare, 100) for _ in range(ROUNDS)]
+        print(f"Ten times the {prepare.__name__}: {spread(ratios, 1)} times the cost", flush=True)
+
+
+if __name__ == "__main__":
+    enter_own_pid_namespace()
+    enable_statistics()
+    idle_host()
+    large_host()
+    growth()
