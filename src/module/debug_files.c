@@ -142,9 +142,8 @@ int debug_files_ask(struct module *module, const struct debug_link *link, const 
 	buffer_append_string(&body, origin);
 	for (size_t i = 0; i < MAX(folders->count, 1); i++)
 		buffer_append_string(&body, folders->count ? folders->paths[i] : DEBUG_DIRECTORY);
-	/* The search crosses file systems, so a stall cannot be blamed on the module's. */
-	return helper_ask(module->registry->opener, REQUEST_DEBUG_FILE, &body, -1, handler,
-			  context);
+	return helper_ask_on(module->registry->opener, ANY_DEVICE, REQUEST_DEBUG_FILE, &body, -1,
+			     handler, context);
 }
 
 void debug_files_find(struct module *module, const struct debug_link *link, source_handler *handler)

@@ -83,8 +83,8 @@ static void find_list(struct module *module)
 	if (should_look(module)) {
 		runtime->looked_at = clock_now();
 		buffer_append(&body, &runtime->facts, sizeof(runtime->facts));
-		if (helper_ask(module->registry->opener, REQUEST_PERF_MAP, &body, runtime->folder,
-			       on_map, module) == 0)
+		if (helper_ask_on(module->registry->opener, ANY_DEVICE, REQUEST_PERF_MAP, &body,
+				  runtime->folder, on_map, module) == 0)
 			return;
 	}
 	hand_over(module);
@@ -153,7 +153,8 @@ struct module *jit_module_new(struct modules *registry, uint32_t pid, bool live,
 		return module;
 	}
 	buffer_append(&body, &pid, sizeof(pid));
-	if (helper_ask(registry->opener, REQUEST_RUNTIME, &body, -1, on_facts, module) == 0)
+	if (helper_ask_on(registry->opener, ANY_DEVICE, REQUEST_RUNTIME, &body, -1, on_facts,
+			  module) == 0)
 		question_asked(module);
 	return module;
 }

@@ -11,7 +11,7 @@ void quarantine_add(struct quarantine *quarantine, uint64_t device)
 {
 	size_t oldest = 0;
 
-	if (device == NO_DEVICE || quarantine_has(quarantine, device))
+	if (device == NO_DEVICE || device == ANY_DEVICE || quarantine_has(quarantine, device))
 		return;
 	log_warning(0,
 		    "the file system on device %u:%u has stalled, and is left alone for a minute",

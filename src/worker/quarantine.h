@@ -4,8 +4,9 @@
 #include "base/macros.h"
 
 #define QUARANTINE_SIZE 16
-/* Stands for work that is not known to touch any one file system. It is never in quarantine. */
+/* These stand in for a device, and are never in quarantine. */
 #define NO_DEVICE 0
+#define ANY_DEVICE UINT64_MAX /* a search by path, whose stall could be any file system's */
 
 /* A zeroed one is empty. */
 struct quarantine {

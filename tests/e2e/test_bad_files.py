@@ -11,7 +11,7 @@ import time
 import harness
 from harness import output_of, wait_until
 from stacks import Stacks, unnamed
-from workloads import FIRST, INLINED, OUTER, Stripped, inlined, named, plugin
+from workloads import FIRST, INLINED, OUTER, Stripped, inlined, named, plugin, run_to_end
 
 
 class Bystander(harness.TestCase):
@@ -151,6 +151,22 @@ class Stalls(Bystander):
 
     def test_stall_while_reading_names(self):
         self.check_stall_of("pl-names")
+
+    def test_stalled_debug_files_hold_up_no_reading_of_mappings(self):
+        server, inside = self.mount(inlined(), "pl-opener")
+        older = self.start(self.copy(named("first"), "older"), 500, "wait")
+        older.wait_for("ready")
+        for i in range(4):
+            stripped = Stripped(inlined(), self.folder, f"linked{i}")
+            stripped.debug_file.unlink()
+            stripped.debug_file.symlink_to("mount/debug")
+            self.start_in(self.cgroup, *inside, stripped.path, 3000)
+        server.wait_for("stopping")
+        (self.cgroup / "cgroup.procs").write_text(str(older.pid))
+        run_to_end(older)
+        stacks = self.stacks_beside_a_healthy_process()
+        self.assert_chains(stacks.of("older"), FIRST, at_least=400)
+        self.assert_whole(stacks.of("linked0"), unnamed("linked0"))
 
     def test_daemon_answers_and_stops_during_a_stall(self):
         self.stall("pl-opener")
