@@ -7,6 +7,7 @@
 #include <bpf/bpf.h>
 #include <limits.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -65,17 +66,30 @@ void probes_free(struct probes *probes)
 	free(probes);
 }
 
-/* Returns the whole path, or NULL with errno set. */
+/* NULL if there is no such file. Followed by name, a link in /proc may lead to another file. */
+static char *whole_path(const char *path)
+{
+	CLEANUP(freep) char *whole = realpath(path, NULL);
+	struct stat given, resolved;
+
+	if (stat(path, &given) < 0)
+		return NULL;
+	if (whole && stat(whole, &resolved) == 0 && resolved.st_dev == given.st_dev &&
+	    resolved.st_ino == given.st_ino)
+		return TAKE(whole);
+	return strdup(path);
+}
+
 static char *find_binary(const char *name)
 {
 	const char *folders = strchr(name, '/') ? NULL : getenv("PATH");
-	char *found = realpath(name, NULL), path[PATH_MAX];
+	char *found = whole_path(name), path[PATH_MAX];
 
 	while (!found && folders && *folders) {
 		int length = (int)strcspn(folders, ":");
 
 		snprintf(path, sizeof(path), "%.*s/%s", length, folders, name);
-		found = realpath(path, NULL);
+		found = whole_path(path);
 		folders += length + (folders[length] == ':');
 	}
 	return found;

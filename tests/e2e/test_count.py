@@ -189,8 +189,8 @@ class Probes(ExactCounts, CountCase):
     def options(self, files):
         return [word for path in files for word in ("--probe", f"{path}:hit_*")]
 
-    def serve(self, binary, cgroup=None):
-        command = binary, "serve", 10
+    def serve(self, *command, cgroup=None):
+        command += "serve", 10
         server = self.start_in(cgroup, *command) if cgroup else self.start(*command)
         server.wait_for("ready")
         server.rounds = 0
@@ -210,7 +210,7 @@ class Probes(ExactCounts, CountCase):
 
     def test_only_the_scope_is_counted(self):
         binary, cgroup = self.copy(counted()), self.make_cgroup()
-        inside, outside = self.serve(binary, cgroup), self.serve(binary)
+        inside, outside = self.serve(binary, cgroup=cgroup), self.serve(binary)
         for scope in ("-p", inside.pid), ("--cgroup", cgroup):
             counter = self.start_count(binary, *scope)
             for server in inside, outside, outside:
@@ -218,6 +218,16 @@ class Probes(ExactCounts, CountCase):
             counter.send_signal(signal.SIGINT)
             counter.finish()
             self.assertEqual(hits(counter.output), plain(10))
+
+    def test_a_path_through_proc_means_the_file_of_that_mount_namespace(self):
+        binary, decoy = self.copy(counted()), self.copy(counted(), "decoy")
+        server = self.serve("unshare", "--mount", "sh", "-c",
+                            'mount --bind "$0" "$1" && exec "$@"', binary, decoy)
+        counter = self.start_count(f"/proc/{server.pid}/root{decoy}", "-p", server.pid)
+        self.round(server)
+        server.stdin.close()
+        counter.finish()
+        self.assertEqual(hits(counter.output), plain(10))
 
     def test_all_is_the_pid_namespace(self):
         binary = self.copy(counted())
