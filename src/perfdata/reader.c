@@ -63,8 +63,8 @@ static int open_file(struct perf_reader *reader)
 		return refuse(reader, r, "%m");
 	if (reader->header.is_folder)
 		return refuse(reader, -EOPNOTSUPP,
-			      "it is one part of a recording by 'perf record --threads'; join the "
-			      "parts with 'perf inject -i FOLDER -o FILE'");
+			      "it is one part of a recording by 'perf record --threads', which "
+			      "cannot be read; record without that");
 	reader->lacks_features = r > 0;
 	reader->is_unfinished = !data.size;
 	reader->records = (struct perf_records){ fd, data.offset,
