@@ -76,6 +76,7 @@ find /var/lib/pilotlight -perm /007 > readable
 
 pilotlight record -o record.folded -F 499 -- /payload/first 500
 systemctl start pilotlight
+rm /etc/pilotlight/conf.d/test.conf
 dpkg --purge pilotlight
 systemctl is-active pilotlight > purged
 find /etc /var /usr /run -xdev -name '*pilotlight*' ! -path '/run/systemd/*' >> purged
