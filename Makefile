@@ -1,6 +1,7 @@
 # make          builds build/pilotlight, and installs nothing
 # make install  honours PREFIX, LIBDIR and DESTDIR
 # make deb      builds a Debian package
+# make arm64    cross-builds build/arm64/pilotlight, which is experimental
 # make run, make test, make bench and make lint first install the Debian packages that they need.
 
 VERSION := 0.1.0
@@ -13,6 +14,10 @@ STRIP_BPF ?= llvm-strip
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
 
+# Debian's folders have no vendor in their names, but clang's triplet does.
+MULTIARCH := $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine)))
+ARCH := $(if $(filter aarch64%,$(MULTIARCH)),arm64,x86_64)
+
 PACKAGES := libbpf libelf zlib libprotobuf-c libsystemd libseccomp libunwind-generic
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 \
 	-Wno-missing-field-initializers
@@ -22,11 +27,10 @@ ALL_CPPFLAGS = -D_GNU_SOURCE -DVERSION='"$(VERSION)"' $(INCLUDES) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 $(WARNINGS) $(HARDENING) $(CFLAGS)
 ALL_LDFLAGS = -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 LIBS = $(shell pkg-config --libs $(PACKAGES)) $(EXTRA_LIBS) -lm
-# Debian's folders have no vendor in their names, but clang's triplet does.
-MULTIARCH = $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine)))
-BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -idirafter /usr/include/$(MULTIARCH)
+BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -D__TARGET_ARCH_$(ARCH) \
+	-idirafter $(SYSROOT)/usr/include/$(MULTIARCH)
 
-SOURCES := $(wildcard src/*/*.c)
+SOURCES := $(wildcard src/*/*.c src/*/$(ARCH)/*.c)
 PROTOS := $(wildcard src/*/*.proto)
 GENERATED := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c)) \
 	$(PROTOS:src/%.proto=$(BUILD)/generated/%.pb-c.h)

@@ -1,101 +1,37 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the walker and the table compiler know about x86-64. */
+/*
+ * Chooses the machine. A build unwinds the code of the machine that it runs on, and no other. What
+ * differs between machines is in three headers under arch/, and in a folder under src/unwind/:
+ *
+ *	MACHINE.h		registers, the signal frame, and the instructions that a guess looks
+ *at MACHINE_kernel.h	how the kernel keeps a task's registers MACHINE_record.h	the step
+ *through a frame record, for code that has no rule
+ *
+ * R_FP is the frame pointer, and R_BX the one other register on which compilers base a frame.
+ */
 #pragma once
 
 #include <linux/types.h>
 
-/* DWARF's numbers, and one of ours. */
-enum reg {
-	R_AX,
-	R_DX,
-	R_CX,
-	R_BX,
-	R_SI,
-	R_DI,
-	R_FP,
-	R_SP,
-	R_8,
-	R_9,
-	R_10,
-	R_11,
-	R_12,
-	R_13,
-	R_14,
-	R_15,
-	R_PC,
-	R_COUNT,
-	R_CFA = R_COUNT, /* the canonical frame address: the caller's stack pointer */
-};
+#define INLINE static inline __attribute__((always_inline, unused))
 
-#define R_BIT(reg) (1U << (reg))
+#if defined(__x86_64__) || defined(__TARGET_ARCH_x86_64)
+#include "arch/x86_64.h"
+#define ARCH_KERNEL_H "arch/x86_64_kernel.h"
+#define ARCH_RECORD_H "arch/x86_64_record.h"
+#elif defined(__AARCH64EL__) || defined(__TARGET_ARCH_arm64)
+#include "arch/arm64.h"
+#define ARCH_KERNEL_H "arch/arm64_kernel.h"
+#define ARCH_RECORD_H "arch/arm64_record.h"
+#else
+#error "pilotlight runs on x86-64 and on little-endian arm64"
+#endif
+
+#define R_BIT(reg) (1ULL << (reg))
 #define R_ALL (R_BIT(R_COUNT) - 1)
 
 /* The registers of one frame. Only a leaf, or a frame that a signal interrupted, knows them all. */
 struct registers {
 	__u64 value[R_COUNT + 1];
-	__u32 known; /* R_BIT of each */
-	__u32 reserved;
+	__u64 known; /* R_BIT of each */
 };
-
-/* Bytes below the stack pointer that stay intact. An epilogue's rules may still point there. */
-#define RED_ZONE 128
-
-/* Where a ucontext_t holds its first register, and the order in which the others follow. */
-#define UCONTEXT_REGISTERS 40
-#define UCONTEXT_ORDER(X)                                                                       \
-	X(R_8)                                                                                  \
-	X(R_9)                                                                                  \
-	X(R_10) X(R_11) X(R_12) X(R_13) X(R_14) X(R_15) X(R_DI) X(R_SI) X(R_FP) X(R_BX) X(R_DX) \
-		X(R_AX) X(R_CX) X(R_SP) X(R_PC)
-
-#define INLINE static inline __attribute__((always_inline, unused))
-
-/*
- * The few instructions that a frame-pointer step looks at. `code` is eight bytes as they lie in
- * memory, the first in its low bits.
- */
-
-/* Without a leading endbr64. */
-INLINE __u64 code_body(__u64 code)
-{
-	return (__u32)code == 0xfa1e0ff3 ? code >> 32 : code;
-}
-
-INLINE int code_is_return(__u64 code)
-{
-	return (__u8)code == 0xc3;
-}
-
-INLINE int code_pushes_fp(__u64 code)
-{
-	return (__u8)code == 0x55;
-}
-
-/* mov %rsp,%rbp, in either encoding. */
-INLINE int code_sets_fp(__u64 code)
-{
-	return (code & 0xffffff) == 0xe58948 || (code & 0xffffff) == 0xec8b48;
-}
-
-/* [bnd] jmp *slot(%rip): a PLT stub. */
-INLINE int code_is_stub(__u64 code)
-{
-	return (__u16)code == 0x25ff || (code & 0xffffff) == 0x25fff2;
-}
-
-/* If the bytes end with a direct call, its distance from their end; otherwise 0. */
-INLINE __s32 code_direct_call(__u64 code)
-{
-	return (__u8)(code >> 24) == 0xe8 ? (__s32)(code >> 32) : 0;
-}
-
-/* Whether the bytes end with an indirect call: opcode ff /2, in each of its lengths. */
-INLINE int code_indirect_call(__u64 code)
-{
-#define CALL(length, mask, modrm) \
-	(((code >> (64 - 8 * (length))) & ((mask) << 8 | 0xff)) == ((modrm) << 8 | 0xff))
-	return CALL(2, 0xf8, 0xd0) || CALL(2, 0xf8, 0x10) || CALL(3, 0xff, 0x14) ||
-	       CALL(3, 0xf8, 0x50) || CALL(4, 0xff, 0x54) || CALL(6, 0xff, 0x15) ||
-	       CALL(6, 0xf8, 0x90) || CALL(7, 0xff, 0x94) || CALL(7, 0xff, 0x14);
-#undef CALL
-}

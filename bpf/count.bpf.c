@@ -33,7 +33,7 @@ struct {
 	__type(value, __u32);
 } numbers SEC(".maps");
 
-INLINE int count_call(const struct pt_regs *registers, __u32 number)
+INLINE int count_call(const bpf_user_pt_regs_t *registers, __u32 number)
 {
 	struct probe_counter *counter = bpf_map_lookup_elem(&counters, &number);
 	struct task_struct *task = current_task();
@@ -44,7 +44,7 @@ INLINE int count_call(const struct pt_regs *registers, __u32 number)
 	/* Atomic, since a probe can be preempted by another on the same CPU. */
 	if (pid && in_scope(task, pid)) {
 		__sync_fetch_and_add(&counter->calls, 1);
-		counter->address = registers->rip;
+		counter->address = registers_pc(registers);
 	} else {
 		__sync_fetch_and_add(&counter->strays, 1);
 	}
@@ -53,14 +53,14 @@ INLINE int count_call(const struct pt_regs *registers, __u32 number)
 
 /* For probes attached many at once (Linux 6.6), each with its number as a cookie. */
 SEC("uprobe")
-int on_linked_call(struct pt_regs *registers)
+int on_linked_call(bpf_user_pt_regs_t *registers)
 {
 	return count_call(registers, bpf_get_attach_cookie(registers));
 }
 
 /* For probes that are perf events. Those had no cookies before 5.15, so ask which one this is. */
 SEC("uprobe")
-int on_event_call(struct pt_regs *registers)
+int on_event_call(bpf_user_pt_regs_t *registers)
 {
 	struct task_struct___probed *task = (void *)current_task();
 	struct uprobe_dispatch_data *dispatch = (void *)BPF_CORE_READ(task, utask, vaddr);

@@ -15,6 +15,12 @@
 
 #include "sampler.h"
 
+#define KERNEL_STACK_SIZE (16 << 10)
+
+const volatile struct sampler_config config;
+
+#include ARCH_KERNEL_H
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct ns_common {
 	unsigned int inum;
@@ -46,9 +52,6 @@ struct css_set {
 struct mm_struct {
 	unsigned long start_stack;
 };
-struct thread_struct {
-	unsigned long fsbase;
-};
 struct task_struct {
 	void *stack;
 	unsigned int flags;
@@ -69,14 +72,9 @@ struct task_struct {
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 #define MAX_PID_NAMESPACE_DEPTH 32
-#define KERNEL_STACK_SIZE (16 << 10)
-#define USER_CS_32 0x23
 
-const volatile struct sampler_config config;
-
-/* Where the user registers lie in a kernel stack. It varies a little, so user samples correct it.
- */
-__u64 user_registers_offset = KERNEL_STACK_SIZE - sizeof(struct pt_regs);
+/* Where in a kernel stack the user registers lie. It varies, so user samples correct it. */
+__u64 user_registers_offset = KERNEL_STACK_SIZE - SAVED_REGISTERS_SIZE;
 
 INLINE struct task_struct *current_task(void)
 {
@@ -109,16 +107,18 @@ INLINE bool task_has_user_stack(struct task_struct *task)
 	       !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
 }
 
-INLINE bool in_user_mode(const struct bpf_perf_event_data *context)
+/* Debugging kernels double the size of a stack, and none is smaller than a page. */
+INLINE bool on_task_stack(struct task_struct *task, __u64 address)
 {
-	return (context->regs.cs & 3) == 3;
+	__u64 offset = address - (__u64)BPF_CORE_READ(task, stack);
+
+	return offset < 2ULL * KERNEL_STACK_SIZE || offset < config.page_size;
 }
 
 /* Interrupts have stacks of their own, which tells their work from idleness. */
 INLINE bool on_interrupt_stack(const struct bpf_perf_event_data *context, struct task_struct *task)
 {
-	/* Twice the size, since debugging kernels double it. */
-	return context->regs.rsp - (__u64)BPF_CORE_READ(task, stack) >= 2ULL * KERNEL_STACK_SIZE;
+	return !on_task_stack(task, interrupted_sp(context));
 }
 
 /* In the kernel, the context's first word points at the registers that the tick interrupted. */
@@ -129,14 +129,16 @@ INLINE void learn_user_registers(struct bpf_perf_event_data *context, struct tas
 	if (config.has_task_pt_regs || !in_user_mode(context))
 		return;
 	bpf_probe_read_kernel(&registers, sizeof(registers), context);
-	registers -= (__u64)BPF_CORE_READ(task, stack);
-	if (registers < 2ULL * KERNEL_STACK_SIZE && registers != user_registers_offset)
-		user_registers_offset = registers;
+
+	__u64 offset = registers - (__u64)BPF_CORE_READ(task, stack);
+
+	if (offset != user_registers_offset && on_task_stack(task, registers))
+		user_registers_offset = offset;
 }
 
 /* Returns WALK_ON, or why no walk can start. `raw` is scratch space. */
 INLINE enum stop read_user_registers(struct bpf_perf_event_data *context, struct task_struct *task,
-				     struct pt_regs *raw, struct registers *ret)
+				     bpf_user_pt_regs_t *raw, struct registers *ret)
 {
 	if (in_user_mode(context))
 		*raw = context->regs;
@@ -146,32 +148,7 @@ INLINE enum stop read_user_registers(struct bpf_perf_event_data *context, struct
 	else
 		bpf_probe_read_kernel(raw, sizeof(*raw),
 				      BPF_CORE_READ(task, stack) + user_registers_offset);
-
-	/* The kernel's workers inside a process, such as io_uring's, never run in user mode. */
-	if (!raw->rip && !raw->rsp)
-		return STOP_KERNEL_ONLY;
-	if ((raw->cs & 3) != 3)
-		return STOP_NO_REGISTERS;
-
-	ret->value[R_AX] = raw->rax;
-	ret->value[R_DX] = raw->rdx;
-	ret->value[R_CX] = raw->rcx;
-	ret->value[R_BX] = raw->rbx;
-	ret->value[R_SI] = raw->rsi;
-	ret->value[R_DI] = raw->rdi;
-	ret->value[R_FP] = raw->rbp;
-	ret->value[R_SP] = raw->rsp;
-	ret->value[R_8] = raw->r8;
-	ret->value[R_9] = raw->r9;
-	ret->value[R_10] = raw->r10;
-	ret->value[R_11] = raw->r11;
-	ret->value[R_12] = raw->r12;
-	ret->value[R_13] = raw->r13;
-	ret->value[R_14] = raw->r14;
-	ret->value[R_15] = raw->r15;
-	ret->value[R_PC] = raw->rip;
-	ret->known = R_ALL;
-	return (__u16)raw->cs == USER_CS_32 ? STOP_32_BIT : WALK_ON;
+	return take_user_registers(raw, ret);
 }
 
 /* Where a thread's own stack began. libc puts the control block just above all but the first's. */
@@ -179,5 +156,5 @@ INLINE __u64 task_stack_root(struct task_struct *task)
 {
 	if (BPF_CORE_READ(task, group_leader) == task)
 		return BPF_CORE_READ(task, mm, start_stack) + 8;
-	return BPF_CORE_READ(task, thread.fsbase);
+	return BPF_CORE_READ(task, thread.THREAD_POINTER);
 }

@@ -100,6 +100,8 @@ struct sampler_counters {
 /* Fixed before loading. */
 struct sampler_config {
 	__u64 ring_size;
+	__u64 page_size;
+	__u64 address_mask;  /* the bits of a return address that are no signature */
 	__u32 pid_namespace; /* its inode number */
 	__u32 command_pid;   /* joins the pid scope when it runs exec; or 0 */
 	__u8 in_host_namespace;

@@ -20,13 +20,13 @@
 #include "arch.h"
 
 enum rule_kind {
-	RULE_NONE,	  /* no information: the walker may try the frame pointer */
-	RULE_STEP,	  /* CFA = cfa_reg + cfa_offset */
-	RULE_DEREF,	  /* CFA = *(cfa_reg + cfa_offset + 8 * cfa_index) + cfa_addend */
-	RULE_CLONE,	  /* just after clone(2): OUTERMOST in the child, where ax = 0, else STEP */
-	RULE_SWITCH,	  /* as STEP, but the caller may be on another stack, at any address */
-	RULE_LEAP,	  /* as SWITCH, but a guess: it passes over the caller, to reach the next */
-	RULE_SIGNAL,	  /* sp points at a ucontext_t, which holds every register of the caller */
+	RULE_NONE,   /* no information: the walker may try the frame pointer */
+	RULE_STEP,   /* CFA = cfa_reg + cfa_offset */
+	RULE_DEREF,  /* CFA = *(cfa_reg + cfa_offset + 8 * cfa_index) + cfa_addend */
+	RULE_CLONE,  /* just after clone(2): OUTERMOST in the child, whose result is 0, else STEP */
+	RULE_SWITCH, /* as STEP, but the caller may be on another stack, at any address */
+	RULE_LEAP,   /* as SWITCH, but a guess: it passes over the caller, to reach the next */
+	RULE_SIGNAL, /* sp points at a signal frame, which holds every register of the caller */
 	RULE_OUTERMOST,	  /* the root of a stack */
 	RULE_UNSUPPORTED, /* the file has a rule, but none of these can express it */
 	RULE_KINDS,
@@ -38,8 +38,8 @@ enum rule_kind {
  *	reg			value = reg + offset
  *	FROM_MEMORY | reg	value = *(reg + offset), most often with reg = R_CFA
  */
-#define FROM_REG_MASK 0x1f
-#define FROM_MEMORY 0x20
+#define FROM_REG_MASK 0x3f
+#define FROM_MEMORY 0x40
 #define FROM_NOWHERE FROM_REG_MASK /* also, as cfa_index, "no index" */
 
 /* Fields that a kind does not use are zero, so that equal rules are equal bytes. */

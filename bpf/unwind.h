@@ -36,7 +36,7 @@ struct cpu_state {
 	__u64 copies_paid_until;
 	__u64 stray_word;
 	__u64 cpu;
-	struct pt_regs raw_registers;
+	bpf_user_pt_regs_t raw_registers;
 	/* Even and odd pages: a frame's return address and saved registers may lie on two. */
 	struct stack_window windows[2];
 	struct sample_record sample;

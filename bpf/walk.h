@@ -23,7 +23,7 @@
 /* What a caller's frame is known by, after any step but a signal's. */
 struct caller {
 	__u64 pc, sp, fp, bx;
-	__u32 known;
+	__u64 known;
 };
 
 INLINE void walk_push(struct walk *walk, int after_call)
@@ -39,7 +39,7 @@ INLINE void walk_enter(struct walk *walk, const struct caller *caller)
 	walk->registers.value[R_SP] = caller->sp;
 	walk->registers.value[R_FP] = caller->fp;
 	walk->registers.value[R_BX] = caller->bx;
-	walk->registers.known = caller->known | R_BIT(R_PC) | R_BIT(R_SP);
+	walk->registers.known = caller->known | R_BIT(R_PC);
 	walk_push(walk, true);
 }
 
@@ -69,12 +69,15 @@ INLINE enum stop walk_recover(struct walk *walk, __u8 from, __s32 offset, __u64 
 	return !(from & FROM_MEMORY) || walk_load(walk, *ret, ret) ? WALK_ON : STOP_UNREADABLE;
 }
 
+/* Defines walk_frame_record() and walk_cfa_by_record(). */
+#include ARCH_RECORD_H
+
 INLINE enum stop walk_cfa(struct walk *walk, const struct rule *rule, __u64 *ret)
 {
 	__u64 index = 0;
 
 	if (!walk_register(walk, rule->cfa_reg, ret))
-		return STOP_LOST_REGISTER;
+		return walk_cfa_by_record(walk, rule, ret);
 	*ret += rule->cfa_offset;
 	if (rule->kind != RULE_DEREF)
 		return WALK_ON;
@@ -89,7 +92,7 @@ INLINE enum stop walk_cfa(struct walk *walk, const struct rule *rule, __u64 *ret
 
 INLINE enum stop walk_by_rule(struct walk *walk, const struct rule *rule)
 {
-	struct caller caller = { 0 };
+	struct caller caller = { .known = R_BIT(R_SP) };
 	enum stop stop = walk_cfa(walk, rule, &caller.sp);
 
 	if (stop)
@@ -101,6 +104,7 @@ INLINE enum stop walk_by_rule(struct walk *walk, const struct rule *rule)
 	stop = walk_recover(walk, rule->ra_from, rule->ra_offset, caller.sp, &caller.pc);
 	if (stop)
 		return stop;
+	caller.pc = without_signature(caller.pc);
 	/* Fibers and bare threads start on a zero. After a guess, a zero is just as likely junk. */
 	if (!caller.pc)
 		return walk->doubt ? STOP_BAD_FRAME : STOP_ROOT;
@@ -130,34 +134,6 @@ INLINE enum stop walk_out_of_signal(struct walk *walk)
 	walk->registers.known = R_ALL;
 	walk_push(walk, false);
 	return WALK_ON;
-}
-
-/* Reads the frame record. An interrupted function may be building it, or have taken it down. */
-INLINE enum stop walk_frame_record(struct walk *walk, struct caller *caller)
-{
-	__u64 sp = walk->registers.value[R_SP];
-	__u64 record = walk->registers.value[R_FP];
-	__u64 code = 0;
-
-	if (!(walk->registers.known & R_BIT(R_FP)))
-		return STOP_NO_INFO;
-	if (!walk->after_call && walk_code(walk, walk_address(walk), &code) == STOP_TABLE_PENDING)
-		return STOP_TABLE_PENDING;
-	code = code_body(code);
-	caller->known = R_BIT(R_FP);
-
-	if (code_is_return(code) || (code_pushes_fp(code) && code_sets_fp(code >> 8))) {
-		caller->fp = record;
-		caller->sp = sp + 8;
-	} else {
-		if (code_sets_fp(code))
-			record = sp;
-		if (record % 8 || record - sp > MAX_GUESSED_FRAME ||
-		    !walk_load(walk, record, &caller->fp))
-			return STOP_NO_INFO;
-		caller->sp = record + 16;
-	}
-	return walk_load(walk, caller->sp - 8, &caller->pc) ? WALK_ON : STOP_NO_INFO;
 }
 
 /*
@@ -236,7 +212,7 @@ INLINE enum stop walk_step(struct walk *walk)
 
 	switch (rule->kind) {
 	case RULE_CLONE:
-		if (!walk_register(walk, R_AX, &result))
+		if (!walk_register(walk, R_RESULT, &result))
 			return STOP_LOST_REGISTER;
 		if (result == 0)
 			return STOP_ROOT;

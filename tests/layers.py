@@ -12,7 +12,7 @@ LAYERS = """
 
 def layer_of(path):
     """The folder of a file's path, or of an #include's; None for a file beside its includer."""
-    parts = [part for part in pathlib.PurePath(path).parts if part not in ("src", "..")]
+    parts = [part for part in pathlib.PurePath(path).parts if part not in ("src", "arch", "..")]
     return parts[0] if len(parts) > 1 else None
 
 

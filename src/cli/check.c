@@ -104,7 +104,8 @@ static void on_mapping(struct examination *examination, const struct mapping_rep
 			BAD, report->path,
 			report->failure == STOP_FILE_GONE
 				? "it cannot be opened, so stacks will end there; run as root"
-				: "it cannot be read as x86-64 ELF, so stacks will end there; see "
+				: "it cannot be read as " ARCH_NAME
+				  " ELF, so stacks will end there; see "
 				  "'pilotlight inspect'");
 	else
 		print_coverage(report);

@@ -27,9 +27,7 @@ static const struct cli_option inspect_options[] = {
 
 static const char *register_name(uint8_t reg)
 {
-	static const char *const names[R_CFA + 1] = { "rax", "rdx", "rcx", "rbx", "rsi", "rdi",
-						      "rbp", "rsp", "r8",  "r9",  "r10", "r11",
-						      "r12", "r13", "r14", "r15", "rip", "cfa" };
+	static const char *const names[R_CFA + 1] = { REGISTER_NAMES, "cfa" };
 
 	return names[reg];
 }
@@ -77,9 +75,9 @@ static void print_rule(const struct rule *rule)
 	}
 	print_value("ra", rule->ra_from, rule->ra_offset);
 	if (rule->fp_from != R_FP || rule->fp_offset)
-		print_value("rbp", rule->fp_from, rule->fp_offset);
+		print_value(register_name(R_FP), rule->fp_from, rule->fp_offset);
 	if (rule->bx_from != R_BX || rule->bx_offset)
-		print_value("rbx", rule->bx_from, rule->bx_offset);
+		print_value(register_name(R_BX), rule->bx_from, rule->bx_offset);
 }
 
 /* By ELF address, as objdump and readelf count. A gap may reach beyond the code, and is cut. */
@@ -237,8 +235,8 @@ static int refuse(const char *path, int error)
 	case -EBADMSG:
 		return log_error(error, "%s has broken ELF headers; is it a whole copy?", path);
 	case -EOPNOTSUPP:
-		return log_error(error, "%s has no unwind table: only x86-64 code is unwound",
-				 path);
+		return log_error(
+			error, "%s has no unwind table: only " ARCH_NAME " code is unwound", path);
 	case -EFBIG:
 		return log_error(error, "the unwind table of %s would exceed %u MiB", path,
 				 TABLE_MAX_BYTES >> 20);
@@ -263,7 +261,7 @@ static int describe(const char *path, int fd, bool lists_rows)
 
 	r = unwind_compile_counting(binary, &bytes, by_source);
 	if (r == -EOPNOTSUPP && !lists_rows) {
-		printf(FIELD "none: only x86-64 code is unwound\n", "Unwind coverage:");
+		printf(FIELD "none: only " ARCH_NAME " code is unwound\n", "Unwind coverage:");
 		return 0;
 	}
 	if (r < 0)

@@ -8,6 +8,7 @@
 
 #include "base/reader.h"
 #include "base/text.h"
+#include "bpf/arch.h"
 #include "elf/notes.h"
 
 static bool has_bytes(const struct binary *binary, uint64_t offset, uint64_t size)
@@ -73,6 +74,12 @@ int binary_copy_at(const struct binary *binary, uint64_t address, size_t size, v
 int binary_read_at(const struct binary *binary, uint64_t address, uint64_t size, struct buffer *out)
 {
 	return binary_read(binary, offset_of_bytes(binary, address, size), size, out);
+}
+
+bool binary_is_native(const struct binary *binary)
+{
+	return binary->header.e_machine == ARCH_ELF_MACHINE &&
+	       binary->header.e_ident[EI_CLASS] == ELFCLASS64;
 }
 
 const GElf_Phdr *binary_segment(const struct binary *binary, uint32_t type)

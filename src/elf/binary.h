@@ -30,6 +30,9 @@ int binary_open(int fd, struct binary **ret);
 void binary_free(struct binary *binary);
 DEFINE_CLEANUP(struct binary *, binary_free)
 
+/* Whether it has 64-bit code for the machine that we run on. */
+bool binary_is_native(const struct binary *binary);
+
 /* The first program header of a type, or NULL. */
 const GElf_Phdr *binary_segment(const struct binary *binary, uint32_t type);
 /* The PT_LOAD whose bytes in the file include an address, or NULL. */

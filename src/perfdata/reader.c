@@ -19,7 +19,6 @@
 #define SWAPPED_MAGIC "2ELIFREP"
 #define FIRST_MAGIC "PERFFILE"
 #define MAGIC_SIZE (sizeof(PERF_MAGIC) - 1)
-#define OWN_ARCH "x86_64"
 /* For a recording without rounds, or with huge ones. Past it, the earliest events go on. */
 #define MAX_UNORDERED_BYTES (256 * MIB)
 
@@ -248,7 +247,7 @@ static int take_kernel_record(struct perf_reader *reader, uint32_t type, struct 
 		r = reader->counter ? 0 : choose_counter(reader);
 		if (counter == reader->counter)
 			r = perf_decode_sample(record, &counter->attr,
-					       !*arch || text_equal(arch, OWN_ARCH), &event);
+					       !*arch || text_equal(arch, ARCH_UNAME), &event);
 	}
 	return event ? hold(reader, event) : r;
 }

@@ -1,7 +1,5 @@
 #include "perfdata/sample.h"
 
-#include <asm/perf_regs.h>
-
 #include "base/clock.h"
 #include "base/text.h"
 #include "stack/stats.h"
@@ -106,14 +104,7 @@ static void read_sized_fields(struct reader *record, const struct perf_event_att
 
 static struct registers read_registers(struct reader values, uint64_t mask)
 {
-	static const uint8_t perf_number[R_COUNT] = {
-		[R_AX] = PERF_REG_X86_AX,  [R_DX] = PERF_REG_X86_DX,  [R_CX] = PERF_REG_X86_CX,
-		[R_BX] = PERF_REG_X86_BX,  [R_SI] = PERF_REG_X86_SI,  [R_DI] = PERF_REG_X86_DI,
-		[R_FP] = PERF_REG_X86_BP,  [R_SP] = PERF_REG_X86_SP,  [R_8] = PERF_REG_X86_R8,
-		[R_9] = PERF_REG_X86_R9,   [R_10] = PERF_REG_X86_R10, [R_11] = PERF_REG_X86_R11,
-		[R_12] = PERF_REG_X86_R12, [R_13] = PERF_REG_X86_R13, [R_14] = PERF_REG_X86_R14,
-		[R_15] = PERF_REG_X86_R15, [R_PC] = PERF_REG_X86_IP,
-	};
+	static const uint8_t perf_number[R_COUNT] = { PERF_REGISTERS };
 	struct registers registers = { 0 };
 
 	for (size_t reg = 0; values.size && reg < R_COUNT; reg++) {

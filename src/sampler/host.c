@@ -1,5 +1,7 @@
 #include "sampler/host.h"
 
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
 #include <linux/capability.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -73,12 +75,27 @@ static const char *own_clock(UNUSED const struct sampler_options *options)
 	return NULL;
 }
 
+static const char *given_btf(const char *path)
+{
+	if (access(path, R_OK) < 0)
+		return "the file given with --btf cannot be read; check its path";
+
+	libbpf_print_fn_t print = libbpf_set_print(NULL);
+	struct btf *types = btf__parse(path, NULL);
+	bool is_a_kernels =
+		types && btf__find_by_name_kind(types, "task_struct", BTF_KIND_STRUCT) > 0;
+
+	libbpf_set_print(print);
+	btf__free(types);
+	return is_a_kernels ? NULL
+			    : "the file given with --btf does not hold a kernel's types; give "
+			      "this kernel's raw BTF, or a vmlinux with a .BTF section";
+}
+
 static const char *btf(const struct sampler_options *options)
 {
 	if (options->btf)
-		return access(options->btf, R_OK) < 0
-			       ? "the file given with --btf cannot be read; check its path"
-			       : NULL;
+		return given_btf(options->btf);
 	if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
 		return "no BTF in /sys/kernel/btf/vmlinux; use a kernel built with "
 		       "CONFIG_DEBUG_INFO_BTF, or give its BTF with --btf FILE";
@@ -123,12 +140,19 @@ static const char *lockup(const struct sampler_options *options)
 	       "later, or give --allow-unsafe-kernel if yours has the fix";
 }
 
+static bool has_helper(enum bpf_func_id helper)
+{
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helper, NULL) != 0;
+}
+
 static const char *lockdown(UNUSED const struct sampler_options *options)
 {
 	char modes[128];
 
-	if (file_read_line("/sys/kernel/security/lockdown", modes, sizeof(modes)) == 0 &&
-	    strstr(modes, "[confidentiality]"))
+	/* Containers lack that file. Lockdown also takes a helper away, and nothing else does. */
+	if (file_read_line("/sys/kernel/security/lockdown", modes, sizeof(modes)) == 0
+		    ? strstr(modes, "[confidentiality]") != NULL
+		    : !has_helper(BPF_FUNC_probe_read_kernel) && has_helper(BPF_FUNC_ringbuf_query))
 		return "the kernel is in confidentiality lockdown, which forbids sampling it; boot "
 		       "with lockdown=integrity";
 	return NULL;

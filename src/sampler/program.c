@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "sampler/scope.h"
 
+#define USER_ADDRESS_BITS (UINT64_MAX >> 9) /* on arm64, the next is set in the kernel's */
 #define VERIFIER_STATISTICS 4
 #define VERIFIER_LOG_SIZE (64 * KIB)
 
@@ -39,6 +40,8 @@ static void configure(struct sampler_bpf *bpf, const struct sampler_options *opt
 	struct sampler_config config = scope_configure(&options->scope, bpf->obj);
 
 	config.ring_size = ring_size(options);
+	config.page_size = sysconf(_SC_PAGESIZE);
+	config.address_mask = without_signature(USER_ADDRESS_BITS);
 	config.has_task_pt_regs =
 		libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, NULL) == 1;
 	memcpy((void *)&bpf->rodata->config, &config, sizeof(config));
@@ -69,12 +72,12 @@ static const char *remedy_for(int error)
 {
 	switch (error) {
 	case -EPERM:
-		return "a security policy or the locked-memory limit (ulimit -l) forbids it";
+		return "before Linux 5.11, grant CAP_SYS_RESOURCE or raise the locked-memory limit "
+		       "(ulimit -l); otherwise a security policy forbids it";
 	case -ENOMEM:
 		return "free some memory, or raise the limit of our cgroup";
 	default:
-		return "it needs Linux 5.10 or later on x86-64, and --verbose shows the kernel's "
-		       "reason";
+		return "it needs Linux 5.10 or later, and --verbose shows the kernel's reason";
 	}
 }
 

@@ -8,6 +8,7 @@
 #define TRIAL_TABLE_MEMORY (4 * MIB)
 #define TRIAL_SAMPLES 20
 #define TRIAL_LIMIT (5 * SECOND)
+#define TABLE_LIMIT (60 * SECOND)
 #define SPIN (SECOND * 2 * TRIAL_SAMPLES / TRIAL_FREQUENCY) /* of CPU time */
 
 static bool start(const struct sampler_options *host, struct pilotlight_session **ret)
@@ -33,6 +34,14 @@ static void spin(void)
 			continue;
 }
 
+/* On a slow or crowded host, the first samples give up waiting for their tables. */
+static bool needs_more(const struct trial *trial, uint64_t elapsed)
+{
+	if (trial->samples && !trial->complete)
+		return elapsed < TABLE_LIMIT;
+	return trial->samples < TRIAL_SAMPLES && elapsed < TRIAL_LIMIT;
+}
+
 const char *trial_run(const struct sampler_options *host, struct trial *ret)
 {
 	CLEANUP(pilotlight_stopp) struct pilotlight_session *session = NULL;
@@ -40,8 +49,7 @@ const char *trial_run(const struct sampler_options *host, struct trial *ret)
 
 	if (!start(host, &session))
 		return pilotlight_error();
-	for (uint64_t end = clock_now() + TRIAL_LIMIT;
-	     trial.samples < TRIAL_SAMPLES && clock_now() < end;) {
+	for (uint64_t began = clock_now(); needs_more(&trial, clock_now() - began);) {
 		CLEANUP(pilotlight_profile_freep) struct pilotlight_profile *profile = NULL;
 
 		spin();

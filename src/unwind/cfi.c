@@ -106,7 +106,7 @@ static bool read_augmentation(const char *letters, struct reader *body, struct c
 			reader_u8(&data);
 		else if (*letters == 'P')
 			read_pointer(&data, reader_u8(&data) & 0x0f, 0);
-		else
+		else if (*letters != 'B' && *letters != 'G') /* arm64's second key; tagged stacks */
 			return false;
 	}
 	return !data.failed;

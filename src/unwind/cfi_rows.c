@@ -11,7 +11,6 @@
 #include "unwind/expression.h"
 
 #define MAX_REMEMBERED 32
-#define UCONTEXT_SP 160 /* where a signal frame keeps the interrupted sp */
 
 enum column {
 	COLUMN_RA,
@@ -81,6 +80,8 @@ static inline struct rule make_step(const struct source *columns, const struct f
 		return unsupported;
 	if (cfa->is_loaded ? (int64_t)cfa->addend != (int16_t)cfa->addend : !is_sum(cfa))
 		return unsupported;
+	if (R_BIT(cfa->base) & FALSE_CFA_REGISTERS)
+		return rule_without_caller();
 
 	return (struct rule){ .kind = cfa->is_loaded ? RULE_DEREF : RULE_STEP,
 			      .cfa_reg = cfa->base,
@@ -360,6 +361,8 @@ static void execute(struct compiler *compiler, struct reader *program)
 		return restore_state(compiler, program);
 	case DW_CFA_GNU_args_size:
 		return (void)reader_uleb(program);
+	case DW_CFA_AARCH64_negate_ra_state: /* the walker strips every return address anyway */
+		return HAS_LINK_REGISTER ? (void)0 : reader_fail(program);
 	case DW_CFA_nop:
 		return;
 	default:
@@ -376,11 +379,13 @@ static bool run(struct compiler *compiler, struct reader program)
 
 static void compile_fde(struct compiler *compiler)
 {
+	struct formula link = register_plus(compiler->fde.cie->ra_column, 0);
+
 	compiler->address = compiler->fde.start;
 	compiler->remembered_count = 0;
 	compiler->initial = compiler->state = (struct state){
 		.cfa_register = FROM_NOWHERE,
-		.columns = { [COLUMN_RA] = { FROM_NOWHERE },
+		.columns = { [COLUMN_RA] = HAS_LINK_REGISTER ? source_of(link) : NOWHERE,
 			     [COLUMN_FP] = { R_FP },
 			     [COLUMN_BX] = { R_BX },
 			     [COLUMN_SP] = { R_CFA } },

@@ -37,8 +37,8 @@ static int lay_stubs(const struct binary *binary, struct rows *rows)
 
 /*
  * Each source fills the gaps that those before it left, though a stub may also replace CFI that is
- * known to be wrong. Go comes before .debug_frame, since its own says nothing of rbp or of stack
- * switches.
+ * known to be wrong. Go comes before .debug_frame, since its own says nothing of the frame pointer
+ * or of stack switches.
  */
 static int (*const sources[UNWIND_SOURCES])(const struct binary *binary, struct rows *rows) = {
 	[UNWIND_EH_FRAME] = lay_eh_frame,
@@ -53,7 +53,7 @@ static int compile(const struct binary *binary, struct buffer *out, uint64_t *by
 	uint64_t covered = 0;
 
 	rows_init(&rows, &binary->layout);
-	if (binary->header.e_machine != EM_X86_64 || binary->header.e_ident[EI_CLASS] != ELFCLASS64)
+	if (!binary_is_native(binary))
 		return -EOPNOTSUPP;
 
 	for (size_t i = 0; i < UNWIND_SOURCES; i++) {

@@ -13,8 +13,6 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *t
 			unw_proc_info_t *ret, int need_unwind_info, void *argument);
 
 #define TABLE_ADDRESS (UINT64_C(1) << 62) /* not canonical, so nothing else is there */
-#define CALLEE_SAVED \
-	(R_BIT(R_BX) | R_BIT(R_FP) | R_BIT(R_12) | R_BIT(R_13) | R_BIT(R_14) | R_BIT(R_15))
 
 struct target {
 	const struct stack_copy *stack;
@@ -23,6 +21,7 @@ struct target {
 	uint64_t cfi_address; /* in the process */
 	uint64_t fde_address;
 	bool is_searching;
+	bool was_refused; /* a register, or a word of memory */
 };
 
 static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *ret,
@@ -70,24 +69,31 @@ static bool read_cfi(const struct target *target, uint64_t address, uint64_t *re
 static int access_mem(UNUSED unw_addr_space_t space, unw_word_t address, unw_word_t *value,
 		      int is_write, void *argument)
 {
-	const struct target *target = argument;
+	struct target *target = argument;
 
 	if (is_write)
 		return -UNW_EINVAL;
 	/* The search also reads our table, and the pointer to a personality routine: zeros do. */
 	if (read_cfi(target, address, value) || target->is_searching)
 		return 0;
-	return stack_copy_read(target->stack, address, value) ? 0 : -UNW_EINVAL;
+	/* They also do for the instruction, which on arm64 it compares with a signal's return. */
+	if (address == target->registers.value[R_PC] ||
+	    stack_copy_read(target->stack, address, value))
+		return 0;
+	target->was_refused = true;
+	return -UNW_EINVAL;
 }
 
 /* libunwind numbers the registers as DWARF does, and so do we. */
 static int access_reg(UNUSED unw_addr_space_t space, unw_regnum_t reg, unw_word_t *value,
 		      int is_write, void *argument)
 {
-	const struct target *target = argument;
+	struct target *target = argument;
 
-	if (is_write || reg < 0 || reg >= R_COUNT || !(target->registers.known & R_BIT(reg)))
+	if (is_write || reg < 0 || reg >= R_COUNT || !(target->registers.known & R_BIT(reg))) {
+		target->was_refused = true;
 		return -UNW_EINVAL;
+	}
 	*value = target->registers.value[reg];
 	return 0;
 }
@@ -107,15 +113,15 @@ static void put_unwind_info(UNUSED unw_addr_space_t space, UNUSED unw_proc_info_
 static int take_registers(unw_cursor_t *cursor, const struct stack_copy *stack,
 			  struct registers *ret)
 {
-	const uint32_t needed = R_BIT(R_PC) | R_BIT(R_SP);
+	const uint64_t needed = R_BIT(R_PC) | R_BIT(R_SP);
 	struct registers caller = { 0 };
 	unw_save_loc_t place;
 	unw_word_t value;
 
 	for (int reg = 0; reg < R_COUNT; reg++) {
 		if (((CALLEE_SAVED | needed) & R_BIT(reg)) &&
-		    unw_get_reg(cursor, reg, &value) == 0) {
-			caller.value[reg] = value;
+		    unw_get_reg(cursor, reg == R_PC ? UNW_REG_IP : reg, &value) == 0) {
+			caller.value[reg] = reg == R_PC ? without_signature(value) : value;
 			caller.known |= R_BIT(reg);
 		}
 	}
@@ -139,6 +145,9 @@ static int step(unw_addr_space_t space, struct target *target, struct registers 
 		return -EFAULT;
 
 	int r = unw_step(&cursor);
+	/* On arm64 it reports no failure: it calls that the end of the stack, or it guesses. */
+	if (HAS_LINK_REGISTER && (r == 0 || target->was_refused))
+		return -EFAULT;
 	if (r > 0)
 		return take_registers(&cursor, target->stack, ret);
 	/* libunwind also ends a stack where only rbp is undefined. */
@@ -147,7 +156,7 @@ static int step(unw_addr_space_t space, struct target *target, struct registers 
 
 int foreign_file_load(struct foreign_file *file, const struct binary *binary)
 {
-	if (binary->header.e_machine != EM_X86_64 || binary->header.e_ident[EI_CLASS] != ELFCLASS64)
+	if (!binary_is_native(binary))
 		return -EOPNOTSUPP;
 	file->layout = binary->layout;
 	return cfi_load(&file->cfi, binary, CFI_EH_FRAME);

@@ -38,14 +38,24 @@ uint64_t rows_covered_bytes(const struct rows *rows);
 /* Appends the table. Returns 0, -EFBIG or -ENOMEM. */
 int rows_encode(const struct rows *rows, struct buffer *out);
 
-/* The rule of a frame that holds `depth` bytes below its return address and has saved nothing. */
+/* The rule of a frame that has grown by `depth` bytes since its call, and has saved nothing. */
 static inline struct rule rule_at_depth(int32_t depth)
 {
 	return (struct rule){ .kind = RULE_STEP,
 			      .cfa_reg = R_SP,
-			      .cfa_offset = depth + 8,
-			      .ra_from = FROM_MEMORY | R_CFA,
-			      .ra_offset = -8,
+			      .cfa_offset = depth + CALL_PUSHES,
+			      .ra_from = CALL_PUSHES ? FROM_MEMORY | R_CFA : R_RETURN,
+			      .ra_offset = -CALL_PUSHES,
 			      .fp_from = R_FP,
 			      .bx_from = R_BX };
+}
+
+/* Ends a stack, as incomplete, without asking libunwind. */
+static inline struct rule rule_without_caller(void)
+{
+	struct rule rule = rule_at_depth(0);
+
+	rule.ra_from = FROM_NOWHERE;
+	rule.ra_offset = 0;
+	return rule;
 }

@@ -4,14 +4,15 @@
  * size suggests. Their code varies with the compiler, so we do not match it but trace it: from a
  * known entry, along every path, keeping track of the stack. A function counts only if every
  * instruction is understood, paths agree where they meet, and each ends with the stack as it was.
+ * The same goes for all of the vDSO of arm64, which the kernel builds without CFI.
  */
 #include "elf/dynamic.h"
+#include "unwind/machine.h"
 #include "unwind/stubs.h"
-#include "unwind/x86.h"
 
-#define MAX_STEPS 512 /* instructions, in all functions together */
+#define MAX_STEPS 2048 /* instructions, in all functions together */
 #define MAX_ENTRIES 32
-#define MAX_DEPTH 4096
+#define MAX_INSTRUCTION 15 /* bytes */
 #define MAX_ARRAY_BYTES 64 /* of constructors: crtbegin.o's follows only those with a priority */
 #define MAX_ENTRY_STUB 128
 
@@ -78,68 +79,32 @@ static bool reach(struct tracer *tracer, uint64_t address, const struct rule *ru
 	return true;
 }
 
-/* Follows a register that the caller relies on. The top of the stack is at CFA + `top`. */
-static bool track(const struct x86_instruction *instruction, uint8_t reg, int32_t top, __u8 *from,
-		  __s32 *offset)
-{
-	if (instruction->reg != reg)
-		return true;
-
-	if (instruction->action == X86_PUSH && *from == reg) {
-		*from = FROM_MEMORY | R_CFA;
-		*offset = top - 8;
-	} else if (instruction->action == X86_POP && *offset == top) {
-		*from = reg;
-		*offset = 0;
-	} else if (*from == reg) {
-		return false; /* overwritten without a copy: this is no function */
-	}
-	return true;
-}
-
 static bool follow(struct tracer *tracer, struct step *step)
 {
-	uint8_t bytes[X86_MAX_LENGTH];
+	uint8_t bytes[MAX_INSTRUCTION];
 	struct reader code = code_at(tracer->binary, step->address, bytes, sizeof(bytes));
-	struct x86_instruction instruction = x86_decode(&code);
-	uint64_t next = step->address + instruction.length;
 	struct rule rule = step->rule;
-	int64_t size = rule.cfa_offset;
+	struct flow flow = machine_follow(code, &rule);
+	uint64_t next = step->address + flow.length;
 
-	step->length = instruction.length;
-	if (!track(&instruction, R_FP, -rule.cfa_offset, &rule.fp_from, &rule.fp_offset) ||
-	    !track(&instruction, R_BX, -rule.cfa_offset, &rule.bx_from, &rule.bx_offset))
-		return false;
-
-	switch (instruction.action) {
-	case X86_PLAIN:
-		break;
-	case X86_PUSH:
-	case X86_PUSH_MEMORY:
-		size += 8;
-		break;
-	case X86_POP:
-		size -= 8;
-		break;
-	case X86_ADD_TO_SP:
-		size -= instruction.operand;
-		break;
-	case X86_CALL:
-		add_entry(tracer, instruction.operand ? next + instruction.operand : 0);
-		break;
-	case X86_BRANCH:
-		if (!reach(tracer, next + instruction.operand, &rule))
-			return false;
-		break;
-	case X86_JUMP:
-		return reach(tracer, next + instruction.operand, &rule);
-	case X86_LEAVE:
+	step->length = flow.length;
+	switch (flow.kind) {
+	case FLOW_ON:
+		return reach(tracer, next, &rule);
+	case FLOW_CALL:
+		add_entry(tracer, next + flow.distance);
+		return reach(tracer, next, &rule);
+	case FLOW_BRANCH:
+		return reach(tracer, next + flow.distance, &rule) && reach(tracer, next, &rule);
+	case FLOW_JUMP:
+		return reach(tracer, next + flow.distance, &rule);
+	case FLOW_LEAVE:
 		return is_as_on_entry(&rule);
+	case FLOW_TRAP:
+		return true;
 	default:
 		return false;
 	}
-	rule.cfa_offset = (int32_t)size;
-	return size >= 8 && size <= MAX_DEPTH && reach(tracer, next, &rule);
 }
 
 static void trace_function(struct tracer *tracer, uint64_t entry)
@@ -200,43 +165,29 @@ static int add_array(struct tracer *tracer, int64_t tag, int64_t size_tag, const
 	return r == -ENOMEM ? r : 0;
 }
 
-static bool starts_with(struct reader code, const char *bytes)
+static int add_vdso_functions(struct tracer *tracer)
 {
-	const void *start = reader_take(&code, strlen(bytes));
+	CLEANUP(buffer_release) struct buffer table = { 0 };
 
-	return start && memcmp(start, bytes, strlen(bytes)) == 0;
-}
-
-/*
- * The size of the stub at the entry point, or 0. Many libraries give the start of their text as an
- * entry point, and nothing in the headers tells them from a loader. But no function can start by
- * clearing rbp, or by calling on a misaligned stack.
- */
-static size_t entry_stub_size(struct reader code)
-{
-	if (starts_with(code, "\xf3\x0f\x1e\xfa")) /* endbr64 */
-		reader_take(&code, 4);
-
-	/* glibc's loader: mov %rsp, %rdi; call. It goes on, and ends by jumping to the program. */
-	bool goes_on = starts_with(code, "\x48\x89\xe7\xe8");
-	if (!goes_on && !starts_with(code, "\x31\xed") && !starts_with(code, "\x48\x31\xed"))
+	if (!dynamic_name_starts_with(tracer->binary, "linux-vdso.so"))
 		return 0;
 
-	for (;;) {
-		enum x86_action action = x86_decode(&code).action;
+	int r = binary_read_section(tracer->binary, ".dynsym", &table);
+	for (struct reader symbols = reader_of(table.data, table.size); reader_left(&symbols);) {
+		Elf64_Sym symbol;
 
-		if (action == X86_UNKNOWN || action == X86_BRANCH)
-			return 0;
-		if (action == X86_JUMP || action == X86_LEAVE || (action == X86_CALL && !goes_on))
-			return code.position;
+		reader_copy(&symbols, &symbol, sizeof(symbol));
+		if (!symbols.failed && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
+			add_entry(tracer, symbol.st_value);
 	}
+	return r == -ENOMEM ? r : 0;
 }
 
 static void lay_entry_stub(const struct binary *binary, struct rows *rows)
 {
 	uint64_t entry = binary->header.e_entry;
 	uint8_t bytes[MAX_ENTRY_STUB];
-	size_t size = entry_stub_size(code_at(binary, entry, bytes, sizeof(bytes)));
+	size_t size = machine_entry_stub_size(code_at(binary, entry, bytes, sizeof(bytes)));
 
 	if (rows_cover(rows, entry))
 		return;
@@ -257,7 +208,8 @@ int stubs_lay_startup(const struct binary *binary, struct rows *rows)
 	add_entry(tracer, locate(binary, DT_INIT, ".init"));
 	add_entry(tracer, locate(binary, DT_FINI, ".fini"));
 	if (add_array(tracer, DT_INIT_ARRAY, DT_INIT_ARRAYSZ, ".init_array") < 0 ||
-	    add_array(tracer, DT_FINI_ARRAY, DT_FINI_ARRAYSZ, ".fini_array") < 0)
+	    add_array(tracer, DT_FINI_ARRAY, DT_FINI_ARRAYSZ, ".fini_array") < 0 ||
+	    add_vdso_functions(tracer) < 0)
 		return -ENOMEM;
 
 	for (size_t i = 0; i < tracer->entry_count; i++)

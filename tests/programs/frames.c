@@ -73,7 +73,7 @@ static FRAME void on_signal(int signal, siginfo_t *info, void *context)
 	(void)info;
 	spin();
 	if (signal == SIGILL)
-		interrupted->uc_mcontext.gregs[REG_RIP] += 2; /* the length of ud2 */
+		SKIP_FAULT(interrupted);
 }
 
 static FRAME void on_first_signal(int signal, siginfo_t *info, void *context)
@@ -147,7 +147,7 @@ static FRAME void never_returning(void)
 /* Saves and overwrites the registers on which its callers' frames may depend. */
 static FRAME void clobber(void)
 {
-	__asm__ volatile("mov $1, %%ebx; mov $1, %%r12d" : : : "rbx", "r12");
+	CLOBBER_FRAME_BASES();
 	spin();
 }
 

@@ -12,6 +12,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "machine.h"
+
 /* A function that keeps its own name and frame. */
 #ifdef __clang__
 #define FRAME __attribute__((noinline, used))
@@ -29,17 +31,6 @@
 			exit(99);           \
 		}                           \
 	} while (0)
-
-/* A system call without a frame in libc. */
-#define SYSCALL(number, a, b, c)                                                  \
-	({                                                                        \
-		long result_ = (number);                                          \
-		__asm__ volatile("syscall"                                        \
-				 : "+a"(result_)                                  \
-				 : "D"((long)(a)), "S"((long)(b)), "d"((long)(c)) \
-				 : "rcx", "r11", "memory");                       \
-		result_;                                                          \
-	})
 
 #define CPU_MICROSECONDS()                                                            \
 	({                                                                            \

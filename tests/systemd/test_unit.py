@@ -9,9 +9,10 @@ import tempfile
 import unittest
 
 import pprof
+from archive import KEYRING, host_mirror
 from guest import TIMEOUT
 from harness import BUILD, ROOT, output_of
-from kernels import KEYRING, host_mirror, kernel_image
+from kernels import kernel_image
 from stacks import Stacks
 from workloads import FIRST, named
 

@@ -2,15 +2,32 @@
 # make vm K=5.10 CMD='pilotlight check'       runs a command there; PROGRAMS=... adds to its PATH
 
 K ?= 5.10 6.1
+GUEST_BUILDS = all $(if $(findstring arm64,$(K)),arm64)
 
-.PHONY: test-vm vm
+.PHONY: test-vm vm arm64
+
+ARM64 := $(abspath $(BUILD))/arm64
+# Hidden, so that its folders named *.d are not taken for lists of dependencies.
+ARM64_ROOT := $(ARM64)/.sysroot
+ARM64_LIBRARIES := $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu
+
+$(ARM64)/sysroot.ok: packaging/debian-packages.txt
+	$(call show,UNPACK) $(RUN_PYTHON) tests/vm/sysroot.py arm64 $(ARM64_ROOT) && touch $@
+
+arm64:
+	$(call install_packages,build cross)
+	@$(MAKE) $(AGAIN) $(ARM64)/sysroot.ok
+	@PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) PKG_CONFIG_LIBDIR=$(ARM64_LIBRARIES)/pkgconfig:$(ARM64_ROOT)/usr/share/pkgconfig \
+		$(MAKE) $(AGAIN) BUILD=$(BUILD)/arm64 SYSROOT=$(ARM64_ROOT) AR=aarch64-linux-gnu-ar \
+		CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' \
+		LDFLAGS=-Wl,-rpath-link,$(ARM64_LIBRARIES) all
 
 test-vm:
 	$(call install_packages,build test vm)
-	@$(MAKE) $(AGAIN) all
+	@$(MAKE) $(AGAIN) $(GUEST_BUILDS)
 	@KERNELS='$(K)' $(RUN_PYTHON) tests/run.py --suite tests/vm --pattern '$(T)'
 
 vm: export GUEST_COMMAND = $(value CMD)
-vm: all
+vm: $(GUEST_BUILDS)
 	@set -e; for kernel in $(K); do \
 		$(RUN_PYTHON) tests/vm/guest.py $$kernel "$$GUEST_COMMAND" $(PROGRAMS); done

@@ -1,11 +1,12 @@
 """Runs a shell script in a QEMU guest that has no disk and no network.
 
 The initramfs holds busybox, the programs asked for, and their libraries. The script runs as root in
-/out, and whatever it leaves there comes back as a tar archive over the second serial port.
+/out, and whatever it leaves there comes back as a tar archive over the console.
 
 As a command: guest.py KERNEL SCRIPT [PROGRAM...] shows what the script prints.
 """
 
+import base64
 import pathlib
 import re
 import shutil
@@ -13,8 +14,9 @@ import subprocess
 import sys
 import tempfile
 
-from harness import PILOTLIGHT, output_of
+from harness import output_of
 from kernels import kernel_image
+from machines import machine_of
 
 TIMEOUT = 900  # seconds; emulation on a busy machine is slow, and only a hang should reach this
 
@@ -30,29 +32,31 @@ sh /script > /output 2>&1 < /dev/null
 echo $? > status
 dmesg > dmesg
 mv /output .
-stty -F /dev/ttyS1 raw
-tar -cz . > /dev/ttyS1
-stty -F /dev/ttyS1 raw # waits until all is sent
+dmesg -n 1
+echo RESULTS
+tar -cz . | base64
+echo END
+stty sane # waits until all is sent
 poweroff -f
 """
 
 
-def add_program(root, program, folder):
+def add_program(machine, root, program, folder):
     shutil.copy(program, root / folder)
-    listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
-    for library in re.findall(r"(/\S+) \(0x", listing):
+    for library in machine.libraries_of(program):
         copy = root / library.lstrip("/")
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(library, copy)
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(machine.root / library.lstrip("/"), copy)
 
 
-def make_initramfs(folder, script, programs):
+def make_initramfs(machine, folder, script, programs):
     root = folder / "root"
     for name in ("bin", "dev", "out", "proc", "run", "sys", "tmp", "usr/local/bin"):
         (root / name).mkdir(parents=True)
-    add_program(root, shutil.which("busybox"), "bin")
+    add_program(machine, root, machine.root / "bin/busybox", "bin")
     for program in programs:
-        add_program(root, program, "usr/local/bin")
+        add_program(machine, root, program, "usr/local/bin")
     (root / "script").write_text(script)
     (root / "init").write_text(INIT)
     (root / "init").chmod(0o755)
@@ -62,23 +66,24 @@ def make_initramfs(folder, script, programs):
 
 def run_in_guest(kernel, script, programs, results):
     """Fills `results` with the script's files, its `output` and `status`, and the `dmesg`."""
+    machine = machine_of(kernel)
     with tempfile.TemporaryDirectory() as scratch:
-        archive = f"{scratch}/results.tar.gz"
         console = output_of(
-            "timeout", "--foreground", TIMEOUT, "qemu-system-x86_64", "-M", "q35", "-cpu", "max",
+            "timeout", "--foreground", TIMEOUT, *machine.qemu,
             "-accel", "tcg,thread=multi", "-smp", 2, "-m", 1024, "-nodefaults", "-nic", "none",
-            "-display", "none", "-no-reboot", "-serial", "stdio", "-serial", f"file:{archive}",
-            "-kernel", kernel_image(kernel),
-            "-initrd", make_initramfs(pathlib.Path(scratch), script, programs),
-            "-append", "console=ttyS0 quiet panic=-1 no_timer_check", timeout=None)
-        # QEMU exits with 0 after a panic too.
-        if subprocess.run(["tar", "-xzmf", archive, "-C", results]).returncode:
-            raise RuntimeError(f"the guest sent no results; its console:\n{console}")
+            "-display", "none", "-no-reboot", "-serial", "stdio", "-kernel", kernel_image(kernel),
+            "-initrd", make_initramfs(machine, pathlib.Path(scratch), script, programs),
+            "-append", f"console={machine.console} quiet panic=-1 no_timer_check", timeout=None)
+    # QEMU exits with 0 after a panic too.
+    archive = re.search(r"RESULTS$(.*)^END$", console, re.MULTILINE | re.DOTALL)
+    if not archive:
+        raise RuntimeError(f"the guest sent no results; its console:\n{console}")
+    subprocess.run(["tar", "-xzm", "-C", results], input=base64.b64decode(archive[1]), check=True)
 
 
 def main(kernel, script, *programs):
     with tempfile.TemporaryDirectory() as results:
-        run_in_guest(kernel, script, [PILOTLIGHT, *programs], results)
+        run_in_guest(kernel, script, [machine_of(kernel).pilotlight, *programs], results)
         sys.stdout.buffer.write(pathlib.Path(results, "output").read_bytes())
         return int(pathlib.Path(results, "status").read_text())
 

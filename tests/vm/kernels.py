@@ -6,48 +6,31 @@ import shutil
 import subprocess
 import tempfile
 
-from harness import BUILD, output_of
+from archive import private_apt
+from harness import BUILD
 
-SUITES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie", "newest": "trixie-backports"}
-METAPACKAGE = "linux-image-cloud-amd64"  # the name behind it changes with each update
-KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
-
-
-def host_mirror():
-    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian",
-             "Label: Debian"]
-    if not output_of(*query).split():
-        output_of("apt-get", "update")
-    return output_of(*query).split()[0]
-
-
-def private_apt(folder, suite):
-    """Sets up apt's state in the folder, and returns a function that runs apt's tools on it."""
-    for name in ("etc/apt.conf.d", "etc/preferences.d", "etc/sources.list.d",
-                 "state/lists/partial", "cache/archives/partial"):
-        (folder / name).mkdir(parents=True)
-    (folder / "state/status").touch()
-    (folder / "etc/sources.list").write_text(
-        f"deb [signed-by={KEYRING}] {host_mirror()} {suite} main\n")
-    proxies = output_of("apt-config", "dump", "Acquire::http", "Acquire::https")
-    (folder / "apt.conf").write_text(f"""{proxies}
-        Dir::Etc "{folder}/etc";
-        Dir::State "{folder}/state";
-        Dir::State::status "{folder}/state/status";
-        Dir::Cache "{folder}/cache";
-        APT::Architecture "amd64";
-        APT::Architectures {{ "amd64"; }};
-        Acquire::Languages "none";
-        Acquire::Retries "3";
-    """)
-    return lambda *command: output_of("env", f"APT_CONFIG={folder}/apt.conf", *command, cwd=folder)
+# Each kernel's suite, and its metapackage: the name behind that changes with each update.
+KERNELS = {
+    "5.10": ("bullseye", "linux-image-cloud-amd64"),
+    "6.1": ("bookworm", "linux-image-cloud-amd64"),
+    "6.12": ("trixie", "linux-image-cloud-amd64"),
+    "newest": ("trixie-backports", "linux-image-cloud-amd64"),
+    "6.1-arm64": ("bookworm", "linux-image-cloud-arm64"),
+    "6.12-arm64": ("trixie", "linux-image-cloud-arm64"),
+    "6.12-arm64-16k": ("trixie", "linux-image-arm64-16k"),
+}
 
 
-def download(suite, folder):
+def architecture_of(name):
+    """In Debian's words, of a kernel or a package."""
+    return "arm64" if "arm64" in pathlib.Path(name).name else "amd64"
+
+
+def download(suite, metapackage, folder):
     """Returns the suite's kernel image, unpacked somewhere in the folder."""
-    apt = private_apt(folder, suite)
+    apt = private_apt(folder, suite, architecture_of(metapackage))
     apt("apt-get", "--error-on=any", "update")
-    package = re.search(r"linux-image-\d\S+", apt("apt-cache", "depends", METAPACKAGE))[0]
+    package = re.search(r"linux-image-\d\S+", apt("apt-cache", "depends", metapackage))[0]
     # From Linux 7 on, the image itself is in a package of its own.
     split = re.search(r"linux-binary-\d\S+", apt("apt-cache", "depends", package))
     apt("apt-get", "download", split[0] if split else package)
@@ -57,14 +40,14 @@ def download(suite, folder):
 
 
 def kernel_image(name):
-    """The image of one of SUITES, or the file that `name` itself names."""
-    if name not in SUITES:
+    """The image of one of KERNELS, or the file that `name` itself names."""
+    if name not in KERNELS:
         if pathlib.Path(name).is_file():
             return pathlib.Path(name)
-        raise SystemExit(f"no kernel {name}: give an image, or one of {', '.join(SUITES)}")
+        raise SystemExit(f"no kernel {name}: give an image, or one of {', '.join(KERNELS)}")
     image = BUILD / "kernels" / f"vmlinuz-{name}"
     if not image.exists():
         image.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=image.parent) as folder:
-            shutil.move(download(SUITES[name], pathlib.Path(folder)), image)
+        with tempfile.TemporaryDirectory(prefix=".", dir=image.parent) as folder:
+            shutil.move(download(*KERNELS[name], pathlib.Path(folder)), image)
     return image

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "subject.h"
-#include "unwind/x86.h"
+#include "unwind/x86_64/x86.h"
 
 static bool does_as_objdump_says(const struct x86_instruction *instruction, const char *text)
 {

@@ -1,4 +1,4 @@
-#include "unwind/x86.h"
+#include "unwind/x86_64/x86.h"
 
 #define REX_W 8
 #define REX_R 4

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The registers and instructions of x86-64. Include "arch.h" instead. */
+#pragma once
+
+#define ARCH_NAME "x86-64"
+#define ARCH_UNAME "x86_64"
+#define ARCH_ELF_MACHINE EM_X86_64
+
+/* DWARF's numbers, and one of ours. */
+enum reg {
+	R_AX,
+	R_DX,
+	R_CX,
+	R_BX,
+	R_SI,
+	R_DI,
+	R_FP,
+	R_SP,
+	R_8,
+	R_9,
+	R_10,
+	R_11,
+	R_12,
+	R_13,
+	R_14,
+	R_15,
+	R_PC,
+	R_COUNT,
+	R_CFA = R_COUNT, /* the canonical frame address: the caller's stack pointer */
+	R_RESULT = R_AX, /* of a system call */
+	R_RETURN = R_PC, /* the column of the return address, in CFI */
+};
+
+#define REGISTER_NAMES                                                                           \
+	"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", \
+		"r13", "r14", "r15", "rip"
+/* What perf calls each: enum perf_event_x86_regs. */
+#define PERF_REGISTERS 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8
+#define CALLEE_SAVED \
+	(R_BIT(R_BX) | R_BIT(R_FP) | R_BIT(R_12) | R_BIT(R_13) | R_BIT(R_14) | R_BIT(R_15))
+
+/* Registers that CFI may call the CFA, though they do not lead to the caller's stack pointer. */
+#define FALSE_CFA_REGISTERS 0
+
+/* A call leaves its return address on the stack. */
+#define HAS_LINK_REGISTER 0
+#define CALL_PUSHES 8
+
+INLINE __u64 without_signature(__u64 return_address)
+{
+	return return_address;
+}
+
+/* Bytes below the stack pointer that stay intact. An epilogue's rules may still point there. */
+#define RED_ZONE 128
+
+/* Where a ucontext_t holds its first register, and the order in which the others follow. */
+#define UCONTEXT_REGISTERS 40
+#define UCONTEXT_SP 160
+/* clang-format off */
+#define UCONTEXT_ORDER(X)                                             \
+	X(R_8) X(R_9) X(R_10) X(R_11) X(R_12) X(R_13) X(R_14) X(R_15) \
+	X(R_DI) X(R_SI) X(R_FP) X(R_BX) X(R_DX) X(R_AX) X(R_CX) X(R_SP) X(R_PC)
+/* clang-format on */
+
+/*
+ * The few instructions that a frame-pointer step looks at. `code` is eight bytes as they lie in
+ * memory, the first in its low bits.
+ */
+
+/* Without a leading endbr64. */
+INLINE __u64 code_body(__u64 code)
+{
+	return (__u32)code == 0xfa1e0ff3 ? code >> 32 : code;
+}
+
+INLINE int code_is_return(__u64 code)
+{
+	return (__u8)code == 0xc3;
+}
+
+INLINE int code_pushes_fp(__u64 code)
+{
+	return (__u8)code == 0x55;
+}
+
+/* mov %rsp,%rbp, in either encoding. */
+INLINE int code_sets_fp(__u64 code)
+{
+	return (code & 0xffffff) == 0xe58948 || (code & 0xffffff) == 0xec8b48;
+}
+
+/* [bnd] jmp *slot(%rip): a PLT stub. */
+INLINE int code_is_stub(__u64 code)
+{
+	return (__u16)code == 0x25ff || (code & 0xffffff) == 0x25fff2;
+}
+
+/* If the bytes end with a direct call, its distance from their end; otherwise 0. */
+INLINE __s32 code_direct_call(__u64 code)
+{
+	return (__u8)(code >> 24) == 0xe8 ? (__s32)(code >> 32) : 0;
+}
+
+/* Whether the bytes end with an indirect call: opcode ff /2, in each of its lengths. */
+INLINE int code_indirect_call(__u64 code)
+{
+#define CALL(length, mask, modrm) \
+	(((code >> (64 - 8 * (length))) & ((mask) << 8 | 0xff)) == ((modrm) << 8 | 0xff))
+	return CALL(2, 0xf8, 0xd0) || CALL(2, 0xf8, 0x10) || CALL(3, 0xff, 0x14) ||
+	       CALL(3, 0xf8, 0x50) || CALL(4, 0xff, 0x54) || CALL(6, 0xff, 0x15) ||
+	       CALL(6, 0xf8, 0x90) || CALL(7, 0xff, 0x94) || CALL(7, 0xff, 0x14);
+#undef CALL
+}

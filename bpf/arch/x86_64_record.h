@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The part of walk.h that is about x86-64, where a frame record lies at the top of its frame. */
+#pragma once
+
+/* Reads the frame record. An interrupted function may be building it, or have taken it down. */
+INLINE enum stop walk_frame_record(struct walk *walk, struct caller *caller)
+{
+	__u64 sp = walk->registers.value[R_SP];
+	__u64 record = walk->registers.value[R_FP];
+	__u64 code = 0;
+
+	if (!(walk->registers.known & R_BIT(R_FP)))
+		return STOP_NO_INFO;
+	if (!walk->after_call && walk_code(walk, walk_address(walk), &code) == STOP_TABLE_PENDING)
+		return STOP_TABLE_PENDING;
+	code = code_body(code);
+	caller->known = R_BIT(R_FP) | R_BIT(R_SP);
+
+	if (code_is_return(code) || (code_pushes_fp(code) && code_sets_fp(code >> 8))) {
+		caller->fp = record;
+		caller->sp = sp + 8;
+	} else {
+		if (code_sets_fp(code))
+			record = sp;
+		if (record % 8 || record - sp > MAX_GUESSED_FRAME ||
+		    !walk_load(walk, record, &caller->fp))
+			return STOP_NO_INFO;
+		caller->sp = record + 16;
+	}
+	return walk_load(walk, caller->sp - 8, &caller->pc) ? WALK_ON : STOP_NO_INFO;
+}
+
+/* The stack pointer is never lost here, and a record makes up for no other register. */
+INLINE enum stop walk_cfa_by_record(const struct walk *walk, const struct rule *rule,
+				    const __u64 *ret)
+{
+	(void)walk, (void)rule, (void)ret;
+	return STOP_LOST_REGISTER;
+}

@@ -1,0 +1,35 @@
+"""Packages of any Debian release and architecture, fetched by a private apt and never installed."""
+
+from harness import output_of
+
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
+
+def host_mirror():
+    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian",
+             "Label: Debian"]
+    if not output_of(*query).split():
+        output_of("apt-get", "update")
+    return output_of(*query).split()[0]
+
+
+def private_apt(folder, suite, architecture):
+    """Sets up apt's state in the folder, and returns a function that runs apt's tools on it."""
+    for name in ("etc/apt.conf.d", "etc/preferences.d", "etc/sources.list.d",
+                 "state/lists/partial", "cache/archives/partial"):
+        (folder / name).mkdir(parents=True)
+    (folder / "state/status").touch()
+    (folder / "etc/sources.list").write_text(
+        f"deb [signed-by={KEYRING}] {host_mirror()} {suite} main\n")
+    proxies = output_of("apt-config", "dump", "Acquire::http", "Acquire::https")
+    (folder / "apt.conf").write_text(f"""{proxies}
+        Dir::Etc "{folder}/etc";
+        Dir::State "{folder}/state";
+        Dir::State::status "{folder}/state/status";
+        Dir::Cache "{folder}/cache";
+        APT::Architecture "{architecture}";
+        APT::Architectures {{ "{architecture}"; }};
+        Acquire::Languages "none";
+        Acquire::Retries "3";
+    """)
+    return lambda *command: output_of("env", f"APT_CONFIG={folder}/apt.conf", *command, cwd=folder)
