@@ -187,7 +187,7 @@ static void defer_last_frame(struct sample_event *sample)
 static int judge(struct sample_event *sample, const struct fields *fields,
 		 const struct perf_event_attr *attr, bool native)
 {
-	uint32_t needed = R_BIT(R_PC) | R_BIT(R_SP);
+	uint64_t needed = R_BIT(R_PC) | R_BIT(R_SP);
 	struct registers registers = read_registers(fields->registers, attr->sample_regs_user);
 	bool has_copy = attr->sample_type & PERF_SAMPLE_STACK_USER;
 	bool has_chain = attr->sample_type & PERF_SAMPLE_CALLCHAIN && !attr->exclude_callchain_user;
