@@ -17,7 +17,7 @@ uint64_t perf_decode_time(struct reader record, uint64_t sample_type)
 	return reader_u64(&record);
 }
 
-/* Some kernels give a build ID to every listener, once any has asked for one. */
+/* A listener that asked for build IDs gets one in place of the inode, if the file has one. */
 static void read_file(struct reader *record, uint16_t misc, struct mmap_event *mmap)
 {
 	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {

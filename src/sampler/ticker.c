@@ -115,6 +115,10 @@ void ticker_drain(struct ticker *ticker, event_sink *sink, void *context)
 		size_t size = MIN(header.size, sizeof(record));
 
 		copy_out(control, at, record, size);
+		/* Many kernels leave this mark on from a listener that did ask for build IDs. */
+		if (header.type == PERF_RECORD_MMAP2)
+			header.misc &= ~PERF_RECORD_MISC_MMAP_BUILD_ID;
+		memcpy(record, &header, sizeof(header));
 		if (perf_decode_sideband(reader_of(record, size), SAMPLE_TYPE, &event) < 0) {
 			lost = true;
 		} else if (event) {
