@@ -64,16 +64,21 @@ static void add_unfinished(void *context, const struct stack *stack)
 		tally_add(&collection->unfinished, stack);
 }
 
+static void view_unfinished(struct collection *collection)
+{
+	tally_release(&collection->unfinished);
+	finisher_preview(&collection->pipeline->finisher, collection->to, add_unfinished,
+			 collection);
+}
+
 static void settle_stacks(struct collection *collection)
 {
-	struct finisher *finisher = &collection->pipeline->finisher;
-
 	collection->has_stacks = true;
 	if (!collection->request.is_window) {
-		finisher_preview(finisher, collection->to, add_unfinished, collection);
+		view_unfinished(collection);
 		return;
 	}
-	finisher_give_up(finisher, collection->to);
+	finisher_give_up(&collection->pipeline->finisher, collection->to);
 	for_each_slice(slice, collection)
 		slice->sealed = true;
 }
@@ -152,6 +157,9 @@ void collections_poll(struct pipeline *pipeline)
 			window_waits |= request.is_window;
 			continue;
 		}
+		/* Samples that have ended during the wait for names are in the slices by now. */
+		if (!request.is_window)
+			view_unfinished(collection);
 		(void)pour(collection, &profile);
 		collection_free(collection);
 		request.done(request.context, profile);
