@@ -47,6 +47,15 @@ static bool is_written_in_place(const char *path)
 	return lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
+/* Whoever can put a link in the folder must not get to choose which file root overwrites. */
+static bool is_trusted_link(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && S_ISLNK(status.st_mode) &&
+	       (status.st_uid == 0 || geteuid() != 0);
+}
+
 static char *temporary_beside(const char *path)
 {
 	uint64_t seed[] = { clock_now(), getpid() };
@@ -69,13 +78,13 @@ int draft_open(struct draft *draft, const char *path, mode_t mode)
 	if (!final || (!in_place && !temporary))
 		return -ENOMEM;
 
+	int flags = !in_place ? O_EXCL : is_trusted_link(path) ? O_TRUNC : O_TRUNC | O_NOFOLLOW;
 	CLEANUP(closep)
 	int fd = open(in_place ? path : temporary,
-		      O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | (in_place ? O_TRUNC : O_EXCL),
-		      mode);
+		      O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | flags, mode);
 
 	if (fd < 0)
-		return last_error();
+		return errno == ELOOP && (flags & O_NOFOLLOW) ? -EACCES : last_error();
 	*draft = (struct draft){ fdopen(fd, "w"), TAKE(final), TAKE(temporary) };
 	if (!draft->stream) {
 		draft_discard(draft);
@@ -117,6 +126,8 @@ int draft_check(const char *path)
 
 	if (stat(path, &status) < 0 && errno != ENOENT)
 		return last_error();
+	if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode) && !is_trusted_link(path))
+		return -EACCES;
 	if (is_written_in_place(path) && stat(path, &status) == 0) {
 		if (S_ISDIR(status.st_mode))
 			return -EISDIR;

@@ -23,7 +23,7 @@ struct draft {
 	char *temporary; /* NULL for a device, a pipe or a link, which are written in place */
 };
 
-/* `mode` is limited by the umask. None of these log. */
+/* `mode` is limited by the umask. Root is refused another user's link. None of these log. */
 int draft_open(struct draft *draft, const char *path, mode_t mode);
 /* Makes the file durable, and gives it its name. The draft is left zeroed, whatever happens. */
 int draft_commit(struct draft *draft);

@@ -195,6 +195,20 @@ class BadInput(harness.TestCase):
                 self.refused(125, ["record", option, path, "--", "touch", "ran"], path)
         self.refused(1, ["record", "-o", "missing/a.pb.gz", "-p", 1], "missing/a.pb.gz")
 
+    def test_a_link_of_another_users_is_not_written_through(self):
+        precious, link = self.folder / "precious", self.folder / "a.folded"
+        precious.write_text("kept")
+        link.symlink_to(precious)
+        os.lchown(link, 65534, 65534)
+        self.assert_refused(self.pilotlight("record", "-o", link.name, "--", "true"), 125,
+                            link.name)
+
+        link.unlink()
+        result = self.pilotlight("record", "-o", link.name, "--", "sh", "-c",
+                                 'ln -s precious "$0" && chown -h 65534 "$0"', link.name)
+        self.assert_refused(result, 125, link.name)
+        self.assertEqual(precious.read_text(), "kept")
+
 
 class Check(harness.TestCase):
     def test_passes_on_this_host(self):
