@@ -49,11 +49,18 @@ const struct mapping *space_overlap(const struct space *space, uint64_t start, u
 		       : NULL;
 }
 
+/* Inode numbers are reused at once, but with a new generation. /proc tells none. */
+static bool is_same_file(const struct file_id *a, const struct file_id *b)
+{
+	return a->device == b->device && a->inode == b->inode &&
+	       (a->generation == b->generation || !a->generation || !b->generation);
+}
+
 bool mappings_agree(const struct mapping *a, const struct mapping *b)
 {
 	if (!a->file || !b->file)
 		return a->file == b->file;
-	return a->file->id.device == b->file->id.device && a->file->id.inode == b->file->id.inode &&
+	return is_same_file(&a->file->id, &b->file->id) &&
 	       a->start - a->offset == b->start - b->offset;
 }
 
@@ -134,7 +141,10 @@ int space_insert(struct space **space, struct mapping mapping, uint64_t generati
 		since = agrees ? MIN(since, items[last].since) : since;
 		misleads |= items[last].file != mapping.file || !agrees;
 	}
-	if (first == last && count >= MAX_MAPPINGS)
+
+	size_t room = MAX_MAPPINGS - (count - (last - first));
+
+	if (!room)
 		return -ENOSPC;
 	if (mapping.replaced != generation)
 		mapping.since = since;
@@ -142,10 +152,11 @@ int space_insert(struct space **space, struct mapping mapping, uint64_t generati
 	struct mapping parts[3];
 	size_t part_count = 0;
 
-	if (first < last && items[first].start < mapping.start)
+	/* What is left of a split mapping is forgotten if there is no room for it. */
+	if (first < last && items[first].start < mapping.start && room > 1)
 		parts[part_count++] = part_of(items[first], items[first].start, mapping.start);
 	parts[part_count++] = part_of(mapping, mapping.start, mapping.end);
-	if (first < last && items[last - 1].end > mapping.end)
+	if (first < last && items[last - 1].end > mapping.end && room > part_count)
 		parts[part_count++] = part_of(items[last - 1], mapping.end, items[last - 1].end);
 
 	for (size_t i = first; i < last; i++)

@@ -121,12 +121,51 @@ static void countless_scattered_pages_of_code_are_all_kept_in_few_mappings(UNUSE
 	space_unref(space);
 }
 
+static void a_new_file_with_a_reused_inode_number_replaces_the_old(UNUSED void **state)
+{
+	struct mapped_file *old = new_file(1), *surveyed = new_file(1), *new = new_file(1);
+	struct space *space = NULL;
+
+	old->id.generation = 7;
+	new->id.generation = 8;
+	map(&space, 0, 1, surveyed, 0, 1); /* /proc tells no generation */
+	map(&space, 0, 1, old, 0, 2);
+	assert_int_equal(space->replaced, 0);
+	map(&space, 0, 1, new, 0, 3);
+	assert_int_equal(space_find(space, 0)->replaced, 3);
+	space_unref(space);
+	mapped_file_unref(old);
+	mapped_file_unref(surveyed);
+	mapped_file_unref(new);
+}
+
+static void splitting_a_mapping_does_not_pass_the_limit(UNUSED void **state)
+{
+	struct mapped_file *file = new_file(1);
+	struct space *space = NULL;
+
+	map(&space, 0, 4ULL * MAX_MAPPINGS, file, 0, 1);
+	for (uint64_t page = 1; page < 2ULL * MAX_MAPPINGS; page += 2) {
+		const struct mapping *mapping;
+
+		map(&space, page, 1, file, 0, 1);
+		mapping = space_find(space, page * PAGE);
+		assert_true(!mapping || mapping->offset == 0);
+	}
+	assert_in_range(space->mappings.count, MAX_MAPPINGS - 1, MAX_MAPPINGS);
+	space_unref(space);
+	assert_int_equal(file->references, 1);
+	mapped_file_unref(file);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_space_agrees_with_a_table_of_pages_and_its_copies_never_change),
 		cmocka_unit_test(a_jit_that_grows_stays_one_mapping_and_replaces_nothing),
 		cmocka_unit_test(countless_scattered_pages_of_code_are_all_kept_in_few_mappings),
+		cmocka_unit_test(a_new_file_with_a_reused_inode_number_replaces_the_old),
+		cmocka_unit_test(splitting_a_mapping_does_not_pass_the_limit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
