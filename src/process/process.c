@@ -144,6 +144,16 @@ void process_map(struct process *process, struct mapping mapping)
 		tell_changed(process);
 }
 
+/* The file stays, in case it has only been copied, but explains no sample until that is known. */
+static void cover(struct process *process, struct mapping file, const struct event *event)
+{
+	file.offset += event->mmap.start - file.start;
+	file.start = event->mmap.start;
+	file.end = event->mmap.end;
+	file.covered_at = file.covered_at ?: event->time;
+	process_map(process, file);
+}
+
 static void apply_mmap(struct processes *table, const struct event *event)
 {
 	struct process *process = find(table, event->pid);
@@ -169,8 +179,9 @@ static void apply_mmap(struct processes *table, const struct event *event)
 	 */
 	if (table->live && under && (under->file || under->covers_file) &&
 	    mapping.end <= under->end) {
-		if (under->covers_file)
-			process->next_survey = 0;
+		if (under->file)
+			cover(process, *under, event);
+		process->next_survey = 0;
 		doubt(process, event->time);
 		survey_start(process, event->tid);
 	} else {

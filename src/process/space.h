@@ -15,6 +15,7 @@ struct mapping {
 	struct mapped_file *file; /* NULL for anonymous memory */
 	uint64_t since;		  /* it says nothing about earlier samples */
 	uint64_t replaced;	  /* generations before this one saw other code here */
+	uint64_t covered_at;	  /* by anonymous memory, which no survey has seen yet; or 0 */
 	bool covers_file; /* anonymous, where a file was: it may yet be filled with that file's text
 			   */
 };
@@ -35,6 +36,12 @@ const struct mapping *space_overlap(const struct space *space, uint64_t start, u
 static inline const struct mapping *space_find(const struct space *space, uint64_t address)
 {
 	return space_overlap(space, address, address + 1);
+}
+
+/* Whether a mapping is known to have held its addresses at some time. */
+static inline bool mapping_holds_at(const struct mapping *mapping, uint64_t time)
+{
+	return mapping->since <= time && (!mapping->covered_at || time < mapping->covered_at);
 }
 
 /* Whether two mappings would put the same code at the same address. */

@@ -22,9 +22,10 @@ static void merge_entry(const struct survey *survey, const struct mmap_event *en
 	const struct mapping *known = space_overlap(process->space, entry->start, entry->end);
 	struct mapping mapping;
 
-	if (known && known->file && known->since >= survey->asked_at)
+	if (known && known->file && MAX(known->since, known->covered_at) >= survey->asked_at)
 		return;
-	if (known && known->start <= entry->start && known->end >= entry->end &&
+	if (known && !known->covered_at && known->start <= entry->start &&
+	    known->end >= entry->end &&
 	    (known->file ? known->file->id.inode == entry->file.inode &&
 				   known->start - known->offset == entry->start - entry->offset
 			 : !known->covers_file && mmap_is_anonymous(entry)))
@@ -32,9 +33,9 @@ static void merge_entry(const struct survey *survey, const struct mmap_event *en
 	if (process_describe(process, entry, survey->request.tid, survey->asked_at, false,
 			     &mapping) < 0)
 		return;
-	/* If other code was here, nothing says when it gave way. */
+	/* If other code was here, only a record says when it gave way. */
 	if (known && !known->covers_file && !mappings_agree(known, &mapping))
-		mapping.since = survey->asked_at;
+		mapping.since = known->covered_at ?: survey->asked_at;
 	mapping.covers_file = known && known->file && !mapping.file;
 	process_map(process, mapping);
 	mapped_file_unref(mapping.file);

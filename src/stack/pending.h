@@ -26,7 +26,7 @@ static inline const struct mapping *pending_mapping(const struct pending *pendin
 {
 	const struct mapping *mapping = space_find(pending->space, address);
 
-	return mapping && mapping->since <= pending->event->time ? mapping : NULL;
+	return mapping && mapping_holds_at(mapping, pending->event->time) ? mapping : NULL;
 }
 
 static inline uint64_t pending_last_frame(const struct pending *pending)
