@@ -74,10 +74,13 @@ static void eviction_round(struct publisher *publisher, uint64_t now)
 	}
 }
 
-static uint32_t slot_for(struct publisher *publisher, const struct mapped_file *file)
+static uint32_t slot_for(struct publisher *publisher, const struct mapping *mapping)
 {
+	const struct mapped_file *file = mapping->file;
+
+	/* Memory that may yet prove to hold a file's text is left to user space. */
 	if (!file)
-		return PLACE_JIT;
+		return mapping->covers_file ? PLACE_PENDING : PLACE_JIT;
 	return file->looking || !file->module ? PLACE_PENDING
 					      : tables_slot(publisher->tables, file->module);
 }
@@ -93,7 +96,7 @@ static int write_draft(struct publisher *publisher, const struct space *space)
 	for (const struct mapping *mapping = space->mappings.items; count--; mapping++)
 		publisher->draft.items[publisher->draft.count++] =
 			(struct published_mapping){ mapping->start, mapping->end, mapping->offset,
-						    slot_for(publisher, mapping->file) };
+						    slot_for(publisher, mapping) };
 	return 0;
 }
 
