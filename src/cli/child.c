@@ -42,10 +42,14 @@ static _Noreturn void run(int gate, char **argv, const struct passwd *user)
 
 	int error = user ? become(user) : 0;
 
-	if (error == 0) {
-		execvp(argv[0], argv);
-		error = last_error();
+	if (user && error < 0) {
+		(void)log_error(error,
+				"cannot become %s: %m; --run-as needs CAP_SETUID and CAP_SETGID",
+				user->pw_name);
+		_exit(EXIT_OWN_FAILURE);
 	}
+	execvp(argv[0], argv);
+	error = last_error();
 	send(gate, &error, sizeof(error), MSG_NOSIGNAL);
 	_exit(error == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }

@@ -104,6 +104,8 @@ const char *outputs_capture(const struct outputs *outputs)
 
 int outputs_check(const struct command *command, const struct outputs *outputs)
 {
+	size_t captures = 0;
+
 	if (outputs->format && !format_by_name(outputs->format))
 		return usage_error(command, "unknown format '%s'; the formats are %s",
 				   outputs->format, format_choices());
@@ -115,8 +117,7 @@ int outputs_check(const struct command *command, const struct outputs *outputs)
 					   "the name '%s' does not say what to write; give "
 					   "--format or an ending: %s",
 					   path, format_choices());
-		if (is_capture(outputs, path) &&
-		    (!outputs->may_capture || path != outputs_capture(outputs)))
+		if (is_capture(outputs, path) && (!outputs->may_capture || captures++))
 			return usage_error(
 				command,
 				"cannot write %s: only 'record' writes perf.data, and only one",

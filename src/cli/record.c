@@ -115,7 +115,7 @@ static int open_capture(struct recording *recording, const char *path)
 }
 
 /* A capture on standard output has it to itself: what COMMAND prints goes to standard error. */
-static int claim_standard_output(struct recording *recording)
+static int claim_standard_output(struct recording *recording, int failure)
 {
 	const char *path = outputs_capture(&recording->outputs);
 
@@ -124,9 +124,8 @@ static int claim_standard_output(struct recording *recording)
 	if (isatty(STDOUT_FILENO))
 		return usage_error(&record_command, "perf.data is not for a terminal; pipe it to "
 						    "'pilotlight report -', or name a file");
-	return open_capture(recording, path) < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0
-		       ? EXIT_FAILURE
-		       : -1;
+	return open_capture(recording, path) < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0 ? failure
+											   : -1;
 }
 
 /*
@@ -192,7 +191,8 @@ static int run(int argc, char **argv)
 	int status = options_parse(&record_command, groups, argc, argv, &operands);
 
 	if (status < 0)
-		status = claim_standard_output(&recording);
+		status = claim_standard_output(&recording,
+					       operands.command ? EXIT_OWN_FAILURE : EXIT_FAILURE);
 	if (status < 0)
 		status = sampling_prepare(&recording.sampling, &record_command, &operands);
 	if (status >= 0)

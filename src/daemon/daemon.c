@@ -1,5 +1,7 @@
 #include "daemon/daemon.h"
 
+#include <malloc.h>
+
 #include <limits.h>
 
 #include "base/log.h"
@@ -65,6 +67,7 @@ static void on_window_stored(void *context, const struct stored_file *file)
 	struct daemon *daemon = context;
 
 	daemon->windows_pending--;
+	malloc_trim(0); /* or the heap would stay as large as the busiest window made it */
 	if (file && daemon->uploader)
 		uploader_add(daemon->uploader, file);
 	if (!daemon->stopping)

@@ -50,6 +50,7 @@ struct module_code {
 	struct intern offsets;
 	ARRAY(struct code_word) words;
 	unsigned in_flight;
+	uint64_t retry_at; /* if some word was missed for a reason that will pass; or 0 */
 };
 
 /* See names.h. */

@@ -188,6 +188,8 @@ static void on_code(void *context, struct message *reply)
 	code->words.items[request->number] =
 		(struct code_word){ body.failed ? STOP_UNREADABLE : WALK_ON, bytes };
 	code->in_flight--;
+	if (module_failure_passes(reply->code))
+		code->retry_at = clock_now() + RETRY_PAUSE;
 	waiters_wake(&request->module->waiters);
 }
 
@@ -201,8 +203,10 @@ static enum stop ask_code(struct module *module, uint64_t offset, size_t number)
 		return STOP_UNREADABLE;
 	*request = (struct code_request){ module, number };
 	buffer_append(&question.body, &offset, sizeof(offset));
-	if (module_ask(module, &question) < 0)
+	if (module_ask(module, &question) < 0) {
+		module->code.retry_at = clock_now() + RETRY_PAUSE;
 		return STOP_UNREADABLE;
+	}
 	request = NULL;
 	module->code.in_flight++;
 	return STOP_TABLE_PENDING;
@@ -218,6 +222,10 @@ static void code_release(struct module_code *code)
 enum stop module_code(struct module *module, uint64_t offset, uint64_t *ret)
 {
 	struct module_code *code = &module->code;
+
+	if (code->retry_at && !code->in_flight && code->retry_at < clock_now())
+		code_release(code);
+
 	int number = intern_find(&code->offsets, &offset, sizeof(offset));
 
 	if (number < 0) {

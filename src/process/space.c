@@ -60,6 +60,9 @@ bool mappings_agree(const struct mapping *a, const struct mapping *b)
 {
 	if (!a->file || !b->file)
 		return a->file == b->file;
+	/* An inode stays the same when its file is overwritten in place. */
+	if (a->file->module && b->file->module && a->file->module != b->file->module)
+		return false;
 	return is_same_file(&a->file->id, &b->file->id) &&
 	       a->start - a->offset == b->start - b->offset;
 }

@@ -47,15 +47,19 @@ static int limit_resources(void)
 	return 0;
 }
 
+/* A user who may not become nobody stays who they are, without capabilities. */
+static bool went_wrong(int result)
+{
+	return result < 0 && errno != EPERM && errno != EINVAL;
+}
+
 static int drop_privileges(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
-	/* A user who may not become nobody stays who they are, without capabilities. */
-	if ((setgroups(0, NULL) < 0 || setresgid(NOBODY, NOBODY, NOBODY) < 0 ||
-	     setresuid(NOBODY, NOBODY, NOBODY) < 0) &&
-	    errno != EPERM && errno != EINVAL)
+	if (went_wrong(setgroups(0, NULL)) || went_wrong(setresgid(NOBODY, NOBODY, NOBODY)) ||
+	    went_wrong(setresuid(NOBODY, NOBODY, NOBODY)))
 		return last_error();
 	/* Not dumpable: other processes of nobody's must not read the files that we are given. */
 	if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)

@@ -86,6 +86,18 @@ int opener_open_by_path(const struct open_request *request, int root, const char
 	return take_fd(&fd);
 }
 
+/* Another image may have another build at that path, with the same inode number. */
+static int open_in_other_root(const struct open_request *request, int root, const char *path)
+{
+	CLEANUP(closep) int fd = opener_open_by_path(request, root, path);
+	long generation;
+
+	if (fd >= 0 && file_identity_of(fd).device != request->file.device &&
+	    (!request->file.generation || ioctl(fd, FS_IOC_GETVERSION, &generation) < 0))
+		return -ESTALE;
+	return take_fd(&fd);
+}
+
 static int open_mapped(const struct open_request *request, const char *path)
 {
 	const struct locator *at = &request->locator;
@@ -102,7 +114,7 @@ static int open_mapped(const struct open_request *request, const char *path)
 	roots_keep(getpid());
 	for (size_t i = 0; fd < 0 && i < MAX_ROOTS; i++)
 		if (roots_at(i) >= 0)
-			fd = opener_open_by_path(request, roots_at(i), path);
+			fd = open_in_other_root(request, roots_at(i), path);
 	return fd < 0 ? -ENOENT : fd;
 }
 

@@ -1,7 +1,7 @@
 """pilotlight beside other profilers, on four workloads at two frequencies, in alternate rounds.
 
-The BPF peers run if LIGHTSWITCH and OTEL_PROFILER name their binaries. ROUNDS, LOADS, FREQUENCIES and
-CONTENDERS (lists with commas) choose a part of the whole. docs/performance.md has the method.
+The BPF peers run if LIGHTSWITCH and OTEL_PROFILER name their binaries. ROUNDS, LOADS, FREQUENCIES
+and CONTENDERS (lists with commas) choose a part of the whole. docs/performance.md has the method.
 """
 
 import collections
@@ -76,20 +76,21 @@ def run_once(contender_class, load, frequency, folder, shared):
             cost, worked = profiler.read()._replace(bpf=0), work.cpu()
         complete = stacks and 100 * count_complete(stacks, programs) / frequency / work.cpu()
     shutil.rmtree(folder)
-    return Result(cost.bpf / (worked * frequency) * 1e6, 100 * (cost.cpu + cost.bpf) / worked, memory,
-                  None if stacks is None else complete or 0)
+    return Result(cost.bpf / (worked * frequency) * 1e6, 100 * (cost.cpu + cost.bpf) / worked,
+                  memory, None if stacks is None else complete or 0)
 
 
 def print_results(results):
-    print(f"  {'':<16}{'BPF us a sample':<26}{'all CPU, % of load':<28}{'memory, MB':<22}complete, %")
+    print(f"  {'':<16}{'BPF us a sample':<26}{'all CPU, % of load':<28}"
+          f"{'memory, MB':<22}complete, %")
     for name, rounds in results.items():
         bpf, cpu, memory, complete = zip(*rounds)
         print(f"  {name:<16}{spread(bpf) if any(bpf) else '':<26}{spread(cpu, 3):<28}"
               f"{spread(memory, 0):<22}{'' if None in complete else spread(complete, 0)}")
     for name, rounds in results.items():
         if name not in ("pilotlight", "empty BPF") and "pilotlight" in results:
-            ratios = [statistics.median(ours[i] / theirs[i] for ours, theirs in
-                                        zip(results["pilotlight"], rounds)) if rounds[0][i] else None
+            pairs = list(zip(results["pilotlight"], rounds))
+            ratios = [rounds[0][i] and statistics.median(a[i] / b[i] for a, b in pairs)
                       for i in range(3)]
             print(f"  pilotlight / {name}: " + ", ".join(
                 f"{what} {ratio:.2f}" for what, ratio in zip(("BPF", "CPU", "memory"), ratios)

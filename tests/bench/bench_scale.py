@@ -1,4 +1,4 @@
-"""What the daemon costs when the host is idle, when it is large, and when the work grows tenfold."""
+"""What the daemon costs on an idle host, on a large one, and when the work grows tenfold."""
 
 import contextlib
 import json

@@ -16,6 +16,8 @@ from harness import PID_NAMESPACE, Process, cgroup_root, output_of, wait_until
 SYS_BPF = 321
 BPF_ENABLE_STATS = 32
 OUTER_MAP_TYPES = "12", "13"  # arrays and hashes of maps
+AREA = re.compile(r"^\w+-\w+ (.*)\n(?:[A-Z].*\n)*?Rss: +(\d+).*\n(?:[A-Z].*\n)*?Anonymous: +(\d+)",
+                  re.MULTILINE)
 
 # Seconds, but for the last.
 Reading = collections.namedtuple("Reading", "time cpu bpf wakeups")
@@ -112,9 +114,7 @@ class Group:
         """Resident memory and BPF maps. A page that is shared, or mapped twice, counts once."""
         private, shared = 0, collections.Counter()
         for smaps in self.files("smaps"):
-            for area, rss, anonymous in re.findall(
-                    r"^\w+-\w+ (.*)\n(?:[A-Z].*\n)*?Rss: +(\d+).*\n(?:[A-Z].*\n)*?Anonymous: +(\d+)",
-                    smaps, re.MULTILINE):
+            for area, rss, anonymous in AREA.findall(smaps):
                 if "bpf-map" in area:
                     continue
                 private += int(anonymous)
