@@ -98,6 +98,9 @@ static void on_answer(void *context, struct message *reply)
 	bool again = false;
 
 	job->module->file.borrowers -= job->has_file;
+	/* The file that we held has been overwritten. */
+	if (reply->code == -EBADF && job->has_file && !job->module->file.borrowers)
+		module_file_release(job->module);
 	if (reply->code == -EBADF && !job->has_file) {
 		job->question.try_without_file = false;
 		again = true;

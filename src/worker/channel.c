@@ -2,6 +2,9 @@
 
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
 
 union fd_control {
 	struct cmsghdr header;
@@ -104,7 +107,13 @@ int message_receive(int socket, struct message *message, size_t max_size)
 	return 0;
 }
 
-int envelope_seal(int file)
+/* What an envelope says of its file. A zeroed one stands for any content. */
+struct stamp {
+	uint64_t size;
+	uint64_t modified;
+};
+
+static int seal(int file, struct stamp stamp)
 {
 	int ends[2];
 
@@ -113,19 +122,35 @@ int envelope_seal(int file)
 
 	CLEANUP(closep) int flap = ends[0];
 	CLEANUP(closep) int envelope = ends[1];
-	ssize_t sent = send_with_fd(flap, &(struct iovec){ "", 1 }, 1, file);
+	ssize_t sent = send_with_fd(flap, &(struct iovec){ &stamp, sizeof(stamp) }, 1, file);
 
 	return sent < 0 ? (int)sent : take_fd(&envelope);
 }
 
+int envelope_seal(int file)
+{
+	return seal(file, (struct stamp){ 0 });
+}
+
+int envelope_seal_content(int file, uint64_t size, uint64_t modified)
+{
+	return seal(file, (struct stamp){ size, modified });
+}
+
 int envelope_peek(int envelope)
 {
-	char byte;
-	int file = -1;
-	ssize_t received = receive_with_fd(envelope, (struct iovec){ &byte, 1 }, &file,
+	struct stamp stamp = { 0 };
+	struct stat status;
+	CLEANUP(closep) int file = -1;
+	ssize_t received = receive_with_fd(envelope, (struct iovec){ &stamp, sizeof(stamp) }, &file,
 					   MSG_PEEK | MSG_DONTWAIT);
 
 	if (received < 0)
 		return (int)received;
-	return file < 0 ? -EMFILE : file;
+	if (file < 0)
+		return -EMFILE;
+	if (stamp.size && (fstat(file, &status) < 0 || (uint64_t)status.st_size != stamp.size ||
+			   timespec_nanoseconds(status.st_mtim) != stamp.modified))
+		return -ESTALE;
+	return take_fd(&file);
 }

@@ -35,5 +35,7 @@ int message_receive(int socket, struct message *message, size_t max_size);
  * never the files: even close(2) can block for ever on a file of a stalled file system.
  */
 int envelope_seal(int file);
-/* A new descriptor of the file inside, which stays there. */
+/* The same, for a file that is of use only while it has this size and time of modification. */
+int envelope_seal_content(int file, uint64_t size, uint64_t modified);
+/* A new descriptor of the file inside, which stays there. -ESTALE if its content has changed. */
 int envelope_peek(int envelope);

@@ -183,7 +183,9 @@ int opener_open(struct reader *body, UNUSED int file, struct message *reply)
 	if (!is_unchanged(&request, identity))
 		return -ESTALE;
 	buffer_append(&reply->body, &identity, sizeof(identity));
-	reply->fd = envelope_seal(fd);
+	reply->fd = request.source == OPEN_MAPPED
+			    ? envelope_seal_content(fd, identity.size, identity.modified)
+			    : envelope_seal(fd);
 	return MIN(reply->fd, 0);
 }
 

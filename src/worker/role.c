@@ -6,6 +6,13 @@
 #include "base/text.h"
 #include "worker/confine.h"
 
+static bool was_overwritten(int envelope)
+{
+	CLEANUP(closep) int file = envelope_peek(envelope);
+
+	return file == -ESTALE;
+}
+
 static int handle(const struct role *role, const struct message *request, struct message *reply)
 {
 	struct reader body = reader_of(request->body.data, request->body.size);
@@ -13,11 +20,14 @@ static int handle(const struct role *role, const struct message *request, struct
 
 	if (request->code < 0 || request->code >= REQUEST_TYPES || !role->handlers[request->code])
 		return -EOPNOTSUPP;
-	if (request->fd >= 0 && file < 0)
+	/* A file that has been overwritten is as good as none: the worker may have kept enough. */
+	if (request->fd >= 0 && file < 0 && file != -ESTALE)
 		return file;
 
-	int r = role->handlers[request->code](&body, file, reply);
+	int r = role->handlers[request->code](&body, MAX(file, -1), reply);
 
+	if (file >= 0 && was_overwritten(request->fd))
+		return -EBADF;
 	if (r == 0 && reply->body.failed)
 		return -ENOMEM;
 	return r == 0 && reply->body.size > role->max_reply ? -EFBIG : r;

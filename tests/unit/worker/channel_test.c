@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "worker/channel.h"
 
@@ -40,6 +41,22 @@ static void a_large_message_crosses_in_parts_with_its_file(UNUSED void **state)
 	close(ends[1]);
 }
 
+static void an_envelope_of_content_is_stale_once_its_file_is_written(UNUSED void **state)
+{
+	const struct timespec times[] = { { 1, 2 }, { 1, 2 } };
+	CLEANUP(closep) int file = memfd_create("file", 0);
+
+	assert_int_equal(write(file, "old", 3), 3);
+	assert_int_equal(futimens(file, times), 0);
+
+	CLEANUP(closep) int envelope = envelope_seal_content(file, 3, 1000000002);
+	CLEANUP(closep) int inside = envelope_peek(envelope);
+
+	assert_true(inside >= 0);
+	assert_int_equal(pwrite(file, "new", 3, 0), 3);
+	assert_int_equal(envelope_peek(envelope), -ESTALE);
+}
+
 static int receive_header_alone(uint32_t size)
 {
 	CLEANUP(message_release) struct message received = EMPTY_MESSAGE;
@@ -65,6 +82,7 @@ static void a_peer_can_neither_claim_any_size_nor_pass_off_half_a_message(UNUSED
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(an_envelope_of_content_is_stale_once_its_file_is_written),
 		cmocka_unit_test(a_large_message_crosses_in_parts_with_its_file),
 		cmocka_unit_test(a_peer_can_neither_claim_any_size_nor_pass_off_half_a_message),
 	};
