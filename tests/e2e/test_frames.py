@@ -142,7 +142,7 @@ class Stubs(FramesTestCase):
         for flags in (["-fuse-ld=bfd"], ["-fuse-ld=lld"], ["-fuse-ld=gold"], ["-Wl,-z,now"],
                       ["-fcf-protection", "-Wl,-z,ibtplt"]):
             with self.subTest(flags):
-                stacks = self.record("--", self.calling(*flags), 250, frequency=3989).stacks
+                stacks = self.record("--", self.calling(*flags), 800, frequency=9973).stacks
                 self.assert_chains(stacks.of("calls"), chain(MAIN, "call_library empty@plt"),
                                    chain(MAIN, "call_library empty"), at_least=3)
 

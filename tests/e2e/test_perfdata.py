@@ -43,7 +43,7 @@ class AgainstPerfScript(perf.PerfCase):
         ours.sort(key=lambda sample: sample[:5])
         self.assertEqual([sample[:5] for sample in ours], [sample[:5] for sample in theirs])
 
-        doubtful = []
+        doubtful, astray = [], []
         for our, their in zip(ours, theirs):
             # What follows an address outside all code is not a stack, and in the midst of exec
             # perf still uses the mappings of the program that has gone.
@@ -52,11 +52,19 @@ class AgainstPerfScript(perf.PerfCase):
             if any(frame.name == "load_elf_binary" for frame in frames):
                 our, frames = our._replace(frames=in_kernel(our.frames)), in_kernel(frames)
             rest = iter(our.frames)
-            self.assertTrue(all(any(perf.is_same_frame(each, frame) for each in rest)
-                                for frame in frames), f"\n{our}\n{their}")
+            if not all(any(perf.is_same_frame(each, frame) for each in rest) for frame in frames):
+                # Now and then perf's own walk goes astray, and ends short of the root that ours
+                # reaches. The frames that were sampled, and not walked, must agree even so.
+                sampled = len(in_kernel(frames)) + 1
+                self.assertTrue(
+                    walked and not our.reason and not perf.is_same_frame(our.frames[-1], frames[-1])
+                    and all(map(perf.is_same_frame, our.frames[:sampled], frames[:sampled])),
+                    f"\n{our}\n{their}")
+                astray.append((our, their))
             if len(our.frames) > len(frames) and (our.reason or not walked):
                 doubtful.append((our, their))
         self.assertLessEqual(len(doubtful), 0.05 * len(ours) if walked else 0, doubtful[:1])
+        self.assertLessEqual(len(astray), 0.02 * len(ours), astray[:1])
         return ours
 
     def test_samples_without_stacks(self):

@@ -69,7 +69,8 @@ def c_library(compiler, *flags):
                       *ROOT.glob("src/symbol/[jls]*.c")])
     return built("libown.so", sources,
                  lambda path: [compiler, "-O3", "-D_GNU_SOURCE", "-shared", "-fPIC", "-iquote",
-                               str(ROOT / "src"), "-o", path, *flags, *map(str, sources)])
+                               str(ROOT / "src"), "-iquote", str(ROOT), "-o", path, *flags,
+                               *map(str, sources)])
 
 
 def rust_program(*flags):
