@@ -119,6 +119,49 @@ INLINE enum stop walk_by_rule(struct walk *walk, const struct rule *rule)
 	return WALK_ON;
 }
 
+#define FROM_FRAME (FROM_MEMORY | R_CFA)
+
+/* Nearly every rule is such: all that it saves is in the frame, and all else is unchanged. */
+INLINE bool rule_is_plain(const struct rule *rule)
+{
+	return rule->kind == RULE_STEP && rule->ra_from == FROM_FRAME &&
+	       (rule->fp_from == FROM_FRAME || (rule->fp_from == R_FP && !rule->fp_offset)) &&
+	       (rule->bx_from == FROM_FRAME || (rule->bx_from == R_BX && !rule->bx_offset));
+}
+
+INLINE void walk_restore(struct walk *walk, enum reg reg, __u64 address)
+{
+	if (walk_load(walk, address, &walk->registers.value[reg]))
+		walk->registers.known |= R_BIT(reg);
+	else
+		walk->registers.known &= ~R_BIT(reg);
+}
+
+/* What walk_by_rule() does with a plain rule, with less ado; or nothing, if it fails. */
+INLINE bool walk_plainly(struct walk *walk, const struct rule *rule)
+{
+	struct registers *registers = &walk->registers;
+	__u64 cfa, pc;
+
+	if (!walk_register(walk, rule->cfa_reg, &cfa))
+		return false;
+	cfa += rule->cfa_offset;
+	if (cfa <= registers->value[R_SP] || !walk_load(walk, cfa + rule->ra_offset, &pc) ||
+	    !without_signature(pc) || walk->depth >= MAX_USER_FRAMES)
+		return false;
+
+	registers->value[R_SP] = cfa;
+	registers->value[R_PC] = without_signature(pc);
+	registers->known =
+		(registers->known & (R_BIT(R_FP) | R_BIT(R_BX))) | R_BIT(R_SP) | R_BIT(R_PC);
+	if (rule->fp_from == FROM_FRAME)
+		walk_restore(walk, R_FP, cfa + rule->fp_offset);
+	if (rule->bx_from == FROM_FRAME)
+		walk_restore(walk, R_BX, cfa + rule->bx_offset);
+	walk_push(walk, true);
+	return true;
+}
+
 INLINE enum stop walk_out_of_signal(struct walk *walk)
 {
 	__u64 saved[R_COUNT];
@@ -205,6 +248,8 @@ INLINE enum stop walk_step(struct walk *walk)
 
 	if (stop)
 		return stop;
+	if (__builtin_expect(rule_is_plain(rule) && walk_plainly(walk, rule), true))
+		return WALK_ON;
 	if (rule->kind == RULE_OUTERMOST)
 		return STOP_ROOT;
 	if (walk->depth >= MAX_USER_FRAMES)
