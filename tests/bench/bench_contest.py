@@ -77,7 +77,7 @@ def run_once(contender_class, load, frequency, folder, shared):
         complete = stacks and 100 * count_complete(stacks, programs) / frequency / work.cpu()
     shutil.rmtree(folder)
     return Result(cost.bpf / (worked * frequency) * 1e6, 100 * (cost.cpu + cost.bpf) / worked,
-                  memory, None if stacks is None else complete or 0)
+                  memory, complete if stacks else None)
 
 
 def print_results(results):

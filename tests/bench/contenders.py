@@ -14,7 +14,13 @@ import pprof
 from harness import BUILD, PILOTLIGHT, output_of, wait_until
 from otlp import Collector
 
-TRACEFS = "/sys/kernel/tracing"
+DEBUGFS = "/sys/kernel/debug"
+
+
+def mount_tracefs():
+    """Both peers look for it inside debugfs. The benchmark has a mount namespace of its own."""
+    if not os.path.ismount(DEBUGFS):
+        output_of("mount", "-t", "debugfs", "none", DEBUGFS)
 
 
 def pprof_stacks(data):
@@ -108,6 +114,7 @@ class Lightswitch(Contender):
     path = os.environ.get("LIGHTSWITCH")
 
     def start(self):
+        mount_tracefs()
         self.process = self.group.start(
             self.path, "--sample-freq", self.frequency, "--symbolizer", "none", "--sender",
             "local-disk", "--profile-format", "pprof", "--profile-path", self.folder,
@@ -125,8 +132,7 @@ class OpenTelemetry(Contender):
     path = os.environ.get("OTEL_PROFILER")
 
     def start(self):
-        if not os.path.ismount(TRACEFS):  # in the benchmark's own mount namespace
-            output_of("mount", "-t", "tracefs", "none", TRACEFS)
+        mount_tracefs()
         self.collector = Collector()
         self.process = self.group.start(
             self.path, "-samples-per-second", self.frequency, "-collection-agent",
