@@ -226,7 +226,8 @@ enum stop module_code(struct module *module, uint64_t offset, uint64_t *ret)
 	if (code->retry_at && !code->in_flight && code->retry_at < clock_now())
 		code_release(code);
 
-	int number = intern_find(&code->offsets, &offset, sizeof(offset));
+	int number =
+		code->words.items ? intern_find(&code->offsets, &offset, sizeof(offset)) : -ENOENT;
 
 	if (number < 0) {
 		if (code->words.count >= MAX_CODE_WORDS && code->in_flight)
