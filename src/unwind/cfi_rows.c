@@ -379,13 +379,14 @@ static bool run(struct compiler *compiler, struct reader program)
 
 static void compile_fde(struct compiler *compiler)
 {
-	struct formula link = register_plus(compiler->fde.cie->ra_column, 0);
-
 	compiler->address = compiler->fde.start;
 	compiler->remembered_count = 0;
 	compiler->initial = compiler->state = (struct state){
 		.cfa_register = FROM_NOWHERE,
-		.columns = { [COLUMN_RA] = HAS_LINK_REGISTER ? source_of(link) : NOWHERE,
+		.columns = { [COLUMN_RA] = HAS_LINK_REGISTER
+						   ? source_of(register_plus(
+							     compiler->fde.cie->ra_column, 0))
+						   : NOWHERE,
 			     [COLUMN_FP] = { R_FP },
 			     [COLUMN_BX] = { R_BX },
 			     [COLUMN_SP] = { R_CFA } },

@@ -42,7 +42,8 @@ static void scan_chunk(struct rows *rows, uint64_t address, const uint8_t *code,
 		memcpy(&start, code + i, sizeof(start));
 #pragma GCC unroll 8
 		for (size_t p = 0; p < MAX_PATTERNS; p++)
-			if (start == starts[p] && matches(&machine_patterns[p], code + i))
+			if (start == starts[p] && machine_patterns[p].paint &&
+			    matches(&machine_patterns[p], code + i))
 				machine_patterns[p].paint(&(struct match){
 					rows, address + i, code + i, machine_patterns[p].size });
 	}
