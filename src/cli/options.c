@@ -120,6 +120,8 @@ const char *option_shown(const char *text, char shown[static OPTION_SHOWN_SIZE])
 
 	if (scheme && at > scheme)
 		snprintf(shown, OPTION_SHOWN_SIZE, "%.*s://***%s", (int)(scheme - text), text, at);
+	else if (at && memchr(text, ':', at - text)) /* a proxy needs no scheme */
+		snprintf(shown, OPTION_SHOWN_SIZE, "***%s", at);
 	else
 		snprintf(shown, OPTION_SHOWN_SIZE, "%s", text);
 	text_clean(shown, strlen(shown));

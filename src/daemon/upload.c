@@ -266,6 +266,11 @@ static int resume(struct uploader *uploader, const char *folder, const stored_fi
 		log_warning(0, "cannot use %s/" CURSOR_NAME ": %s; windows may be uploaded again",
 			    folder,
 			    r == -EBADMSG ? "it is damaged, or of another version" : strerror(-r));
+	/* Windows written since then have earlier names than some that were sent. */
+	if (uploader->cursor.done > clock_read(CLOCK_REALTIME)) {
+		log_warning(0, "the clock has been set back; windows may be uploaded again");
+		uploader->cursor = (struct upload_cursor){ 0 };
+	}
 	for (size_t i = 0; i < found->count; i++) {
 		struct stored_file file = found->items[i];
 

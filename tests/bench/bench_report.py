@@ -84,9 +84,12 @@ def bench_merging(folder, stacks, chance):
         print(f"  {name:18} {summary([cpu for cpu, _ in costs], ' s')} of CPU, "
               f"{costs[0][1]:.0f} MB")
     print(f"  ratio              {summary([a[0] / b[0] for a, b in rounds])}; at most 0.33")
-    cpu, memory = cost_of(PILOTLIGHT, "report", folder / "day")
-    print(f"a day: {cpu:.2f} s of CPU, {memory:.0f} MB; "
-          f"{cpu / statistics.median(cost[0] for cost in ours):.1f} times the hour; linear is 24")
+    ratios = []
+    for _ in range(ROUNDS):  # the machine's speed drifts, so hours are timed around each day
+        before, day, after = (cost_of(PILOTLIGHT, "report", folder / name)
+                              for name in ("hour", "day", "hour"))
+        ratios.append(2 * day[0] / (before[0] + after[0]))
+    print(f"a day: {summary(ratios)} times the hour, in {day[1]:.0f} MB; linear is 24")
 
 
 def bench_page(folder, stacks):

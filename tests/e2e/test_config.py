@@ -82,6 +82,8 @@ class Reading(ConfigTestCase):
     def test_password_in_a_url_is_not_shown(self):
         self.write("label = at=https://me:hunter2@db.invalid/\n")
         self.assertIn("at=https://***@db.invalid/", self.printed())
+        self.write("upload-url = http://127.0.0.1:1\nupload-proxy = me:hunter2@127.0.0.1:2\n")
+        self.assertIn("= ***@127.0.0.1:2", self.printed())
         self.assertNotIn("hunter2", self.checked("interval = http://me:hunter2@x/\n").stderr)
 
     def test_every_option_is_a_key(self):

@@ -253,6 +253,17 @@ class Outages(UploadTestCase):
             self.assert_arrived(server, *paths[sent:])
             self.assertEqual("another version" in daemon.log, version != 1)
 
+    def test_windows_written_after_the_clock_was_set_back_are_not_skipped(self):
+        paths, server = (self.stored(70), self.stored(60)), self.server(Pyroscope)
+        ahead = pprof.read(paths[0]).time + 3600 * 10**9
+        (self.store / ".upload-cursor").write_text(
+            f"pilotlight upload cursor 1\ndone {ahead:020}\n" +
+            "".join(f"{key} {0:020}\n" for key in ("batch-end", "requests", "checksum")))
+        daemon = self.uploader(server)
+        self.drain(daemon)
+        self.assert_arrived(server, *paths)
+        self.assertIn("clock has been set back", daemon.log)
+
     def test_reload_moves_the_queue_to_another_server_or_stops_uploads(self):
         path, config = self.stored(60), self.folder / "config"
         down, up = self.server(Plain, otherwise=answer(503)), self.server(Plain)
