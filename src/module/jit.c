@@ -189,7 +189,14 @@ void jit_module_end(struct module *module)
 
 void jit_module_list_deleted(struct module *module)
 {
-	module->runtime->map_deleted = true;
+	struct runtime *runtime = module->runtime;
+
+	/* Another may stand in its place, and the answers just given are then out of date. */
+	if (!runtime->map_deleted) {
+		runtime->looked_at = 0;
+		module->names.stale_before = clock_now();
+	}
+	runtime->map_deleted = true;
 }
 
 bool jit_module_has_list(const struct module *module)
