@@ -168,8 +168,11 @@ class Process(subprocess.Popen):
             if text in self.output + self.log:
                 return True
             if ended:
-                raise AssertionError(f"status {self.returncode} before {text!r}:\n{self.log}")
-        wait_until(printed, repr(text))
+                raise AssertionError(f"status {self.returncode} before {text!r}")
+        try:
+            wait_until(printed, repr(text))
+        except AssertionError as error:
+            raise AssertionError(f"{error}\n{self.log[-4000:]}") from None
 
     def proceed(self):
         """Sends the line for which a test program waits in await_test()."""

@@ -125,7 +125,8 @@ class Stalls(Bystander):
 
     def stall(self, helper):
         server, inside = self.mount(named("first"), helper)
-        targets = [self.start(*inside, self.folder / f"mount/stalled{i}", 100, "wait")
+        # They stay, or a second opener would find their files gone instead of stalled.
+        targets = [self.start(*inside, self.folder / f"mount/stalled{i}", 100, "wait", "stay")
                    for i in range(6)]
         for target in targets:
             target.wait_for("ready")

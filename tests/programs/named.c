@@ -1,6 +1,6 @@
 /*
  * A chain of two functions, whose names (-DOUTER, -DSPIN) and frame size (-DPADDING) tell one build
- * from another while the addresses stay alike. As a program: named MILLISECONDS [wait]
+ * from another while the addresses stay alike. As a program: named MILLISECONDS [wait [stay]]
  * With -DPLUGIN it is a library.
  */
 #include "spin.h"
@@ -38,6 +38,8 @@ int main(int argc, char **argv)
 	if (argc > 2)
 		await_test("ready");
 	OUTER(number_from(argv[1]));
+	if (argc > 3)
+		await_test("done");
 	return 0;
 }
 #endif
