@@ -1,6 +1,7 @@
 """Runs cmocka programs and a folder of unittest modules, and ends with one line of totals.
 
-A test that is skipped counts as failed: what cannot run has not passed.
+A test that is skipped counts as failed: what cannot run has not passed. Failures are printed as
+they happen, and their first lines again at the end, where a log that has been cut still has them.
 """
 
 import argparse
@@ -12,6 +13,13 @@ import time
 import unittest
 
 UNIT_TIMEOUT = 600  # seconds; only a hang should reach it
+RECAP_BYTES = 2000  # of each failure
+recap = []
+
+
+def show_failure(title, text):
+    print(f"---- {title}\n{text}")
+    recap.append(f"---- {title}\n{text[:RECAP_BYTES]}")
 
 
 def report(passed, name, started):
@@ -27,7 +35,8 @@ def run_unit(program, totals):
     # A program can also fail outside its tests, as when the leak checker speaks at exit.
     failed = max(begun - passed, int(result.returncode != 0 or passed == 0))
     if failed:
-        print(f"{result.stdout}exit status {result.returncode}")
+        said = re.sub(r"(?m)^\[ +(RUN|OK) +\].*\n(?=\[ +(RUN|OK) )", "", result.stdout)
+        show_failure(f"exit status {result.returncode}: {program}", said)
     report(not failed, f"{program} ({passed} of {begun})", started)
     totals.update(passed=passed, failed=failed)
 
@@ -45,7 +54,7 @@ class Result(unittest.TestResult):
         kinds = {"error": self.errors, "failure": self.failures, "skipped": self.skipped}
         new = [(kind, *fault) for kind in kinds for fault in kinds[kind][self.shown[kind]:]]
         for kind, test, text in new:
-            print(f"---- {kind}: {test}\n{text}")
+            show_failure(f"{kind}: {test}", text)
             self.shown[kind] += 1
         return len(new)
 
@@ -84,6 +93,8 @@ def main():
         run_unit(program, totals)
     if arguments.suite:
         run_suite(arguments.suite, arguments.pattern, totals)
+    for failure in recap:
+        print(failure)
     print(f"{totals['passed']} passed, {totals['failed']} failed")
     return 0 if totals["passed"] and not totals["failed"] else 1
 
