@@ -2,16 +2,13 @@
 
 #include <string.h>
 
-int array_grow(void *items, size_t *capacity, size_t count, size_t more, size_t item_size)
+int array_reallocate(void *items, size_t *capacity, size_t count, size_t more, size_t item_size)
 {
 	size_t needed;
 	void *memory;
 
 	if (__builtin_add_overflow(count, more, &needed))
 		return -ENOMEM;
-	if (needed <= *capacity)
-		return 0;
-
 	needed = MAX(needed, *capacity + *capacity / 2 + 4);
 	memcpy(&memory, items, sizeof(memory));
 	memory = reallocarray(memory, needed, item_size);

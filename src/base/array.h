@@ -19,4 +19,12 @@
 #define array_push(array, ...) \
 	(array_reserve(array, 1) ? -ENOMEM : ((array)->items[(array)->count++] = (__VA_ARGS__), 0))
 
-int array_grow(void *items, size_t *capacity, size_t count, size_t more, size_t item_size);
+int array_reallocate(void *items, size_t *capacity, size_t count, size_t more, size_t item_size);
+
+static inline int array_grow(void *items, size_t *capacity, size_t count, size_t more,
+			     size_t item_size)
+{
+	if (count <= *capacity && more <= *capacity - count)
+		return 0;
+	return array_reallocate(items, capacity, count, more, item_size);
+}

@@ -84,17 +84,17 @@ READER_DEFINE(reader_u64, uint64_t)
 /* LEB128. Bits beyond the 64th are dropped. */
 static inline uint64_t reader_leb(struct reader *reader, bool is_signed)
 {
-	uint64_t value = 0;
-	unsigned shift = 0;
-	uint8_t byte;
+	uint8_t byte = reader_u8(reader);
+	uint64_t value = byte & 0x7f;
+	unsigned shift = 7;
 
-	do {
+	while (byte & 0x80) {
 		byte = reader_u8(reader);
 		if (shift < 64) {
 			value |= (uint64_t)(byte & 0x7f) << shift;
 			shift += 7;
 		}
-	} while (byte & 0x80);
+	}
 	if (is_signed && shift < 64 && (byte & 0x40))
 		value |= UINT64_MAX << shift;
 	return value;

@@ -40,15 +40,25 @@ struct state {
 	struct source columns[COLUMN_COUNT + 1];
 };
 
+/* A state without an expression, and the number of its rule. A few of them make most rows. */
+struct known_state {
+	uint64_t cfa_register;
+	uint64_t cfa_offset;
+	struct source columns[COLUMN_COUNT];
+	uint32_t number;
+};
+
 struct compiler {
 	const struct cfi *cfi;
 	struct rows *rows;
 	struct fde fde;
 	uint64_t address;
+	uint64_t to_offset; /* added to an address of this FDE, gives its offset in the file */
 	struct state state;
 	struct state initial; /* as the CIE left it */
 	struct state remembered[MAX_REMEMBERED];
 	size_t remembered_count;
+	struct known_state known[512];
 };
 
 static const struct rule unsupported = { .kind = RULE_UNSUPPORTED };
@@ -156,11 +166,32 @@ static void paint_plt(struct compiler *compiler, uint64_t end)
 	}
 }
 
-/* Paints the present row, up to a later address. */
-static void move_to(struct compiler *compiler, uint64_t address)
+/* The number of the rule for a state whose CFA is a register and an offset. */
+static uint32_t plain_number(struct compiler *compiler)
 {
 	const struct state *state = &compiler->state;
-	uint64_t end = MIN(address, compiler->fde.end);
+	uint64_t mix = state->cfa_offset + 37U * state->columns[COLUMN_FP].offset +
+		       131U * state->columns[COLUMN_BX].offset;
+	struct known_state *known = &compiler->known[mix / 8 % ARRAY_SIZE(compiler->known)];
+
+	if (known->number && known->cfa_register == state->cfa_register &&
+	    known->cfa_offset == state->cfa_offset &&
+	    memcmp(known->columns, state->columns, sizeof(known->columns)) == 0)
+		return known->number;
+
+	struct formula cfa = register_plus(state->cfa_register, state->cfa_offset);
+	struct rule rule = make_rule(state, &cfa);
+
+	known->cfa_register = state->cfa_register;
+	known->cfa_offset = state->cfa_offset;
+	memcpy(known->columns, state->columns, sizeof(known->columns));
+	return known->number = rows_number(compiler->rows, &rule);
+}
+
+/* Signal frames, outermost frames, and CFAs that are expressions. */
+static __attribute__((noinline)) void paint_rare(struct compiler *compiler, uint64_t end)
+{
+	const struct state *state = &compiler->state;
 	struct rule rule;
 
 	if (compiler->fde.cie->is_signal) {
@@ -171,17 +202,25 @@ static void move_to(struct compiler *compiler, uint64_t address)
 		rule = is_kernels ? (struct rule){ .kind = RULE_SIGNAL } : unsupported;
 	} else if (state->is_outermost) {
 		rule = (struct rule){ .kind = RULE_OUTERMOST };
-	} else if (!state->has_expression) {
-		struct formula cfa = register_plus(state->cfa_register, state->cfa_offset);
-		rule = make_rule(state, &cfa);
-	} else if (!state->plt_push) {
-		rule = make_rule(state, &state->cfa_expression);
+	} else if (state->plt_push) {
+		return paint_plt(compiler, end);
 	} else {
-		paint_plt(compiler, end);
-		compiler->address = end;
-		return;
+		rule = make_rule(state, &state->cfa_expression);
 	}
 	rows_paint(compiler->rows, compiler->address, end, &rule);
+}
+
+/* Paints the present row, up to a later address. */
+static inline void move_to(struct compiler *compiler, uint64_t address)
+{
+	const struct state *state = &compiler->state;
+	uint64_t end = MIN(address, compiler->fde.end);
+
+	if (compiler->fde.cie->is_signal || state->is_outermost || state->has_expression)
+		paint_rare(compiler, end);
+	else
+		rows_paint_offsets(compiler->rows, compiler->address + compiler->to_offset,
+				   end + compiler->to_offset, plain_number(compiler));
 	compiler->address = end;
 }
 
@@ -191,6 +230,14 @@ static void advance(struct compiler *compiler, struct reader *program, uint64_t 
 		reader_fail(program);
 	if (!program->failed)
 		move_to(compiler, address);
+}
+
+/* Works on a copy, so that the address of run()'s reader never leaves this file. */
+static struct reader set_location(struct compiler *compiler, struct reader program)
+{
+	advance(compiler, &program,
+		cfi_pointer(compiler->cfi, &program, compiler->fde.cie->pointer_encoding));
+	return program;
 }
 
 static enum column column_of(const struct compiler *compiler, uint64_t reg)
@@ -203,7 +250,7 @@ static enum column column_of(const struct compiler *compiler, uint64_t reg)
 			     : COLUMN_OTHER;
 }
 
-static void set_column(struct compiler *compiler, uint64_t reg, struct formula value)
+static inline void set_column(struct compiler *compiler, uint64_t reg, struct formula value)
 {
 	enum column column = column_of(compiler, reg);
 
@@ -229,6 +276,11 @@ static struct formula stored_at(struct formula address)
 	return address;
 }
 
+static struct formula saved_at(uint64_t offset_from_cfa)
+{
+	return stored_at(formula_sum(R_CFA, offset_from_cfa));
+}
+
 static struct reader read_block(struct reader *program)
 {
 	return reader_slice(program, reader_uleb(program));
@@ -245,10 +297,10 @@ static void describe_register(struct compiler *compiler, uint8_t opcode, uint64_
 	switch (opcode) {
 	case DW_CFA_offset_extended:
 	case DW_CFA_offset_extended_sf:
-		value = stored_at(formula_sum(R_CFA, reader_leb(program, is_signed) * unit));
+		value = saved_at(reader_leb(program, is_signed) * unit);
 		break;
 	case DW_CFA_GNU_negative_offset_extended:
-		value = stored_at(formula_sum(R_CFA, -reader_uleb(program) * unit));
+		value = saved_at(-reader_uleb(program) * unit);
 		break;
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
@@ -286,11 +338,11 @@ static void describe_cfa(struct compiler *compiler, uint8_t opcode, struct reade
 		state->plt_push = expression_plt_push(code);
 		return;
 	}
-	if (opcode != DW_CFA_def_cfa_offset && opcode != DW_CFA_def_cfa_offset_sf) {
+	if (opcode != DW_CFA_def_cfa_offset_sf) {
 		state->has_expression = false;
 		state->cfa_register = reader_uleb(program);
 	}
-	if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset)
+	if (opcode == DW_CFA_def_cfa)
 		state->cfa_offset = reader_uleb(program);
 	else if (opcode != DW_CFA_def_cfa_register)
 		state->cfa_offset = reader_sleb(program) * compiler->fde.cie->data_unit;
@@ -329,10 +381,11 @@ static void execute(struct compiler *compiler, struct reader *program)
 	case DW_CFA_advance_loc4:
 		return advance(compiler, program, here + reader_u32(program) * cie->code_unit);
 	case DW_CFA_set_loc:
-		return advance(compiler, program,
-			       cfi_pointer(compiler->cfi, program, cie->pointer_encoding));
+		*program = set_location(compiler, *program);
+		return;
 	case DW_CFA_offset ... DW_CFA_offset + 0x3f:
-		return describe_register(compiler, DW_CFA_offset_extended, operand, program);
+		return set_column(compiler, operand,
+				  saved_at(reader_uleb(program) * cie->data_unit));
 	case DW_CFA_offset_extended:
 	case DW_CFA_offset_extended_sf:
 	case DW_CFA_GNU_negative_offset_extended:
@@ -348,10 +401,12 @@ static void execute(struct compiler *compiler, struct reader *program)
 		return restore_column(compiler, operand);
 	case DW_CFA_restore_extended:
 		return restore_column(compiler, reader_uleb(program));
+	case DW_CFA_def_cfa_offset:
+		compiler->state.cfa_offset = reader_uleb(program);
+		return;
 	case DW_CFA_def_cfa:
 	case DW_CFA_def_cfa_sf:
 	case DW_CFA_def_cfa_register:
-	case DW_CFA_def_cfa_offset:
 	case DW_CFA_def_cfa_offset_sf:
 	case DW_CFA_def_cfa_expression:
 		return describe_cfa(compiler, opcode, program);
@@ -370,7 +425,8 @@ static void execute(struct compiler *compiler, struct reader *program)
 	}
 }
 
-static bool run(struct compiler *compiler, struct reader program)
+/* With all inlined into this loop, the reader stays in registers. */
+static __attribute__((flatten)) bool run(struct compiler *compiler, struct reader program)
 {
 	while (reader_left(&program) && compiler->address < compiler->fde.end)
 		execute(compiler, &program);
@@ -409,6 +465,7 @@ void cfi_paint(struct cfi *cfi, struct rows *rows)
 		    compiler.fde.program.size > budget)
 			continue;
 		budget -= compiler.fde.program.size;
+		compiler.to_offset = cfi->index.items[i].offset - compiler.fde.start;
 		compile_fde(&compiler);
 	}
 }

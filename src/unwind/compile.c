@@ -47,39 +47,27 @@ static int (*const sources[UNWIND_SOURCES])(const struct binary *binary, struct 
 	[UNWIND_STUBS] = lay_stubs,
 };
 
-static int compile(const struct binary *binary, struct buffer *out, uint64_t *bytes)
+int unwind_compile_counting(const struct binary *binary, struct buffer *out,
+			    uint64_t ret_bytes[static UNWIND_SOURCES])
 {
 	CLEANUP(rows_release) struct rows rows;
-	uint64_t covered = 0;
 
 	rows_init(&rows, &binary->layout);
 	if (!binary_is_native(binary))
 		return -EOPNOTSUPP;
 
 	for (size_t i = 0; i < UNWIND_SOURCES; i++) {
+		uint64_t before = rows.laid_bytes;
+
 		int r = sources[i](binary, &rows);
 		if (r < 0)
 			return r;
-		if (bytes) {
-			bytes[i] = rows_covered_bytes(&rows) - covered;
-			covered += bytes[i];
-		}
+		ret_bytes[i] = rows.laid_bytes - before;
 	}
 	return rows_encode(&rows, out);
 }
 
 int unwind_compile(const struct binary *binary, struct buffer *out)
 {
-	return compile(binary, out, NULL);
-}
-
-int unwind_compile_counting(const struct binary *binary, struct buffer *out,
-			    uint64_t ret_bytes[static UNWIND_SOURCES])
-{
-	uint64_t bytes[UNWIND_SOURCES];
-
-	int r = compile(binary, out, bytes);
-	if (r == 0)
-		memcpy(ret_bytes, bytes, sizeof(bytes));
-	return r;
+	return unwind_compile_counting(binary, out, (uint64_t[UNWIND_SOURCES]){ 0 });
 }

@@ -47,45 +47,75 @@ void rows_release(struct rows *rows)
 }
 
 /* A few rules make most rows, so a small cache spares most of the hashing. */
-static int number_of(struct rows *rows, const struct rule *rule)
+uint32_t rows_number(struct rows *rows, const struct rule *rule)
 {
 	uint32_t mix = rule->cfa_offset + 37U * rule->fp_offset + 131U * rule->bx_offset;
-	int *recent = &rows->recent[mix / 8 % ARRAY_SIZE(rows->recent)];
+	uint32_t *recent = &rows->recent[mix / 8 % ARRAY_SIZE(rows->recent)];
 
+	if (rows->error)
+		return GAP;
 	if (memcmp(intern_data(&rows->rules, *recent), rule, sizeof(*rule)) == 0)
 		return *recent;
 
 	int number = intern_add(&rows->rules, rule, sizeof(*rule));
-	*recent = MAX(number, GAP);
-	return number;
+
+	if (number >= 0 && number < (int)TABLE_MAX_RULES)
+		return *recent = number;
+	rows->error = number < 0 ? -ENOMEM : -EFBIG;
+	return GAP;
+}
+
+void rows_paint_offsets(struct rows *rows, uint64_t start, uint64_t end, uint32_t number)
+{
+	row_list *layer = &rows->layer;
+
+	start = MAX(start, offset_of(last_row(layer)));
+	end = MIN(end, MAX_OFFSET);
+	if (end <= start || number == GAP || rows->error)
+		return;
+
+	if (layer->count > MAX_ROWS) {
+		rows->error = -EFBIG;
+	} else if (array_reserve(layer, 2) < 0) {
+		rows->error = -ENOMEM;
+	} else {
+		start_rule(layer, start, number);
+		layer->items[layer->count++] = end << RULE_BITS | GAP;
+		rows->layer_bytes += end - start;
+	}
 }
 
 void rows_paint(struct rows *rows, uint64_t start, uint64_t end, const struct rule *rule)
 {
 	const struct code_segment *code = layout_at_address(rows->layout, start);
 
-	if (!code || end <= start || rows->error)
-		return;
+	if (code && start < end)
+		rows_paint_offsets(rows, code->offset + (start - code->address),
+				   code->offset + MIN(end - code->address, code->size),
+				   rows_number(rows, rule));
+}
 
-	start = MAX(code->offset + (start - code->address), offset_of(last_row(&rows->layer)));
-	end = MIN(code->offset + MIN(end - code->address, code->size), MAX_OFFSET);
-	if (end <= start)
-		return;
+/* How many of these rows start before an offset. */
+static size_t count_before(const uint64_t *items, size_t count, uint64_t offset)
+{
+	size_t low = 0;
 
-	int number = number_of(rows, rule);
-	if (number < 0 || array_reserve(&rows->layer, 2) < 0) {
-		rows->error = -ENOMEM;
-	} else if (number >= (int)TABLE_MAX_RULES || rows->layer.count > MAX_ROWS) {
-		rows->error = -EFBIG;
-	} else {
-		start_rule(&rows->layer, start, number);
-		start_rule(&rows->layer, end, GAP);
+	for (size_t high = count; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (offset_of(items[middle]) < offset)
+			low = middle + 1;
+		else
+			high = middle;
 	}
+	return low;
 }
 
 /* In place: `laid` moves up to make room, so that writing never overtakes reading. */
-static int merge(row_list *laid, const row_list *layer, enum rows_order order)
+static int merge(struct rows *rows, enum rows_order order)
 {
+	row_list *laid = &rows->laid;
+	const row_list *layer = &rows->layer;
 	uint32_t old_rule = GAP;
 	uint32_t new_rule = GAP;
 
@@ -98,13 +128,28 @@ static int merge(row_list *laid, const row_list *layer, enum rows_order order)
 	const uint64_t *added = layer->items;
 	const uint64_t *added_end = added + layer->count;
 
-	for (laid->count = 0; old < old_end || added < added_end;) {
+	laid->count = 0;
+	for (uint64_t at = 0; old < old_end || added < added_end;) {
 		bool is_new = old == old_end || (added < added_end && *added < *old);
 		uint64_t row = is_new ? *added++ : *old++;
 
+		if (old_rule == GAP && new_rule != GAP)
+			rows->laid_bytes += offset_of(row) - at;
+		at = offset_of(row);
 		*(is_new ? &new_rule : &old_rule) = rule_of(row);
 		bool shows_new = order == ROWS_OVER ? new_rule != GAP : old_rule == GAP;
-		start_rule(laid, offset_of(row), shows_new ? new_rule : old_rule);
+		start_rule(laid, at, shows_new ? new_rule : old_rule);
+		if (is_new || new_rule != GAP)
+			continue;
+
+		/* Until the layer's next row, the old ones stand as they are. */
+		size_t run = count_before(old, old_end - old,
+					  added < added_end ? offset_of(*added) : UINT64_MAX);
+
+		memmove(laid->items + laid->count, old, run * sizeof(*old));
+		laid->count += run;
+		old += run;
+		old_rule = rule_of(last_row(laid));
 	}
 	return 0;
 }
@@ -117,41 +162,26 @@ void rows_lay(struct rows *rows, enum rows_order order)
 	if (rows->laid.count == 0) {
 		free(rows->laid.items);
 		rows->laid = rows->layer;
+		rows->laid_bytes = rows->layer_bytes;
 	} else {
-		rows->error = merge(&rows->laid, &rows->layer, order);
+		rows->error = merge(rows, order);
 		free(rows->layer.items);
 	}
 	rows->layer = (row_list){ 0 };
+	rows->layer_bytes = 0;
 }
 
 bool rows_cover(const struct rows *rows, uint64_t address)
 {
 	const struct code_segment *code = layout_at_address(rows->layout, address);
-	size_t low = 0;
 
 	if (!code)
 		return false;
 
-	for (size_t high = rows->laid.count; low < high;) {
-		size_t middle = (low + high) / 2;
+	size_t count = count_before(rows->laid.items, rows->laid.count,
+				    code->offset + (address - code->address) + 1);
 
-		if (offset_of(rows->laid.items[middle]) <= code->offset + (address - code->address))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low > 0 && rule_of(rows->laid.items[low - 1]) != GAP;
-}
-
-uint64_t rows_covered_bytes(const struct rows *rows)
-{
-	const uint64_t *items = rows->laid.items;
-	uint64_t bytes = 0;
-
-	for (size_t i = 1; i < rows->laid.count; i++)
-		if (rule_of(items[i - 1]) != GAP)
-			bytes += offset_of(items[i]) - offset_of(items[i - 1]);
-	return bytes;
+	return count > 0 && rule_of(rows->laid.items[count - 1]) != GAP;
 }
 
 /* Numbers the rules anew, without those that other layers hid. Returns how many are left. */

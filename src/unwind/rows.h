@@ -14,9 +14,11 @@ typedef ARRAY(uint64_t) row_list;
 struct rows {
 	const struct layout *layout;
 	struct intern rules;
-	int recent[512]; /* numbers of rules */
+	uint32_t recent[512]; /* numbers of rules */
 	row_list laid;
 	row_list layer;
+	uint64_t laid_bytes; /* of code that has a rule */
+	uint64_t layer_bytes;
 	int error;
 };
 
@@ -30,10 +32,12 @@ void rows_release(struct rows *rows);
 
 /* Paints the ELF addresses [start, end), as far as they are code and lie beyond the layer's end. */
 void rows_paint(struct rows *rows, uint64_t start, uint64_t end, const struct rule *rule);
+/* The same in two halves, for a source of many rows and few rules. No rule has the number 0. */
+uint32_t rows_number(struct rows *rows, const struct rule *rule);
+void rows_paint_offsets(struct rows *rows, uint64_t start, uint64_t end, uint32_t number);
 void rows_lay(struct rows *rows, enum rows_order order);
 /* Whether a layer that has been laid has a rule for an ELF address. */
 bool rows_cover(const struct rows *rows, uint64_t address);
-uint64_t rows_covered_bytes(const struct rows *rows);
 
 /* Appends the table. Returns 0, -EFBIG or -ENOMEM. */
 int rows_encode(const struct rows *rows, struct buffer *out);
