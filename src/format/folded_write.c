@@ -27,11 +27,14 @@ static void append_frame(struct buffer *line, const char *name)
 
 	if (line->size)
 		buffer_append(line, ";", 1);
+	buffer_append(line, name, size);
+	if (line->failed)
+		return;
 
-	char *copy = buffer_extend(line, size);
+	uint8_t *end = line->data + line->size;
 
-	for (size_t i = 0; copy && i < size; i++)
-		copy[i] = (char)(name[i] == ';' ? ':' : name[i]);
+	for (uint8_t *at = end - size; (at = memchr(at, ';', end - at));)
+		*at = ':';
 }
 
 static void append_stack(struct buffer *line, const struct profile *profile,
@@ -101,7 +104,7 @@ int folded_write(const struct profile *profile, FILE *out)
 	for (size_t i = 0; i < lines.counted.count; i++) {
 		const struct line *line = &lines.counted.items[i];
 
-		if (fprintf(out, "%s %" PRId64 "\n", line->text, line->count) < 0)
+		if (fputs(line->text, out) < 0 || fprintf(out, " %" PRId64 "\n", line->count) < 0)
 			return last_error();
 	}
 	return 0;

@@ -114,6 +114,11 @@ int profile_store_string(struct profile *profile, const char *text, size_t size)
 	if (!size)
 		return intern_add(&profile->strings, "", 0);
 	size = MIN(size, PROFILE_MAX_STRING);
+
+	int known = intern_find(&profile->strings, text, size); /* and so is clean */
+
+	if (known >= 0)
+		return known;
 	profile->scratch.size = 0;
 	buffer_append(&profile->scratch, text, size);
 	if (profile->scratch.failed)

@@ -63,6 +63,25 @@ size_t tally_footprint(const struct tally *tally)
 	       intern_footprint(&tally->stacks);
 }
 
+/* Numbers the frames at the root that the newest stack has too, and says how many are left. */
+static size_t number_like_newest(const struct tally *tally, const struct frame *frames,
+				 size_t depth, uint32_t *numbers)
+{
+	if (!tally->counts.count)
+		return depth;
+
+	const uint32_t *key = intern_data(&tally->stacks, tally->newest);
+
+	for (size_t left = depth_of(tally, tally->newest); left && depth; left--, depth--) {
+		uint32_t number = key[KEY_FRAMES + left - 1];
+
+		if (memcmp(frame_at(tally, number), &frames[depth - 1], sizeof(*frames)) != 0)
+			break;
+		numbers[depth - 1] = number;
+	}
+	return depth;
+}
+
 static int stack_number(struct tally *tally, struct owner owner, enum stop stop,
 			const struct frame *frames, size_t depth)
 {
@@ -70,10 +89,11 @@ static int stack_number(struct tally *tally, struct owner owner, enum stop stop,
 		tally_footprint(tally) > MAX_TALLY_BYTES || array_reserve(&tally->counts, 1) < 0;
 	uint32_t key[KEY_FRAMES + MAX_STACK_DEPTH];
 	int number = number_of(&tally->owners, owner.data, owner.size, full);
+	size_t unnumbered = number_like_newest(tally, frames, depth, key + KEY_FRAMES);
 
 	key[KEY_OWNER] = number;
 	key[KEY_STOP] = stop;
-	for (size_t i = 0; i < depth && number >= 0; i++)
+	for (size_t i = 0; i < unnumbered && number >= 0; i++)
 		key[KEY_FRAMES + i] = number = frame_number(tally, &frames[i], full);
 	if (number < 0)
 		return number;
@@ -84,6 +104,8 @@ static void count(struct tally *tally, int number, struct tally_count more)
 {
 	if (number >= 0 && (size_t)number == tally->counts.count)
 		tally->counts.items[tally->counts.count++] = (struct tally_count){ 0 };
+	if (number >= 0)
+		tally->newest = number;
 
 	struct tally_count *sum = number < 0 ? &tally->overflow : &tally->counts.items[number];
 

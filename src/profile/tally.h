@@ -19,6 +19,7 @@ struct tally {
 	struct intern owners;		  /* each one's labels */
 	struct intern stacks;		  /* uint32_t: owner, stop, and frames, leaf first */
 	ARRAY(struct tally_count) counts; /* of each stack */
+	size_t newest;			  /* the stack that was counted last */
 	struct tally_count overflow;	  /* samples that there was no room to tell apart */
 	struct buffer draft;		  /* of an owner */
 };
