@@ -194,6 +194,7 @@ int debug_info_read(int fd, const struct layout *layout, size_t budget, struct d
 		debug_info_free(info);
 		return error;
 	}
+	forget_indexes(info); /* libdw has begun to decode every unit, and few will be wanted */
 	*ret = info;
 	return 0;
 }

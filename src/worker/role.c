@@ -1,10 +1,14 @@
 #include "worker/role.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "worker/confine.h"
+
+#define LARGE_JOB (10 * MILLISECOND)
 
 static bool was_overwritten(int envelope)
 {
@@ -33,22 +37,34 @@ static int handle(const struct role *role, const struct message *request, struct
 	return r == 0 && reply->body.size > role->max_reply ? -EFBIG : r;
 }
 
+/* Waits for a request, and answers it. */
+static int serve_one(const struct role *role, uint64_t *ret_duration)
+{
+	CLEANUP(message_release) struct message request = EMPTY_MESSAGE;
+	CLEANUP(message_release) struct message reply = EMPTY_MESSAGE;
+	int r = message_receive(HELPER_SOCKET, &request, MAX_REQUEST);
+	uint64_t start = clock_now();
+
+	if (r < 0)
+		return r;
+	r = handle(role, &request, &reply);
+	if (r < 0)
+		message_release(&reply);
+	reply.code = r;
+	*ret_duration = clock_now() - start;
+	return message_send(HELPER_SOCKET, &reply);
+}
+
 static int serve(const struct role *role)
 {
 	for (;;) {
-		CLEANUP(message_release) struct message request = EMPTY_MESSAGE;
-		CLEANUP(message_release) struct message reply = EMPTY_MESSAGE;
-		int r = message_receive(HELPER_SOCKET, &request, MAX_REQUEST);
+		uint64_t duration = 0;
+		int r = serve_one(role, &duration);
 
 		if (r < 0)
 			return r;
-		r = handle(role, &request, &reply);
-		if (r < 0)
-			message_release(&reply);
-		reply.code = r;
-		r = message_send(HELPER_SOCKET, &reply);
-		if (r < 0)
-			return r;
+		if (duration > LARGE_JOB)
+			malloc_trim(0); /* or its scaffolding would stay resident */
 	}
 }
 

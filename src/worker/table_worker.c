@@ -133,7 +133,7 @@ const struct role table_role = {
 	.pipeline = 4,
 	.max_reply = TABLE_MAX_BYTES + sizeof(struct layout) + sizeof(struct debug_link),
 	.deadline = 25 * SECOND,
-	.linger = 5 * SECOND,
+	.linger = MINUTE,
 	.handlers = { [REQUEST_TABLE] = compile_table,
 		      [REQUEST_DEBUG_FRAME] = read_debug_frame,
 		      [REQUEST_STEP] = take_step,
