@@ -120,6 +120,12 @@ static const char *plt_target(const struct plt *plt, const Elf64_Rela *relocatio
 static int plt_name_stub(struct plt *plt, const Elf64_Rela *relocation)
 {
 	struct stub key = { .slot = relocation->r_offset };
+
+	/* Most relocations are for data, far from any stub's slot. */
+	if (key.slot < plt->stubs.items[0].slot ||
+	    key.slot > plt->stubs.items[plt->stubs.count - 1].slot)
+		return 0;
+
 	const struct stub *stub =
 		bsearch(&key, plt->stubs.items, plt->stubs.count, sizeof(key), stub_compare);
 	const char *target = stub ? plt_target(plt, relocation) : "";
