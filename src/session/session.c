@@ -12,7 +12,7 @@
 
 /* An event reaches its ring this long, at most, after its time was read. */
 #define MARGIN (8 * MILLISECOND)
-#define BRISK_INTERVAL (4 * MILLISECOND)
+#define SHORTEST_PAUSE (4 * MILLISECOND)
 #define TICK_INTERVAL SECOND
 #define SLICES_IN_HISTORY 6
 #define MIN_USER_TABLE_BUDGET (32 * MIB)
@@ -82,6 +82,12 @@ static void tick(struct session *session, uint64_t now)
 	collections_forget(pipeline, MIN(now - MIN(now, session->history), session->kept_since));
 }
 
+/* Sooner than MARGIN is worth a second wake-up only if the next tick is near. */
+static uint64_t brisk_interval(const struct session *session)
+{
+	return CLAMP(session->sampler->period / 2, SHORTEST_PAUSE, MARGIN);
+}
+
 static void set_pace(struct session *session)
 {
 	bool brisk = session->was_woken || session->urgent_time >= session->pipeline->time ||
@@ -91,7 +97,7 @@ static void set_pace(struct session *session)
 	sd_event_source_set_enabled(session->wake, brisk ? SD_EVENT_OFF : SD_EVENT_ON);
 	/* A perf ring signals only once, and listening again may have used that up. */
 	if (brisk || sampler_has_sideband(session->sampler))
-		timer_set(&session->timer, clock_now() + BRISK_INTERVAL);
+		timer_set(&session->timer, clock_now() + brisk_interval(session));
 	else
 		timer_set(&session->timer, session->next_tick);
 }
