@@ -150,6 +150,9 @@ static int list(struct listing *listing)
 	struct replay_options options = recording_replay_options(&listing->input);
 	CLEANUP(census_release) struct census census = { listing };
 	CLEANUP(perf_reader_freep) struct perf_reader *reader = NULL;
+
+	recording_outlast_writer(options.source.fd);
+
 	int r = perf_reader_open(&options.source, &reader) ?: take_census(&census, reader);
 	size_t count = 0;
 

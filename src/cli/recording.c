@@ -50,8 +50,7 @@ static void ignore_once(UNUSED int number)
 {
 }
 
-/* Ctrl-C is how `perf record -o - | pilotlight report -` is ended: perf then closes the pipe. */
-static void outlast_writer(int fd)
+void recording_outlast_writer(int fd)
 {
 	struct sigaction action;
 	struct stat status;
@@ -72,7 +71,7 @@ int recording_replay(const struct replay_options *options)
 
 	if (r < 0)
 		return log_error(r, "cannot make an event loop: %m");
-	outlast_writer(options->source.fd);
+	recording_outlast_writer(options->source.fd);
 	r = replay_start(loop, options, &replay);
 	return r < 0 ? r : sd_event_loop(loop);
 }
@@ -105,6 +104,7 @@ int recording_read(struct input *input)
 	struct replay_options options = recording_replay_options(input);
 	struct delivery delivery = { input, input->from || input->to != NEVER };
 
+	options.with_idle = true;
 	options.on_window = deliver;
 	options.context = &delivery;
 	return recording_replay(&options);

@@ -18,6 +18,8 @@ extern const struct cli_option recording_options[];
 struct naming recording_naming(const struct recording_choices *choices);
 /* The options that replay an open input, all but the callbacks. */
 struct replay_options recording_replay_options(const struct input *input);
+/* Ctrl-C is how `perf record -o - | pilotlight report -` is ended: perf then closes the pipe. */
+void recording_outlast_writer(int fd);
 /* Runs a replay to its end, on a loop of its own. */
 int recording_replay(const struct replay_options *options);
 /* Says so if the wall times are an estimate. */

@@ -135,6 +135,7 @@ static bool serves(const struct mapped_file *file, const struct mmap_event *mmap
 struct mapped_file *mapped_file_get(struct modules *registry, const struct mmap_event *mmap,
 				    const struct locator *locator, uint64_t time, bool is_new)
 {
+	const struct recorded_files *recorded = registry->config.recorded;
 	struct mapped_file *file = hashmap_get(&registry->recent_by_id, &mmap->file);
 
 	if (file && serves(file, mmap, time))
@@ -149,10 +150,12 @@ struct mapped_file *mapped_file_get(struct modules *registry, const struct mmap_
 	file->registry = registry;
 	file->id = mmap->file;
 	file->references = 1;
-	if (registry->config.recorded)
+	if (!recorded)
+		file->mapped_at = is_new ? clock_to_wall(time) : 0;
+	else if (mmap->build_id.size)
 		file->build_id = mmap->build_id;
-	else if (is_new)
-		file->mapped_at = clock_to_wall(time);
+	else if (!recorded->root) /* an inode outlives a copy over it */
+		file->mapped_at = recorded->ended;
 	list_init(&file->waiters);
 	memcpy(file->path, mmap->path, length);
 

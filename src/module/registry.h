@@ -11,6 +11,7 @@ struct recorded_files {
 	const char *root;  /* or NULL */
 	const char *cache; /* perf's, which has files by build ID; or NULL */
 	int tmp;	   /* an envelope of the recorded host's /tmp, or -1 */
+	uint64_t ended;	   /* wall time: a file written since is not what was recorded. Or 0 */
 };
 
 struct modules_config {

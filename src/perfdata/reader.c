@@ -102,10 +102,9 @@ int perf_reader_open(const struct perf_source *source, struct perf_reader **ret)
 	if (!reader)
 		return log_error(-ENOMEM, "%s: %m", source->name);
 	*reader = (struct perf_reader){ .source = *source, .spool = -1 };
-	reader->written =
-		source->fd >= 0 && fstat(source->fd, &status) == 0 && S_ISREG(status.st_mode)
-			? timespec_nanoseconds(status.st_mtim)
-			: clock_read(CLOCK_REALTIME);
+	if (source->fd >= 0 && fstat(source->fd, &status) == 0 && S_ISREG(status.st_mode))
+		reader->modified = timespec_nanoseconds(status.st_mtim);
+	reader->written = reader->modified ?: clock_read(CLOCK_REALTIME);
 	thread_names_init(&reader->names);
 
 	int r = open_source(reader);
@@ -135,11 +134,17 @@ static bool is_called(const struct perf_counter *counter, const char *name, bool
 	return rest && (!*rest || (!exactly && (*rest == ':' || *rest == '/')));
 }
 
-/* perf adds a dummy counter, which takes no samples, to hear of mappings through it. */
+/*
+ * perf adds a dummy counter to hear of mappings through it. One without a period is only read, when
+ * the leader of its group takes a sample.
+ */
 static bool takes_samples(const struct perf_counter *counter)
 {
-	return counter->attr.type != PERF_TYPE_SOFTWARE ||
-	       counter->attr.config != PERF_COUNT_SW_DUMMY;
+	const struct perf_event_attr *attr = &counter->attr;
+
+	if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY)
+		return false;
+	return attr->sample_period || !(attr->sample_type & PERF_SAMPLE_READ);
 }
 
 static int choose_counter(struct perf_reader *reader)

@@ -25,9 +25,10 @@ struct perf_reader {
 	const struct perf_counter *counter;
 	uint64_t earliest; /* of the times read so far; 0 if there are none */
 	uint64_t latest;
+	uint64_t modified; /* wall time, if it is read from a file; or 0 */
 
 	struct perf_source source;
-	uint64_t written; /* wall time: when a file was last written, or a pipe was opened */
+	uint64_t written; /* that, or else when it was opened */
 	int spool;
 	struct perf_records records;
 	bool is_unfinished;

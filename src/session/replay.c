@@ -111,6 +111,42 @@ static void close_window(struct replay *replay, uint64_t time)
 	replay->error = collection_start(replay->pipeline, &request, replay->window_end);
 }
 
+/* Makes a window of the next idle stretch of the range before `time`, if there is one. */
+static bool pass_idle_time(struct replay *replay, uint64_t time)
+{
+	const struct replay_options *options = &replay->options;
+	uint64_t start = MAX(replay->window_end, replay->reader->earliest);
+	uint64_t wall = start + replay->pipeline->wall_offset;
+	uint64_t early = options->from - MIN(options->from, wall);
+
+	if (!options->with_idle || replay->window != WINDOW_NONE || start >= time ||
+	    early >= time - start || wall + early >= options->to)
+		return false;
+	start += early;
+	wall += early;
+
+	uint64_t length = MIN(time - start, options->to - wall);
+
+	/* The rest of a step belongs with the samples that the step has had. */
+	if (options->step && wall % options->step)
+		length = MIN(length, options->step - wall % options->step);
+	timeline_begin(&replay->pipeline->timeline, start);
+	replay->window_end = start + length;
+	close_window(replay, NEVER);
+	return true;
+}
+
+/* The same, up to the step of the next event, if that is a sample. */
+static bool pass_idle_steps(struct replay *replay)
+{
+	uint64_t time = replay->next->time, step = replay->options.step;
+
+	if (!step || replay->next->type != EVENT_SAMPLE)
+		return false;
+	return pass_idle_time(replay,
+			      time - MIN(time, (time + replay->pipeline->wall_offset) % step));
+}
+
 static bool window_is_over(const struct replay *replay, uint64_t time)
 {
 	return replay->window == WINDOW_OPEN &&
@@ -136,9 +172,6 @@ static void send_on(struct replay *replay, struct event *event)
 	if (!replay->host.kernel)
 		recorded_host_begin(&replay->host, &replay->reader->header.kernel, pipeline);
 	if (event->type == EVENT_SAMPLE) {
-		if (!replay->has_begun)
-			begin(replay);
-
 		uint64_t wall = time + pipeline->wall_offset;
 
 		if (wall < replay->options.from || wall >= replay->options.to) {
@@ -160,10 +193,12 @@ static void send_on(struct replay *replay, struct event *event)
 
 static enum turn wind_up(struct replay *replay)
 {
-	if (replay->window == WINDOW_NONE && replay->had_window)
-		return TURN_END;
 	if (!replay->has_begun)
 		begin(replay);
+	if (pass_idle_time(replay, replay->reader->latest + 1))
+		return TURN_ON;
+	if (replay->window == WINDOW_NONE && replay->had_window)
+		return TURN_END;
 	if (replay->window == WINDOW_NONE) {
 		timeline_begin(&replay->pipeline->timeline, replay->reader->earliest);
 		replay->window_end = NEVER;
@@ -209,6 +244,10 @@ static enum turn take_turn(struct replay *replay)
 		replay->error = r == -EAGAIN ? wait_for_input(replay) : MIN(r, 0);
 		return r == -EAGAIN && !replay->error ? TURN_WAIT : TURN_ON;
 	}
+	if (replay->next->type == EVENT_SAMPLE && !replay->has_begun)
+		begin(replay);
+	if (pass_idle_steps(replay))
+		return TURN_ON;
 	if (window_is_over(replay, replay->next->time))
 		close_window(replay, replay->next->time);
 	else if (must_wait(replay, replay->next))
@@ -285,6 +324,7 @@ int replay_start(sd_event *loop, const struct replay_options *options, struct re
 
 	if (r < 0)
 		return r;
+	replay->host.files.ended = replay->reader->modified;
 	r = make_pipeline(replay, loop);
 	if (r >= 0)
 		r = sd_event_add_post(loop, &replay->after, pump, replay);

@@ -14,12 +14,13 @@ struct replay_options {
 	struct naming naming; /* its debug folders may hold whole files too, as ~/.debug does */
 	uint64_t from;	      /* only the samples from this wall time on */
 	uint64_t to;	      /* and before this one, which may be NEVER */
-	uint64_t step;	      /* no window spans a multiple of this; or 0 */
+	uint64_t step;	      /* no window with samples spans a multiple of this; or 0 */
 	bool with_times;      /* give each sample LABEL_TIME */
+	bool with_idle;	      /* the time between windows comes too, as windows without samples */
 
 	/*
 	 * Gets every sample once, in windows that come in order of time. A window ends at a step,
-	 * or when it has grown large. One without samples is left out, unless there is no other.
+	 * or when it has grown large. There is at least one, even if there are no samples.
 	 * A negative errno ends the replay.
 	 */
 	int (*on_window)(void *context, const struct perf_reader *reader,
