@@ -37,7 +37,8 @@ class Ordinary(FramesTestCase):
         self.assert_share(stacks, lambda stack: stack.kernel[0].startswith("entry_SYSCALL"), 0.99)
 
     def test_vdso_is_unwound(self):
-        stacks = self.stacks_of("read_clock")
+        # Bound lazily, the first call would go through the loader.
+        stacks = self.stacks_of("read_clock", path=frames("-Wl,-z,now"))
         self.assert_all_under(stacks, chain(MAIN, "read_clock"))
         in_vdso = [sample for sample in self.recording.profile.samples
                    if any(frame.mapping and "vdso" in frame.mapping.file
@@ -142,9 +143,9 @@ class Stubs(FramesTestCase):
         for flags in (["-fuse-ld=bfd"], ["-fuse-ld=lld"], ["-fuse-ld=gold"], ["-Wl,-z,now"],
                       ["-fcf-protection", "-Wl,-z,ibtplt"]):
             with self.subTest(flags):
-                stacks = self.record("--", self.calling(*flags), 800, frequency=9973).stacks
+                stacks = self.record("--", self.calling(*flags), 300, frequency=9973).stacks
                 self.assert_chains(stacks.of("calls"), chain(MAIN, "call_library empty@plt"),
-                                   chain(MAIN, "call_library empty"), at_least=3)
+                                   chain(MAIN, "call_library empty"), at_least=30)
 
     def test_lazy_binding_trampoline(self):
         for linker in ("bfd", "lld"):
