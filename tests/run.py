@@ -6,7 +6,9 @@ they happen, and their first lines again at the end, where a log that has been c
 
 import argparse
 import collections
+import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -81,6 +83,15 @@ def run_suite(folder, pattern, totals):
     result.count_faults_between_tests()
 
 
+def forget_how_we_were_started():
+    """nohup, or a shell's `&`, leaves signals ignored in every program that a test starts."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)  # unlike SIG_IGN, a handler ends at exec
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    os.umask(0o022)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", metavar="FOLDER", help="run the folder's test_*.py too")
@@ -88,6 +99,7 @@ def main():
     parser.add_argument("programs", nargs="*", help="cmocka programs")
     arguments = parser.parse_args()
 
+    forget_how_we_were_started()
     totals = collections.Counter()
     for program in arguments.programs:
         run_unit(program, totals)

@@ -41,6 +41,7 @@ class Browser:
         self.session = self.call("Target.attachToTarget", **target, flatten=True)
         for domain in ("Page", "Runtime", "Network", "Log"):
             self.call(f"{domain}.enable")
+        self.call("Page.setLifecycleEventsEnabled", enabled=True)
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
                   deviceScaleFactor=1, mobile=False)
 
@@ -81,8 +82,10 @@ class Browser:
         self.call("Emulation.setEmulatedMedia",
                   features=[{"name": "prefers-color-scheme", "value": theme}])
         self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
-        while not self.seen("Page.loadEventFired"):
+        loader = self.call("Page.navigate", url=path.as_uri())["loaderId"]
+        # The page before may still be loading too, as about:blank is at first.
+        while not any((event["name"], event["loaderId"]) == ("load", loader)
+                      for event in self.seen("Page.lifecycleEvent")):
             self.receive()
         self.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 

@@ -52,7 +52,7 @@ class Captures(perf.PerfCase):
         self.assertTrue(all(row["start"] < row["exit"] for row in rows), rows)
 
     def test_code_that_takes_the_place_of_other_code_replays_the_same(self):
-        self.capture("--", workloads.life(), "swapping", 40, workloads.plugin("first"),
+        self.capture("--", workloads.life(), "swapping", 100, workloads.plugin("first"),
                      workloads.plugin("second"))
 
     def test_incomplete_stacks_keep_their_reasons(self):

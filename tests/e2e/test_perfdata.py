@@ -12,7 +12,7 @@ import struct
 
 import perf
 import workloads
-from harness import PILOTLIGHT, PROGRAMS, output_of, program, wait_until
+from harness import PATIENCE, PILOTLIGHT, PROGRAMS, output_of, program, wait_until
 from stacks import Stacks
 
 DWARF = ["--call-graph", "dwarf"]
@@ -157,11 +157,11 @@ class Streams(perf.PerfCase):
     def test_ctrl_c_ends_perf_and_the_report_is_still_made(self):
         pipeline = self.start("bash", "-c", 'perf record -q -e cpu-clock -m 8 -o - sh -c "$1" |'
                               '"$0" report - --format folded -o - -o done.folded', PILOTLIGHT,
-                              f"{workloads.named()} 400; echo ready >&2; sleep 100", env=self.env,
-                              preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+                              f"{workloads.named()} 400; echo ready >&2; sleep 100", env=self.env)
         pipeline.wait_for("ready")
         os.killpg(pipeline.pid, signal.SIGINT)
-        wait_until((self.folder / "done.folded").exists, "the report")
+        pipeline.wait(PATIENCE)
+        self.assertEqual((self.folder / "done.folded").read_text(), pipeline.output)
         self.assertGreater(Stacks.parse(pipeline.output).through("spin").total, 100)
 
     def test_the_file_form_through_a_pipe_and_through_gzip(self):
