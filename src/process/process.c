@@ -178,7 +178,7 @@ static void apply_mmap(struct processes *table, const struct event *event)
 	 * second look.
 	 */
 	if (table->live && under && (under->file || under->covers_file) &&
-	    mapping.end <= under->end) {
+	    mapping.end <= under->end && mapping_may_have_code(under, mapping.start, mapping.end)) {
 		if (under->file)
 			cover(process, *under, event);
 		process->next_survey = 0;

@@ -67,6 +67,23 @@ bool mappings_agree(const struct mapping *a, const struct mapping *b)
 	       a->start - a->offset == b->start - b->offset;
 }
 
+bool mapping_may_have_code(const struct mapping *mapping, uint64_t start, uint64_t end)
+{
+	const struct module *module = mapping->file ? mapping->file->module : NULL;
+	uint64_t from = MAX(start, mapping->start) - mapping->start + mapping->offset;
+	uint64_t to = MIN(end, mapping->end) - mapping->start + mapping->offset;
+
+	if (!module || !module->layout.segment_count)
+		return true;
+	for (uint32_t i = 0; i < module->layout.segment_count; i++) {
+		const struct code_segment *code = &module->layout.segments[i];
+
+		if (code->offset < to && from < code->offset + code->size)
+			return true;
+	}
+	return false;
+}
+
 /* Makes *space one that nothing else refers to, with room for a mapping to split another. */
 static int make_writable(struct space **space)
 {
@@ -75,7 +92,7 @@ static int make_writable(struct space **space)
 	if (shared && shared->references == 1)
 		return array_reserve(&shared->mappings, 2);
 
-	size_t count = shared ? shared->mappings.count : 0;
+	size_t count = shared ? MIN(shared->mappings.count, MAX_MAPPINGS) : 0;
 	struct space *copy = calloc(1, sizeof(*copy));
 
 	if (!copy || array_reserve(&copy->mappings, count + 2) < 0) {
@@ -138,9 +155,11 @@ int space_insert(struct space **space, struct mapping mapping, uint64_t generati
 
 	for (; last < count && items[last].start < mapping.end; last++) {
 		bool agrees = mappings_agree(&items[last], &mapping);
+		bool replaces =
+			!agrees && mapping_may_have_code(&items[last], mapping.start, mapping.end);
 
 		mapping.replaced =
-			MAX(mapping.replaced, agrees ? items[last].replaced : generation);
+			MAX(mapping.replaced, replaces ? generation : items[last].replaced);
 		since = agrees ? MIN(since, items[last].since) : since;
 		misleads |= items[last].file != mapping.file || !agrees;
 	}

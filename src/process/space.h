@@ -48,6 +48,12 @@ static inline bool mapping_holds_at(const struct mapping *mapping, uint64_t time
 bool mappings_agree(const struct mapping *a, const struct mapping *b);
 
 /*
+ * Whether a range that overlaps a mapping may have held code. A loader first maps a file's whole
+ * span as it does the first segment, and no record tells when it frees the gaps between segments.
+ */
+bool mapping_may_have_code(const struct mapping *mapping, uint64_t start, uint64_t end);
+
+/*
  * Adds a mapping, in place of whatever it overlaps, and takes a reference to its file. If that
  * was other code, the mapping is marked as `replaced` at `generation`. Returns 1 if a list of the
  * earlier mappings could now mislead, 0 if it is merely incomplete, or a negative errno.

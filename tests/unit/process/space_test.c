@@ -158,6 +158,29 @@ static void splitting_a_mapping_does_not_pass_the_limit(UNUSED void **state)
 	mapped_file_unref(file);
 }
 
+static void code_in_the_gap_after_a_files_text_replaces_nothing(UNUSED void **state)
+{
+	struct module loader = { .layout = { .segment_count = 1,
+					     .segments = { { .size = 3 * PAGE + 1 } } } };
+	struct mapped_file *file = new_file(1);
+	struct space *space = NULL;
+
+	file->module = &loader;
+	map(&space, 100, 20, file, 0, 1);
+	assert_true(mapping_may_have_code(space_find(space, 103 * PAGE), 103 * PAGE, 105 * PAGE));
+	assert_false(mapping_may_have_code(space_find(space, 104 * PAGE), 104 * PAGE, 105 * PAGE));
+
+	assert_int_equal(map(&space, 104, 1, NULL, 0, 2), 1);
+	assert_null(space_find(space, 104 * PAGE)->file);
+	assert_int_equal(space->replaced, 0);
+	map(&space, 103, 1, NULL, 0, 3);
+	assert_int_equal(space->replaced, 3);
+
+	space_unref(space);
+	file->module = NULL;
+	mapped_file_unref(file);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -166,6 +189,7 @@ int main(void)
 		cmocka_unit_test(countless_scattered_pages_of_code_are_all_kept_in_few_mappings),
 		cmocka_unit_test(a_new_file_with_a_reused_inode_number_replaces_the_old),
 		cmocka_unit_test(splitting_a_mapping_does_not_pass_the_limit),
+		cmocka_unit_test(code_in_the_gap_after_a_files_text_replaces_nothing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
