@@ -20,5 +20,9 @@ int uprobe_open_event(int program, const char *path, uint64_t offset);
 /* Whether their error is about an instruction. 524 is the kernel's own ENOTSUPP. */
 static inline bool uprobe_is_unsupported(int error)
 {
+#ifdef __aarch64__
+	if (error == -EINVAL)
+		return true;
+#endif
 	return error == -524 || error == -EOPNOTSUPP || error == -ENOEXEC;
 }
