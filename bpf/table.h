@@ -29,6 +29,12 @@ enum rule_kind {
 	RULE_SIGNAL, /* sp points at a signal frame, which holds every register of the caller */
 	RULE_OUTERMOST,	  /* the root of a stack */
 	RULE_UNSUPPORTED, /* the file has a rule, but none of these can express it */
+	/*
+	 * Back from Go's system stack: CFA = g.sched.sp + cfa_offset, with a frame of Go's below
+	 * it. If cfa_reg is sp, g is the word there. Otherwise it is the word at cfa_reg's m +
+	 * cfa_addend.
+	 */
+	RULE_GOROUTINE,
 	RULE_KINDS,
 };
 

@@ -69,7 +69,7 @@ INLINE enum stop walk_recover(struct walk *walk, __u8 from, __s32 offset, __u64 
 	return !(from & FROM_MEMORY) || walk_load(walk, *ret, ret) ? WALK_ON : STOP_UNREADABLE;
 }
 
-/* Defines walk_frame_record() and walk_cfa_by_record(). */
+/* Defines walk_frame_record(), walk_cfa_by_record() and walk_to_goroutine(). */
 #include ARCH_RECORD_H
 
 INLINE enum stop walk_cfa(struct walk *walk, const struct rule *rule, __u64 *ret)
@@ -267,6 +267,8 @@ INLINE enum stop walk_step(struct walk *walk)
 	case RULE_SWITCH:
 	case RULE_LEAP:
 		return walk_by_rule(walk, rule);
+	case RULE_GOROUTINE:
+		return walk_to_goroutine(walk, rule);
 	case RULE_SIGNAL:
 		return WALK_RARE(walk_out_of_signal, walk);
 	case RULE_NONE:

@@ -10,7 +10,8 @@
 enum reg {
 	R_RESULT = 0, /* of a system call */
 	R_BX = 19,
-	R_FP = 29,
+	R_GO = 28, /* in Go's code, the current goroutine */
+	R_FP,
 	R_RETURN = 30, /* the link register */
 	R_SP,
 	R_PC,

@@ -19,6 +19,33 @@ INLINE enum stop walk_links_to_caller(struct walk *walk, __u64 link, bool *ret)
 	return stop == STOP_TABLE_PENDING ? stop : WALK_ON;
 }
 
+/* Where the function starts that a return address was called with; 0 if that cannot be told. */
+INLINE enum stop walk_callee(struct walk *walk, __u64 return_address, __u64 *ret)
+{
+	__u64 code = 0;
+	enum stop stop = walk_code(walk, return_address - 8, &code);
+
+	*ret = !stop && code_direct_call(code) ? return_address + code_direct_call(code) : 0;
+	return stop == STOP_TABLE_PENDING ? stop : WALK_ON;
+}
+
+/*
+ * Compilers give a leaf no record even where they keep frame pointers. Both return addresses follow
+ * calls, which tell where their callees start. If one reaches from there to pc, and the other to
+ * the link, and the two do not meet, then the link is in another function: the record's owner.
+ */
+INLINE enum stop walk_links_to_owner(struct walk *walk, __u64 link, __u64 saved_link, bool *ret)
+{
+	__u64 pc = walk->registers.value[R_PC];
+	__u64 leaf = 0, owner = 0;
+	enum stop stop = walk_callee(walk, link, &leaf);
+
+	if (!stop && leaf && leaf <= pc)
+		stop = walk_callee(walk, saved_link, &owner);
+	*ret = owner && owner <= link && (pc < owner || link <= leaf);
+	return stop;
+}
+
 /* Reads the frame record. An interrupted function may have none, or none yet, or none left. */
 INLINE enum stop walk_frame_record(struct walk *walk, struct caller *caller)
 {
@@ -40,16 +67,19 @@ INLINE enum stop walk_frame_record(struct walk *walk, struct caller *caller)
 	}
 
 	__u64 record = code_sets_fp(code) ? sp : fp;
-	__u64 saved_fp, saved_link;
+	__u64 saved_fp = 0, saved_link = 0;
 	/* Go's record starts a word below its stack pointer. */
 	bool has_record = record % 8 == 0 && record + 8 - sp <= MAX_GUESSED_FRAME &&
 			  walk_load(walk, record, &saved_fp) &&
 			  walk_load(walk, record + 8, &saved_link);
 
 	if (!walk->after_call && !(has_record && without_signature(saved_link) == link)) {
-		bool is_leaf;
+		bool is_leaf = false;
 		enum stop stop = walk_links_to_caller(walk, link, &is_leaf);
 
+		if (!stop && !is_leaf && has_record)
+			stop = walk_links_to_owner(walk, link, without_signature(saved_link),
+						   &is_leaf);
 		if (stop || is_leaf)
 			return stop;
 	}
@@ -69,5 +99,37 @@ INLINE enum stop walk_cfa_by_record(const struct walk *walk, const struct rule *
 	    rule->ra_offset - (__s64)rule->fp_offset != 8 || !walk_register(walk, R_FP, ret))
 		return STOP_LOST_REGISTER;
 	*ret -= rule->fp_offset;
+	return WALK_ON;
+}
+
+/* The places in Go's runtime that have never moved: g.m, m.g0 and g.sched.sp. */
+#define GO_G_M 48
+#define GO_M_G0 0
+#define GO_G_SP 56
+
+/* No rule restores x28. Go's code never changes it, and the check tells if some other code has. */
+INLINE bool walk_running_goroutine(struct walk *walk, const struct rule *rule, __u64 *ret)
+{
+	__u64 g0 = walk->registers.value[R_GO];
+	__u64 thread = 0, its_g0 = 0;
+
+	return walk_load(walk, g0 + GO_G_M, &thread) &&
+	       walk_load(walk, thread + GO_M_G0, &its_g0) && its_g0 == g0 &&
+	       walk_load(walk, thread + rule->cfa_addend, ret);
+}
+
+INLINE enum stop walk_to_goroutine(struct walk *walk, const struct rule *rule)
+{
+	struct caller caller = { .known = R_BIT(R_SP) | R_BIT(R_FP) };
+	__u64 g = 0, sp = 0;
+	bool is_found = rule->cfa_reg == R_GO
+				? walk_running_goroutine(walk, rule, &g)
+				: walk_register(walk, R_SP, &sp) && walk_load(walk, sp, &g);
+
+	if (!is_found || !walk_load(walk, g + GO_G_SP, &sp) || !walk_load(walk, sp, &caller.pc) ||
+	    !walk_load(walk, sp - 8, &caller.fp))
+		return STOP_UNREADABLE;
+	caller.sp = sp + rule->cfa_offset;
+	walk_enter(walk, &caller);
 	return WALK_ON;
 }

@@ -37,3 +37,10 @@ INLINE enum stop walk_cfa_by_record(const struct walk *walk, const struct rule *
 	(void)walk, (void)rule, (void)ret;
 	return STOP_LOST_REGISTER;
 }
+
+/* No table has this rule here, since Go's switches of stack keep the frame pointer. */
+INLINE enum stop walk_to_goroutine(const struct walk *walk, const struct rule *rule)
+{
+	(void)walk, (void)rule;
+	return STOP_LOST_REGISTER;
+}

@@ -59,6 +59,7 @@ static void print_rule(const struct rule *rule)
 		[RULE_SIGNAL] = "signal",
 		[RULE_OUTERMOST] = "outermost",
 		[RULE_UNSUPPORTED] = "unsupported",
+		[RULE_GOROUTINE] = "goroutine",
 	};
 
 	fputs(kinds[rule->kind], stdout);

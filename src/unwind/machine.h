@@ -33,9 +33,9 @@ struct flow {
 /* Turns the rule before the first instruction of `code` into the rule after it. */
 struct flow machine_follow(struct reader code, struct rule *rule);
 
-#define MAX_PATTERNS 6
-#define MARGIN 64 /* more than any pattern, with what is read around it */
-#define ANY '?'	  /* in a pattern, after its first four bytes */
+#define MAX_PATTERNS 7
+#define MARGIN 160 /* more than any pattern, with what is read around it */
+#define ANY '?'	   /* in a pattern, after its first four bytes */
 
 struct match {
 	struct rows *rows;

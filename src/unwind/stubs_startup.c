@@ -189,10 +189,11 @@ static void lay_entry_stub(const struct binary *binary, struct rows *rows)
 	uint8_t bytes[MAX_ENTRY_STUB];
 	size_t size = machine_entry_stub_size(code_at(binary, entry, bytes, sizeof(bytes)));
 
-	if (rows_cover(rows, entry))
+	/* With a link register, glibc's CFI lets the stub's landing pad pass for a function. */
+	if (rows_cover(rows, entry) && !HAS_LINK_REGISTER)
 		return;
 	rows_paint(rows, entry, entry + size, &(struct rule){ .kind = RULE_OUTERMOST });
-	rows_lay(rows, ROWS_UNDER);
+	rows_lay(rows, HAS_LINK_REGISTER ? ROWS_OVER : ROWS_UNDER);
 }
 
 int stubs_lay_startup(const struct binary *binary, struct rows *rows)

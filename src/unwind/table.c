@@ -45,6 +45,7 @@ static bool rule_valid(const struct rule *rule)
 		if (rule->cfa_index != 0 || rule->cfa_addend != 0)
 			return false;
 		break;
+	case RULE_GOROUTINE:
 	case RULE_DEREF:
 		if (rule->cfa_index >= R_COUNT && rule->cfa_index != FROM_NOWHERE)
 			return false;

@@ -2,6 +2,8 @@
  * Go's frames on arm64. A function with a frame keeps its return address at sp, and its caller's
  * frame pointer in the word below, where its own frame pointer then points.
  */
+#include <string.h>
+
 #include "unwind/arm64/a64.h"
 #include "unwind/go_machine.h"
 
@@ -21,8 +23,9 @@ static uint32_t instruction_at(const struct painter *painter, uint64_t address)
 	return instruction;
 }
 
-/* The address of the function's first instruction that matches, or 0. */
-static uint64_t find_instruction(const struct painter *painter, bool match(uint32_t instruction))
+/* The address of the function's first instruction from `from` on that matches, or 0. */
+static uint64_t find_instruction(const struct painter *painter, uint64_t from,
+				 bool match(uint32_t instruction))
 {
 	const struct go_function *function = &painter->function;
 	uint32_t code[MAX_SEARCHED_BYTES / A64_LENGTH];
@@ -30,7 +33,7 @@ static uint64_t find_instruction(const struct painter *painter, bool match(uint3
 
 	go_read_code(painter, function->start, (uint8_t *)code, size);
 	for (size_t i = 0; i < size / A64_LENGTH; i++)
-		if (match(code[i]))
+		if (function->start + i * A64_LENGTH >= from && match(code[i]))
 			return function->start + i * A64_LENGTH;
 	return 0;
 }
@@ -45,6 +48,17 @@ static bool switches_stack(uint32_t instruction)
 static bool loads_fp(uint32_t instruction)
 {
 	return (instruction & 0xffc0001f) == 0xf940001d;
+}
+
+/* ldr x6, [x4, #N]: systemstack's load of m.curg */
+static bool loads_current_goroutine(uint32_t instruction)
+{
+	return (instruction & 0xffc003ff) == 0xf9400086;
+}
+
+static bool returns(uint32_t instruction)
+{
+	return code_is_return(instruction);
 }
 
 static bool calls_by_register(uint32_t instruction)
@@ -62,16 +76,27 @@ static bool is_syscall(uint32_t instruction)
 	return instruction == SVC;
 }
 
-static struct rule frame_rule(int32_t size, bool has_saved_fp)
+/* Of the frame that the prologue makes. Assembly may move sp further. */
+static int32_t frame_size(const struct painter *painter)
 {
-	struct rule rule = rule_at_depth(size);
+	struct go_run run = gopclntab_frame_sizes(painter->table, &painter->function);
+
+	while (go_run_next(&run) && run.value >= 0 && run.value <= MAX_FRAME_BYTES)
+		if (run.value > 0)
+			return run.value;
+	return 0;
+}
+
+static struct rule frame_rule(int32_t depth, int32_t size, bool has_saved_fp)
+{
+	struct rule rule = rule_at_depth(depth);
 
 	rule.bx_from = FROM_NOWHERE;
-	if (size > 0) {
+	if (depth > 0) {
 		rule.ra_from = FROM_MEMORY | R_CFA;
 		rule.ra_offset = -size;
 	}
-	if (size > 0 && has_saved_fp) {
+	if (depth > 0 && has_saved_fp) {
 		rule.fp_from = FROM_MEMORY | R_CFA;
 		rule.fp_offset = -size - 8;
 	}
@@ -79,11 +104,11 @@ static struct rule frame_rule(int32_t size, bool has_saved_fp)
 }
 
 /* From `linked` on, the frame is found by its pointer, since sp may be on another stack. */
-static void paint_run(const struct painter *painter, const struct go_run *run, bool is_first,
-		      uint64_t linked)
+static void paint_run(const struct painter *painter, const struct go_run *run, int32_t size,
+		      bool is_first, uint64_t linked)
 {
-	struct rule unsaved = frame_rule(run->value, false);
-	struct rule saved = frame_rule(run->value, true);
+	struct rule unsaved = frame_rule(run->value, size, false);
+	struct rule saved = frame_rule(run->value, size, true);
 
 	/* Each stroke starts where the last one ended. */
 	if (is_first && instruction_at(painter, run->start) == SAVE_FP)
@@ -95,7 +120,7 @@ static void paint_run(const struct painter *painter, const struct go_run *run, b
 
 		switched.kind = RULE_SWITCH;
 		switched.cfa_reg = R_FP;
-		switched.cfa_offset += 8;
+		switched.cfa_offset = size + 8;
 		rows_paint(painter->rows, run->start, MIN(linked, run->end), &saved);
 		rows_paint(painter->rows, run->start, run->end - (restores ? A64_LENGTH : 0),
 			   &switched);
@@ -106,15 +131,15 @@ static void paint_run(const struct painter *painter, const struct go_run *run, b
 static void paint_frames(const struct painter *painter, uint64_t end, uint64_t linked)
 {
 	struct go_run run = gopclntab_frame_sizes(painter->table, &painter->function);
-	bool had_frame = false;
+	int32_t size = 0;
 
 	while (go_run_next(&run) && run.start < end && run.value >= 0 &&
 	       run.value <= MAX_FRAME_BYTES) {
 		struct go_run part = run;
 
 		part.end = MIN(run.end, end);
-		paint_run(painter, &part, run.value > 0 && !had_frame, linked);
-		had_frame |= run.value > 0;
+		paint_run(painter, &part, size ?: run.value, run.value > 0 && !size, linked);
+		size = size ?: run.value;
 	}
 }
 
@@ -123,27 +148,56 @@ void go_paint_frames(const struct painter *painter, uint64_t end)
 	paint_frames(painter, end, 0);
 }
 
+/*
+ * The rule at the call that is made on the system stack. asmcgocall leaves the goroutine at sp.
+ * systemstack does not, but shows where the thread keeps it, as it checks that it is the caller.
+ */
+static struct rule goroutine_rule(const struct painter *painter, uint64_t turn)
+{
+	struct rule rule = { .kind = RULE_GOROUTINE, .cfa_offset = frame_size(painter) };
+	uint64_t load = find_instruction(painter, 0, loads_current_goroutine);
+
+	if (strstr(painter->function.name, "asmcgocall")) {
+		rule.cfa_reg = R_SP;
+	} else if (load && load < turn) {
+		rule.cfa_reg = R_GO;
+		rule.cfa_addend = (int16_t)(8 * a64_field(instruction_at(painter, load), 10, 12));
+	} else {
+		rule = rule_without_caller();
+	}
+	return rule;
+}
+
 /* Some give up the frame pointer along with the stack. Then only the runtime knows the way back. */
 void go_paint_switching(const struct painter *painter, uint64_t end)
 {
-	uint64_t link = find_instruction(painter, links_fp);
-	uint64_t load = find_instruction(painter, loads_fp);
-
-	if (link && (!load || load > find_instruction(painter, calls_by_register))) {
-		paint_frames(painter, end, link + A64_LENGTH);
-		return;
-	}
-
+	uint64_t link = find_instruction(painter, 0, links_fp);
+	uint64_t turn = find_instruction(painter, 0, switches_stack);
+	uint64_t load = find_instruction(painter, turn, loads_fp);
+	uint64_t call = find_instruction(painter, turn, calls_by_register);
 	struct rule lost = rule_without_caller();
 
-	paint_frames(painter, find_instruction(painter, switches_stack), 0);
-	rows_paint(painter->rows, painter->function.start, end, &lost);
+	if (!link) {
+		paint_frames(painter, turn, 0);
+		rows_paint(painter->rows, painter->function.start, end, &lost);
+		return;
+	}
+	if (turn && load && load < call) {
+		uint64_t ret = find_instruction(painter, call, returns) ?: end;
+		struct rule rule = goroutine_rule(painter, turn);
+
+		paint_frames(painter, load + A64_LENGTH, link + A64_LENGTH);
+		rows_paint(painter->rows, load, call, &lost);
+		rows_paint(painter->rows, call, call + A64_LENGTH, &rule);
+		rows_paint(painter->rows, call, ret - A64_LENGTH, &lost);
+	}
+	paint_frames(painter, end, link + A64_LENGTH);
 }
 
 bool go_paint_until_switch(const struct painter *painter)
 {
-	uint64_t turn = find_instruction(painter, switches_stack);
-	uint64_t call = find_instruction(painter, a64_is_call);
+	uint64_t turn = find_instruction(painter, 0, switches_stack);
+	uint64_t call = find_instruction(painter, 0, a64_is_call);
 
 	if (!turn)
 		return false;
@@ -155,9 +209,9 @@ bool go_paint_until_switch(const struct painter *painter)
 
 void go_paint_clone(const struct painter *painter)
 {
-	uint64_t call = find_instruction(painter, is_syscall);
+	uint64_t call = find_instruction(painter, 0, is_syscall);
 	struct go_run run = gopclntab_frame_sizes(painter->table, &painter->function);
-	struct rule rule = frame_rule(0, false);
+	struct rule rule = frame_rule(0, 0, false);
 
 	if (!call)
 		return;
