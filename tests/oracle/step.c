@@ -12,13 +12,13 @@
  */
 #include <err.h>
 #include <string.h>
-#include <sys/syscall.h>
 
 #include "base/intern.h"
-#include "tracee.h"
+#include "machine.h"
 
 #define MAX_CALLS (1 << 20)
 #define MAX_HELD 64
+#define MAX_FRAME (1 << 20)
 
 /* A call that has been made. None is ever forgotten, since a saved context may return from it. */
 struct call {
@@ -39,36 +39,31 @@ struct watch {
 	struct call calls[MAX_CALLS];
 	size_t call_count;
 	const struct call *top;
+	const struct call *last_ended;
+	uint64_t last_sp; /* after the last transfer */
 	struct result held[MAX_HELD];
 	size_t held_count;
 	struct intern seen; /* pairs of a pc and its caller */
-	unsigned stalled;   /* incomplete walks since the last transfer */
+	unsigned stalled;   /* incomplete walks since the last return or jump */
 	unsigned steps, guessed, complete, incomplete, between_stacks, wrong;
 };
 
-enum transfer {
-	NONE,
-	CALL,
-	RETURN,
-	INDIRECT_JUMP,
-	SIGRETURN,
-};
+static uint64_t pc_of(const struct watch *watch)
+{
+	return watch->tracee.registers.value[R_PC];
+}
 
-static enum transfer next_transfer(const struct tracee *tracee)
+static uint64_t sp_of(const struct watch *watch)
+{
+	return watch->tracee.registers.value[R_SP];
+}
+
+static enum transfer next_transfer(const struct watch *watch)
 {
 	uint64_t code = 0;
 
-	tracee_load(tracee, tracee->registers.rip, &code);
-	if ((code & 0xffff) == 0x050f)
-		return tracee->registers.rax == SYS_rt_sigreturn ? SIGRETURN : NONE;
-	while ((code & 0xf0) == 0x40 ||
-	       (code && strchr("\x3e\x66\x67\xf2\xf3", (int)(code & 0xff))))
-		code >>= 8;
-	if ((code & 0xff) == 0xe8 || (code & 0x38ff) == 0x10ff)
-		return CALL;
-	if ((code & 0x38ff) == 0x20ff)
-		return INDIRECT_JUMP;
-	return (code & 0xff) == 0xc3 ? RETURN : NONE;
+	tracee_load(&watch->tracee, pc_of(watch), &code);
+	return transfer_of(code, &watch->tracee.registers);
 }
 
 static void push(struct watch *watch, uint64_t frame, uint64_t sp)
@@ -81,19 +76,14 @@ static void push(struct watch *watch, uint64_t frame, uint64_t sp)
 
 static void push_return_address(struct watch *watch)
 {
-	uint64_t address = 0;
-
-	tracee_load(&watch->tracee, watch->tracee.registers.rsp, &address);
-	push(watch, address - 1, watch->tracee.registers.rsp + 8);
+	push(watch, return_address_of(&watch->tracee) - 1, sp_of(watch) + CALL_PUSHES);
 }
 
 /* The latest call that returns to the present pc and sp, or NULL. */
 static const struct call *call_ended(const struct watch *watch)
 {
-	const struct user_regs_struct *now = &watch->tracee.registers;
-
 	for (size_t i = watch->call_count; i-- > 0;)
-		if (watch->calls[i].frame + 1 == now->rip && watch->calls[i].sp == now->rsp)
+		if (watch->calls[i].frame + 1 == pc_of(watch) && watch->calls[i].sp == sp_of(watch))
 			return &watch->calls[i];
 	return NULL;
 }
@@ -106,6 +96,10 @@ static bool is_true(const struct watch *watch, const struct result *result, size
 {
 	const struct call *call = watch->top;
 
+	/* A fiber's root may leave by a jump, with its own address still in the link register. */
+	if (HAS_LINK_REGISTER && !call && result->depth == 2 && result->stop == STOP_ROOT &&
+	    watch->last_ended && result->frames[1] == watch->last_ended->frame)
+		return true;
 	for (size_t i = first; i < result->depth; i++, call = call->caller) {
 		while (result->is_guessed && call && call->frame != result->frames[i])
 			call = call->caller;
@@ -126,7 +120,7 @@ static void judge_held(struct watch *watch)
 	for (size_t i = 0; i < watch->held_count; i++) {
 		const struct result *result = &watch->held[i];
 
-		if (result->depth < 2 || result->frames[1] + 1 != watch->tracee.registers.rip ||
+		if (result->depth < 2 || result->frames[1] + 1 != pc_of(watch) ||
 		    !is_true(watch, result, 2))
 			report(watch, result);
 	}
@@ -136,7 +130,7 @@ static void judge_held(struct watch *watch)
 static void check(struct watch *watch)
 {
 	struct tracee *tracee = &watch->tracee;
-	uint64_t place[] = { tracee->registers.rip, watch->top ? watch->top->frame : 0 };
+	uint64_t place[] = { pc_of(watch), watch->top ? watch->top->frame : 0 };
 	size_t places = intern_count(&watch->seen);
 
 	if ((size_t)intern_add(&watch->seen, place, sizeof(place)) < places)
@@ -164,30 +158,36 @@ static void follow(struct watch *watch, enum transfer transfer)
 {
 	const struct call *before = watch->top;
 	const struct call *ended = NULL;
+	bool changes_stack = transfer == INDIRECT_JUMP && watch->last_sp &&
+			     llabs((long long)(sp_of(watch) - watch->last_sp)) > MAX_FRAME;
 
 	if (transfer == CALL)
 		push_return_address(watch);
 	if (transfer == SIGRETURN)
 		watch->top = watch->top->caller;
-	if (transfer == RETURN || (transfer == INDIRECT_JUMP && watch->top &&
-				   watch->tracee.registers.rsp >= watch->top->sp))
+	if (transfer == RETURN || changes_stack ||
+	    (transfer == INDIRECT_JUMP && watch->top && sp_of(watch) >= watch->top->sp))
 		ended = call_ended(watch);
 
 	if (ended) {
 		watch->top = ended->caller;
-	} else if (transfer == RETURN) { /* into a context that has never run */
+		watch->last_ended = ended;
+	} else if (transfer == RETURN || changes_stack) { /* into a context that has never run */
 		watch->top = NULL;
 		push_return_address(watch);
 	}
 	/* musl's loader drops its frames as it jumps to the program. */
-	while (transfer == INDIRECT_JUMP && watch->top && !ended &&
-	       watch->tracee.registers.rsp >= watch->top->sp)
+	while (transfer == INDIRECT_JUMP && watch->top && !ended && !changes_stack &&
+	       sp_of(watch) > watch->top->sp - CALL_PUSHES)
 		watch->top = watch->top->caller;
 	if (transfer == NONE)
 		return;
 
+	watch->last_sp = sp_of(watch);
 	judge_held(watch);
-	if (transfer == RETURN && ended != before)
+	if (transfer == CALL) /* swapcontext() may end in setcontext() */
+		return;
+	if (changes_stack || ((transfer == RETURN || ended) && ended != before))
 		watch->between_stacks += watch->stalled;
 	else
 		watch->incomplete += watch->stalled;
@@ -203,17 +203,18 @@ int main(int argc, char **argv)
 		errx(2, "usage: step COMMAND...");
 
 	for (tracee_start(tracee, argv + 1);; watch.steps++) {
-		struct user_regs_struct before = tracee->registers;
-		enum transfer transfer = next_transfer(tracee);
+		struct registers before = tracee->registers;
+		enum transfer transfer = next_transfer(&watch);
 		bool enters_handler = tracee->signal != 0;
 
 		check(&watch);
 		if (!tracee_step(tracee))
 			break;
 		if (enters_handler) {
-			push(&watch, before.rip, before.rsp);
+			push(&watch, before.value[R_PC], before.value[R_SP]);
 			push_return_address(&watch);
-		} else if (!tracee->signal) {
+		} else if (!tracee->signal && pc_of(&watch) != before.value[R_PC]) {
+			/* On arm64, the step after a system call may come to nothing. */
 			follow(&watch, transfer);
 		}
 	}

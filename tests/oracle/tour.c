@@ -8,6 +8,12 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+/* In an emulator, the vDSO cannot be stepped through its reading of this clock between two ticks.
+ */
+#ifndef CLOCK
+#define CLOCK CLOCK_MONOTONIC
+#endif
+
 #define NOINLINE __attribute__((noinline))
 
 static char other_stack[65536];
@@ -18,7 +24,7 @@ static NOINLINE void use(void *memory)
 	struct timespec now;
 
 	__asm__ volatile("" : : "r"(memory) : "memory");
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(CLOCK, &now);
 }
 
 static NOINLINE void realign(int size)

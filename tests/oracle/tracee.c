@@ -7,9 +7,11 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "base/text.h"
+#include "machine.h"
 #include "unwind/compile.h"
 #include "unwind/table.h"
 
@@ -131,14 +133,9 @@ static enum stop find(struct walker *walker, uint64_t address, struct rule *ret)
 enum stop tracee_walk(struct tracee *tracee)
 {
 	static const struct walker_source source = { .load = load, .code = code, .find = find };
-	const struct user_regs_struct *r = &tracee->registers;
 
 	tracee->walker = (struct walker){ .source = &source, .frames = tracee->frames };
-	tracee->walker.walk.registers = (struct registers){
-		.value = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8,
-			   r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip },
-		.known = R_ALL,
-	};
+	tracee->walker.walk.registers = tracee->registers;
 	walker_begin(&tracee->walker);
 	return walker_run(&tracee->walker);
 }
@@ -165,6 +162,17 @@ static void forget(struct tracee *tracee)
 	*tracee = (struct tracee){ .memory = -1 };
 }
 
+static bool read_registers(struct tracee *tracee)
+{
+	struct user_regs_struct raw;
+	struct iovec place = { &raw, sizeof(raw) };
+
+	if (ptrace(PTRACE_GETREGSET, tracee->pid, NT_PRSTATUS, &place) < 0)
+		return false;
+	tracee->registers = registers_of(&raw);
+	return true;
+}
+
 static bool await_stop(struct tracee *tracee)
 {
 	int status;
@@ -181,12 +189,13 @@ static bool await_stop(struct tracee *tracee)
 	bool is_ours = WSTOPSIG(status) == SIGTRAP || status >> 16 == PTRACE_EVENT_STOP;
 	tracee->signal = is_ours ? 0 : WSTOPSIG(status);
 	/* This fails if another thread has ended the process meanwhile. */
-	return ptrace(PTRACE_GETREGS, tracee->pid, NULL, &tracee->registers) == 0 ||
-	       await_stop(tracee);
+	return read_registers(tracee) || await_stop(tracee);
 }
 
 bool tracee_step(struct tracee *tracee)
 {
+	if (!tracee->signal && machine_emulate(tracee))
+		return read_registers(tracee);
 	ptrace(PTRACE_SINGLESTEP, tracee->pid, NULL, (long)tracee->signal);
 	return await_stop(tracee);
 }
@@ -240,7 +249,7 @@ void tracee_start(struct tracee *tracee, char **command)
 	close(gate[1]);
 
 	snprintf(path, sizeof(path), "/proc/%d/mem", tracee->pid);
-	tracee->memory = open(path, O_RDONLY | O_CLOEXEC);
+	tracee->memory = open(path, O_RDWR | O_CLOEXEC);
 	if (tracee->memory < 0)
 		err(1, "cannot open %s", path);
 }

@@ -20,7 +20,7 @@ struct tracee {
 	pid_t pid;			  /* 0 once it has ended */
 	int memory;
 	int signal; /* that it will get when it next runs */
-	struct user_regs_struct registers;
+	struct registers registers;
 	ARRAY(struct traced_mapping) mappings;
 };
 
