@@ -1,7 +1,7 @@
 # make          builds build/pilotlight, and installs nothing
 # make install  honours PREFIX, LIBDIR and DESTDIR
 # make deb      builds a Debian package
-# make arm64    cross-builds build/arm64/pilotlight, which is experimental
+# make arm64    cross-builds build/arm64/pilotlight
 # make run, make test, make bench and make lint first install the Debian packages that they need.
 
 VERSION := 0.1.0

@@ -1,8 +1,9 @@
-# make test-vm [K='5.10 6.1 6.12 newest']     runs tests/vm/test_*.py on those kernels
+# make test-vm [K='5.10 6.12-arm64']          runs tests/vm/test_*.py on those kernels, or on all
 # make vm K=5.10 CMD='pilotlight check'       runs a command there; PROGRAMS=... adds to its PATH
 
-K ?= 5.10 6.1
+K ?= 5.10 6.1 6.12 newest 6.1-arm64 6.12-arm64 6.12-arm64-16k
 GUEST_BUILDS = all $(if $(findstring arm64,$(K)),arm64)
+ARM64_GOALS = all
 
 .PHONY: test-vm vm arm64
 
@@ -20,11 +21,11 @@ arm64:
 	@PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) PKG_CONFIG_LIBDIR=$(ARM64_LIBRARIES)/pkgconfig:$(ARM64_ROOT)/usr/share/pkgconfig \
 		$(MAKE) $(AGAIN) BUILD=$(BUILD)/arm64 SYSROOT=$(ARM64_ROOT) AR=aarch64-linux-gnu-ar \
 		CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' \
-		LDFLAGS=-Wl,-rpath-link,$(ARM64_LIBRARIES) all
+		LDFLAGS=-Wl,-rpath-link,$(ARM64_LIBRARIES) $(ARM64_GOALS)
 
 test-vm:
-	$(call install_packages,build test vm)
-	@$(MAKE) $(AGAIN) $(GUEST_BUILDS)
+	$(call install_packages,build test vm cross)
+	@$(MAKE) $(AGAIN) $(GUEST_BUILDS) ARM64_GOALS='all $(BUILD)/arm64/tests/oracle/step'
 	@KERNELS='$(K)' $(RUN_PYTHON) tests/run.py --suite tests/vm --pattern '$(T)'
 
 vm: export GUEST_COMMAND = $(value CMD)

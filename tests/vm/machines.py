@@ -4,22 +4,37 @@ import functools
 import pathlib
 import re
 
-from harness import BUILD, PILOTLIGHT, output_of, program, run
+from harness import BUILD, GO, PROGRAMS, built, output_of, program, run
 from kernels import architecture_of
+from stacks import SIGNAL, THREAD, chain, libc
 
 
 class X86:
     qemu = ["qemu-system-x86_64", "-M", "q35", "-cpu", "max"]
     console = "ttyS0"
     root = pathlib.Path("/")  # of its libraries
-    pilotlight = PILOTLIGHT
+    build = BUILD
+    pilotlight = build / "pilotlight"
     compiler = "gcc"
     flags = []
     assembly = "assembly.S"
+    go_settings = []
+    signal = SIGNAL  # the frame to which a handler returns
+    thread = THREAD
 
     @classmethod
     def program(cls, source, *flags, name=None):
         return program(source, *cls.flags, *flags, name=name, compiler=cls.compiler)
+
+    @classmethod
+    def frames(cls, *flags, name=None):
+        return cls.program("frames.c", cls.assembly, *flags, name=name)
+
+    @classmethod
+    def go(cls, name, *flags, files):
+        sources = [PROGRAMS / "go" / file for file in files]
+        return built(name, sources, lambda path: ["env", *cls.go_settings, GO, "build", "-o", path,
+                                                  *flags, *sources])
 
     @staticmethod
     def libraries_of(path):
@@ -30,11 +45,15 @@ class Arm64(X86):
     # The architected algorithm for signing pointers would take three times as long to emulate.
     qemu = ["qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on"]
     console = "ttyAMA0"
-    root = BUILD / "arm64/.sysroot"
-    pilotlight = BUILD / "arm64/pilotlight"
+    build = BUILD / "arm64"
+    root = build / ".sysroot"
+    pilotlight = build / "pilotlight"
     compiler = "aarch64-linux-gnu-gcc"
     flags = ["-mbranch-protection=pac-ret"]
     assembly = "assembly_arm64.S"
+    go_settings = ["GOARCH=arm64", "CGO_ENABLED=1", f"CC={compiler}"]
+    signal = re.compile("__kernel_rt_sigreturn")
+    thread = chain(libc("thread_start"), libc("start_thread"))
 
     @classmethod
     @functools.cache
