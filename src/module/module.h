@@ -65,6 +65,7 @@ struct module_names {
 	ARRAY(uint32_t) queue; /* places whose answers are wanted */
 	struct list link;      /* in `unnamed`, while some of them have not been asked for */
 	size_t in_flight;      /* the first so many */
+	size_t asked;	       /* those, and the ones after them that get interim answers */
 	uint64_t batch_time;
 	bool worker_died; /* over this batch */
 };

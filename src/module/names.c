@@ -2,7 +2,8 @@
  * A module has one batch of places under way at a time. For a file it may take several rounds: the
  * worker answers from what it has and says which debug file it wants, and answers again with each
  * candidate. The answers of every round are stored at once, so a profile that cannot wait for the
- * last has the best so far.
+ * last has the best so far. A search for a debug file can stall, so places that are sampled during
+ * a long one get interim answers, and keep their turn for the best.
  */
 #include "module/names.h"
 
@@ -15,6 +16,7 @@
 #define MAX_BATCH 4096
 #define NAMES_BUDGET (24 * MIB)
 #define MAX_NAME_LENGTH 4096
+#define LONG_SEARCH (100 * MILLISECOND)
 
 struct name {
 	uint64_t address;
@@ -228,7 +230,7 @@ static void end_batch(struct module *module, int error)
 	names->queue.count -= count;
 	memmove(names->queue.items, names->queue.items + count,
 		names->queue.count * sizeof(*names->queue.items));
-	names->in_flight = 0;
+	names->in_flight = names->asked = 0;
 	if (names->batch_time < names->stale_before && !names->broken)
 		module_names_refresh(module);
 	debug_files_end_search(module);
@@ -252,7 +254,9 @@ static uint32_t kallsyms_version(struct module *kernel)
 	return programs->version;
 }
 
-static struct buffer batch_request(struct module *module, enum names_source source)
+/* For the places of the queue from `first` up to `end`. */
+static struct buffer request_for(struct module *module, enum names_source source, size_t first,
+				 size_t end)
 {
 	const struct module_names *names = &module->names;
 	struct names_request request = {
@@ -265,9 +269,62 @@ static struct buffer batch_request(struct module *module, enum names_source sour
 	struct buffer body = { 0 };
 
 	buffer_append(&body, &request, sizeof(request));
-	for (size_t i = 0; i < names->in_flight; i++)
+	for (size_t i = first; i < end; i++)
 		buffer_append(&body, place_in_batch(names, i), sizeof(uint64_t));
 	return body;
+}
+
+static struct buffer batch_request(struct module *module, enum names_source source)
+{
+	return request_for(module, source, 0, module->names.in_flight);
+}
+
+/* It has its own copy of the places, since the batch may end before the reply. */
+struct interim {
+	struct module *module;
+	size_t count;
+	uint64_t places[];
+};
+
+static void on_interim_names(void *context, struct message *reply)
+{
+	CLEANUP(freep) struct interim *interim = context;
+	struct module_names *names = &interim->module->names;
+	struct reader body = reader_of(reply->body.data, reply->body.size);
+	struct debug_link wanted;
+
+	if (reply->code < 0 || !module_set_layout(interim->module, &body))
+		return;
+	if (reader_u32(&body) & NAMES_WANT_FILE)
+		reader_copy(&body, &wanted, sizeof(wanted));
+	for (size_t i = 0; i < interim->count; i++) {
+		int number = intern_find(&names->places, &interim->places[i], sizeof(uint64_t));
+
+		if (number < 0 || !names->answers.items[number].queued)
+			return; /* the next batch was quicker */
+		read_answer(names, &body, &names->answers.items[number]);
+	}
+}
+
+static void ask_interim(struct module *module)
+{
+	struct module_names *names = &module->names;
+	size_t first = names->asked, count = MIN(names->queue.count - first, MAX_BATCH);
+	struct interim *interim =
+		count ? malloc(sizeof(*interim) + count * sizeof(uint64_t)) : NULL;
+
+	if (!interim)
+		return;
+	*interim = (struct interim){ module, count };
+	for (size_t i = 0; i < count; i++)
+		interim->places[i] = *place_in_batch(names, first + i);
+	names->asked += count;
+	if (module_ask(module, &(struct module_question){
+				       module->registry->name_worker, REQUEST_NAMES,
+				       request_for(module, NAMES_ELF, first, first + count),
+				       .try_without_file = true, .handler = on_interim_names,
+				       .context = interim }) < 0)
+		free(interim);
 }
 
 static source_handler on_source;
@@ -357,13 +414,16 @@ void module_ask_names(struct module *module)
 {
 	struct module_names *names = &module->names;
 
-	if (names->in_flight)
+	if (names->in_flight) {
+		if (module->debug.search && names->batch_time + LONG_SEARCH < clock_now())
+			ask_interim(module);
 		return;
+	}
 	if (names->queue.count <= MAX_BATCH)
 		list_remove(&names->link);
 	if (!names->queue.count)
 		return;
-	names->in_flight = MIN(names->queue.count, MAX_BATCH);
+	names->in_flight = names->asked = MIN(names->queue.count, MAX_BATCH);
 	names->batch_time = clock_now();
 	names->worker_died = false;
 	module_ref(module);

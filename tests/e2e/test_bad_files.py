@@ -10,8 +10,8 @@ import time
 
 import harness
 from harness import output_of, wait_until
-from stacks import Stacks, unnamed
-from workloads import FIRST, INLINED, OUTER, Stripped, inlined, named, plugin, run_to_end
+from stacks import MAIN, Stacks, chain, unnamed
+from workloads import FIRST, INLINED, OUTER, Stripped, frames, inlined, named, plugin
 
 
 class Bystander(harness.TestCase):
@@ -155,19 +155,33 @@ class Stalls(Bystander):
 
     def test_stalled_debug_files_hold_up_no_reading_of_mappings(self):
         server, inside = self.mount(inlined(), "pl-opener")
-        older = self.start(self.copy(named("first"), "older"), 500, "wait")
+        # It stays, since a stall takes a moment to be noticed, and mappings go with their process.
+        older = self.start(self.copy(named("first"), "older"), 500, "wait", "stay")
         older.wait_for("ready")
         for i in range(4):
             stripped = Stripped(inlined(), self.folder, f"linked{i}")
             stripped.debug_file.unlink()
             stripped.debug_file.symlink_to("mount/debug")
-            self.start_in(self.cgroup, *inside, stripped.path, 3000)
+            self.start_in(self.cgroup, *inside, stripped.path, 100000)
         server.wait_for("stopping")
         (self.cgroup / "cgroup.procs").write_text(str(older.pid))
-        run_to_end(older)
+        older.proceed()
+        older.wait_for("done")
         stacks = self.stacks_beside_a_healthy_process()
         self.assert_chains(stacks.of("older"), FIRST, at_least=400)
         self.assert_whole(stacks.of("linked0"), unnamed("linked0"))
+
+    def test_stalled_debug_file_leaves_code_that_runs_later_its_symbols(self):
+        server, inside = self.mount(inlined(), "pl-opener")
+        path, link = self.copy(frames()), self.copy(inlined(), "debug")
+        output_of("objcopy", f"--add-gnu-debuglink={link}", path)
+        link.unlink()
+        link.symlink_to("mount/debug")
+        self.start_in(self.cgroup, *inside, path, "outer", 100000)
+        server.wait_for("stopping")
+        self.run_to_end(path, "realigning", 150)
+        self.assert_chains(Stacks.from_profiles(self.daemon.stop()).through("realigning"),
+                           chain(MAIN, "realigning realigned spin"))
 
     def test_daemon_answers_and_stops_during_a_stall(self):
         self.stall("pl-opener")
