@@ -40,7 +40,8 @@ CFLAGS = ["-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
 os.environ["PATH"] = "/usr/sbin:/usr/bin:/sbin:/bin"
 os.environ.update(LC_ALL="C.UTF-8", GOCACHE=str(BUILD / "go-cache"), GOFLAGS="-buildvcs=false")
 for variable in list(os.environ):
-    if variable.startswith(("PILOTLIGHT_", "DEBUGINFOD_", "MAKE", "MFLAGS", "GOROOT")):
+    if variable.startswith(("PILOTLIGHT_", "DEBUGINFOD_", "MAKE", "MFLAGS", "GOROOT", "SUDO_",
+                            "NOTIFY_SOCKET", "WATCHDOG_", "LINES", "COLUMNS")):
         del os.environ[variable]
 os.environ.update(PILOTLIGHT_CONFIG="/dev/null")
 

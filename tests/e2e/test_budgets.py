@@ -35,7 +35,10 @@ class Tables(harness.TestCase):
         budget = unbounded["table_bytes_peak"] // 4 // 1024
 
         started = time.monotonic()
-        recording = self.record("--table-memory", f"{budget}K", "--", life(), "rotating", 12,
+        # The cold ones get a long start, so that they fill the budget even if tables come late.
+        script = 'hot=$1; shift; ./filler loading 30 "$@"; "$0" rotating 12 "$hot" "$@"'
+        self.copy(life(), "filler")
+        recording = self.record("--table-memory", f"{budget}K", "--", "sh", "-c", script, life(),
                                 *libraries)
         stats = recording.stats
         self.assert_within_budgets(recording, budget * 1024)

@@ -43,7 +43,7 @@ class Captures(perf.PerfCase):
         self.assertIn(build_id, output_of("perf", "buildid-list", "-i", path, env=self.env))
 
     def test_a_build_replays_the_same(self):
-        live = self.capture("--", "sh", "-c", 'for f in named sort demo life; do '
+        live = self.capture("--", "sh", "-c", 'for f in named frames demo life; do '
                             'gcc -O1 -D_GNU_SOURCE -c "$0/$f.c" & done; wait', PROGRAMS)
         self.assertGreater(live.stacks.of("cc1").total, 50)
         rows = list(csv.DictReader(

@@ -22,8 +22,9 @@ class Diff(harness.TestCase):
                 if row[f"{kind}_verdict"] != "noise"}
 
     def test_a_real_function_made_a_fifth_slower_is_named_and_a_second_run_is_not(self):
-        first, second, slower = (self.record("--", program("stages.c"), milliseconds,
-                                             frequency=1999).path for milliseconds in (10, 10, 12))
+        recorders = [self.start_record("--", program("stages.c"), milliseconds, frequency=1999)
+                     for milliseconds in (10, 10, 12)]
+        first, second, slower = (recorder.result().path for recorder in recorders)
 
         # Wall time, and time in the kernel's scheduler, really do change with what else the
         # machine is doing. The CPU time of the program's own code does not.

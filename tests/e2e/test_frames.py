@@ -7,10 +7,15 @@ from harness import GO, PROGRAMS, built, library, output_of, program
 from stacks import ANY, MAIN, SIGNAL, THREAD, chain, fits, libc
 from workloads import OUTER, frames, named
 
+# Until its tables are ready, each sample of a large or foreign stack carries a copy of up to 196
+# KiB. At this frequency the copies stay within their budget, however long that takes.
+LARGE_COPIES = {"frequency": 263, "milliseconds": 800}
+
 
 class FramesTestCase(harness.TestCase):
-    def stacks_of(self, scenario, *more, path=None, milliseconds=300):
-        self.recording = self.record("--", path or frames(), scenario, milliseconds, *more)
+    def stacks_of(self, scenario, *more, path=None, milliseconds=300, **options):
+        self.recording = self.record("--", path or frames(), scenario, milliseconds, *more,
+                                     **options)
         return self.recording.stacks.of("frames")
 
     def check(self, scenario, *rest, **options):
@@ -79,7 +84,7 @@ class Signals(FramesTestCase):
         self.check("after_fault", "faults_at_once", SIGNAL, "on_signal spin")
 
     def test_alternate_stack(self):
-        self.check("on_alternate_stack", "interrupted", SIGNAL, "on_signal spin")
+        self.check("on_alternate_stack", "interrupted", SIGNAL, "on_signal spin", **LARGE_COPIES)
 
     def test_musl_handler_whose_trampoline_has_no_cfi(self):
         for mode in ("-pie", "-static"):
@@ -161,10 +166,10 @@ class Stubs(FramesTestCase):
 
 class LargeStacks(FramesTestCase):
     def test_frames_beyond_16_bits(self):
-        self.check("frame_of_70k", "frame_of_40k spin")
+        self.check("frame_of_70k", "frame_of_40k spin", **LARGE_COPIES)
 
     def test_frame_of_megabytes(self):
-        self.check("frame_of_2m", "frame_of_70k frame_of_40k spin")
+        self.check("frame_of_2m", "frame_of_70k frame_of_40k spin", **LARGE_COPIES)
 
     def test_a_thousand_frames_are_whole(self):
         for depth in (100, 1000):
@@ -174,12 +179,12 @@ class LargeStacks(FramesTestCase):
 
     def test_deeper_stack_keeps_its_leaf_side_and_is_marked(self):
         kept = chain(["recurse"] * 1000, "spin")
-        stacks = self.stacks_of("recurse", 5000).through("spin")
+        stacks = self.stacks_of("recurse", 5000, **LARGE_COPIES).through("spin")
         self.assert_share(stacks, lambda stack: stack.reason and stack.ends_with(kept), 0.99)
         self.assert_share(stacks, lambda stack: stack.reason, 1)
 
     def test_fiber_ends_at_its_entry_and_not_in_the_junk_below(self):
-        stacks = self.stacks_of("in_fiber").through("spin")
+        stacks = self.stacks_of("in_fiber", **LARGE_COPIES).through("spin")
         self.assert_chains(stacks, chain(libc("start_context"), "fiber_main spin"))
 
 
@@ -229,7 +234,7 @@ class WithoutEhFrame(FramesTestCase):
 
     def test_musl_qsort_is_right_or_marked(self):
         path = program("sort.c", "-static", compiler="musl-gcc")
-        stacks = self.record("--", path, 300).stacks.of("sort")
+        stacks = self.record("--", path, 700).stacks.of("sort")
         in_qsort = stacks.where(lambda stack: {"compare", "sift", "trinkle"} & set(stack.user))
         self.assert_share(in_qsort, lambda stack: stack.reason or "sort" in stack.user, 1)
         self.assert_share(in_qsort, lambda stack: len(set(stack.user)) == len(stack.user), 1)
@@ -249,7 +254,9 @@ class Go(FramesTestCase):
         sources = [PROGRAMS / "go" / name for name in files]
         path = built("gopher", sources, lambda path: [GO, "build", "-o", path, *flags, *sources])
         # Without pre-emption by signal, the program's chains are the only ones.
-        self.recording = self.record("--", "env", "GODEBUG=asyncpreemptoff=1", path, scenario, 800)
+        self.recording = self.record("--", "env", "GODEBUG=asyncpreemptoff=1", path, scenario,
+                                     LARGE_COPIES["milliseconds"],
+                                     frequency=LARGE_COPIES["frequency"])
         return self.recording.stacks.of("gopher")
 
     def test_leaf_without_a_frame_keeps_its_caller(self):

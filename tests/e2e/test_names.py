@@ -12,7 +12,7 @@ import xml.etree.ElementTree
 import harness
 from harness import PILOTLIGHT, output_of, program, wait_until
 from stacks import ANY, MAIN, Stacks, chain, unnamed
-from workloads import INLINED, OUTER, Stripped, build_id, by_build_id, inlined, named
+from workloads import INLINED, OUTER, Stripped, await_cpu, build_id, by_build_id, inlined, named
 
 NAMELESS = unnamed("inlined")
 
@@ -72,7 +72,8 @@ class DebugFiles(NamesTest):
     def record_in_root(self, root, *options):
         process = self.start("chroot", root, "/inlined", 60000)
         wait_until(lambda: os.readlink(f"/proc/{process.pid}/root") != "/", "chroot")
-        return self.record("-p", process.pid, "-d", "1500ms", *options).stacks
+        return self.record_during(lambda: await_cpu(process, 0.3), "-p", process.pid,
+                                  *options).stacks
 
     def test_found_in_the_processes_own_root(self):
         root = self.folder / "root"

@@ -118,14 +118,16 @@ class AgainstPerfScript(perf.PerfCase):
 
     def test_a_forking_build(self):
         (self.folder / "Makefile").write_text(
-            f"VPATH = {PROGRAMS}\nCFLAGS = -O1 -D_GNU_SOURCE\nall: named.o sort.o demo.o life.o\n")
+            f"VPATH = {PROGRAMS}\nCFLAGS = -O1 -D_GNU_SOURCE\n"
+            "all: named.o sort.o demo.o life.o stages.o calls.o counted.o generated.o\n")
         path = self.perf_record("--call-graph", "dwarf,16384", "--", "make", "-sj2")
         samples = self.check(path, at_least=100, walked=True)
         self.assertGreaterEqual(len({sample.pid for sample in samples}), 8)
 
     def test_every_field_that_a_sample_can_have_here(self):
+        # A bare -I adds vector registers if the CPU's counters have them, and no clock does.
         path = self.perf_record(*DWARF, "-d", "--phys-data", "--data-page-size", "--code-page-size",
-                                "--sample-cpu", "--sample-identifier", "-R", "-W", "-I", "-s",
+                                "--sample-cpu", "--sample-identifier", "-R", "-W", "-Iax,sp", "-s",
                                 "--all-cgroups", "--buildid-mmap", "--switch-events",
                                 "--", workloads.named(), 200, events=["{cpu-clock,task-clock}:S"])
         self.assert_chains(self.folded(path), workloads.OUTER)

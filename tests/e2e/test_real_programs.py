@@ -26,8 +26,8 @@ python3 -c 'import json; [json.loads(json.dumps(list(range(999)))) for _ in rang
 perl -e 'my %h; $h{$_ % 9973} .= "x" for 1..2500000'
 sqlite3 :memory: 'with recursive n(i) as (select 1 union all select i + 1 from n where i < 400000)
                   select count(distinct i * i % 65521) from n'
-gcc -O2 -c -D_GNU_SOURCE -o frames.o "$0"
-gzip -9k words; bzip2 -k words; xz -1k -T2 words; zstd -qk -12 words
+gcc -O2 -c -D_GNU_SOURCE "$0/frames.c" "$0/life.c"
+gzip -9c words words words > words.gz; bzip2 -k words; xz -1k -T2 words; zstd -qk -12 words
 """
 
 
@@ -60,7 +60,7 @@ class RealPrograms(harness.TestCase):
         generator = random.Random(1)
         vocabulary = [generator.randbytes(4).hex() for _ in range(5000)]
         (self.folder / "words").write_text(" ".join(generator.choices(vocabulary, k=400000)))
-        recording = self.record("--", "sh", "-ec", MIX, harness.PROGRAMS / "frames.c")
+        recording = self.record("--", "sh", "-ec", MIX, harness.PROGRAMS)
         self.assert_mostly_complete(recording)
         for name in ("python3", "perl", "sqlite3", "cc1", "gzip", "bzip2", "xz", "zstd"):
             with self.subTest(name):
