@@ -213,6 +213,9 @@ static int read_variable(struct loader *loader, const char *variable)
 				    option->name);
 		return 0;
 	}
+	/* A variable that came out empty by mistake must not drop a scope or an exclusion. */
+	if (!*values && !option_is_list(option))
+		return reset(&loader->config, option);
 	for (const char *value = strtok_r(values, "\r\n", &rest); r == 0 && value;
 	     value = strtok_r(NULL, "\r\n", &rest))
 		r = set(&loader->config, option, value, name);

@@ -2,8 +2,8 @@
  * The daemon's configuration. Every long option in its tables is also a key, so an option needs no
  * code here. Settings are gathered in order, each with its origin: defaults, the file, the files in
  * the conf.d beside it, PILOTLIGHT_* and the command line. Then they go through the options' own
- * parsers, so that a later value wins and a list adds up. An empty value in a file drops what came
- * before it.
+ * parsers, so that a later value wins and a list adds up. An empty value drops what came before it,
+ * but only a file can empty a list.
  */
 #pragma once
 

@@ -49,7 +49,7 @@ const struct cli_option naming_options[] = {
 	{ "debug-dir", 0, "DIR", option_debug_folder, AT(debug_folders), NULL,
 	  "where debug files are, in place of " DEBUG_DIRECTORY, OPTION_LIST },
 	{ "debuginfod-url", 0, "URL", option_server, AT(debuginfod_url), NULL,
-	  "download missing debug files from this server" },
+	  "download missing debug files from this server", OPTION_URL },
 	{ 0 },
 };
 

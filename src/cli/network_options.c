@@ -61,7 +61,7 @@ const struct cli_option upload_option_table[] = {
 	{ "upload-key-file", 0, "FILE", option_string, ROUTE(key_file), NULL,
 	  "its key, if that is in another file", OPTION_RELOADS },
 	{ "upload-proxy", 0, "URL", option_line, ROUTE(proxy), NULL, "connect through this proxy",
-	  OPTION_RELOADS },
+	  OPTION_RELOADS | OPTION_URL },
 	{ 0 },
 };
 

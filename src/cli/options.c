@@ -131,6 +131,12 @@ const char *option_shown(const char *text, char shown[static OPTION_SHOWN_SIZE])
 int option_apply(const struct command *command, const struct option_group *group,
 		 const struct cli_option *option, const char *text, const char *origin)
 {
+	if (!origin && (option->traits & OPTION_URL) && text && strchr(text, '@'))
+		return usage_error(command,
+				   "--%s must not hold a user or a password on the command line, "
+				   "where others can read it; the daemon's configuration may",
+				   option->name);
+
 	const char *expected = option->parse(text, (char *)group->settings + option->offset);
 	char shown[OPTION_SHOWN_SIZE];
 

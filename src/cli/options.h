@@ -30,6 +30,7 @@ enum option_trait {
 	OPTION_RELOADS = 1, /* SIGHUP applies a new value */
 	OPTION_LIST = 2,    /* its parser adds to a list; implied by those above that do */
 	OPTION_NO_KEY = 4,  /* it is for the command line alone */
+	OPTION_URL = 8, /* on the command line, which all can read, it may hold no credentials */
 };
 
 struct cli_option {

@@ -47,7 +47,7 @@ class Reading(ConfigTestCase):
         self.write("retain-size=9M\n", "conf.d/c.conf.dpkg-old")
         self.assertEqual(
             self.settings("--keep-free", "5K", PILOTLIGHT_RETAIN_TIME="4h",
-                          PILOTLIGHT_KEEP_FREE="4K", PILOTLIGHT_INTERVAL=""),
+                          PILOTLIGHT_KEEP_FREE="4K"),
             [("interval", "1s", f"{self.file}:1"),
              ("retain-size", "3M", f"{self.folder}/conf.d/b.conf:1"),
              ("retain-time", "4h", "PILOTLIGHT_RETAIN_TIME"), ("keep-free", "5K", "command line"),
@@ -57,6 +57,12 @@ class Reading(ConfigTestCase):
     def test_empty_value_and_false_undo_what_came_before(self):
         self.write("interval=1s\ncomm=a\nall=Yes\ninterval=\ncomm=\ncomm=b\nall=off\n")
         self.assertEqual(self.settings(), [("comm", "b", f"{self.file}:6")])
+
+    def test_empty_variable_undoes_a_value_but_not_a_list(self):
+        self.write("upload-url = http://127.0.0.1:1\ninterval = 1s\nexclude-unit = vault\n")
+        self.assertEqual(self.settings(PILOTLIGHT_UPLOAD_URL="", PILOTLIGHT_INTERVAL="",
+                                       PILOTLIGHT_EXCLUDE_UNIT=""),
+                         [("exclude-unit", "vault", f"{self.file}:3")])
 
     def test_file_is_read_however_it_was_saved_or_typed(self):
         plain = "# mine\noutput-dir = /srv/é x\ninterval = 5s\nall = true\n"
@@ -85,6 +91,17 @@ class Reading(ConfigTestCase):
         self.write("upload-url = http://127.0.0.1:1\nupload-proxy = me:hunter2@127.0.0.1:2\n")
         self.assertIn("= ***@127.0.0.1:2", self.printed())
         self.assertNotIn("hunter2", self.checked("interval = http://me:hunter2@x/\n").stderr)
+
+    def test_password_in_a_url_is_refused_on_the_command_line_alone(self):
+        url = "http://me:hunter2@127.0.0.1:1"
+        for words in (["daemon", "--check-config", "--upload-proxy", url],
+                      ["daemon", "--check-config", "--upload-proxy", "me:hunter2@127.0.0.1:1"],
+                      ["daemon", "--check-config", "--debuginfod-url", url],
+                      ["report", "none.pb.gz", "--debuginfod-url", url]):
+            result = self.pilotlight(*words)
+            self.assert_refused(result, 2, f"{words[2]} must not hold a user or a password")
+            self.assertNotIn("hunter2", result.stderr)
+        self.assertEqual(self.checked(f"upload-proxy={url}\ndebuginfod-url={url}").returncode, 0)
 
     def test_every_option_is_a_key(self):
         options = set(re.findall(r"(?m)^  (?:-\w,|   ) --([a-z-]+)",
