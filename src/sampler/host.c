@@ -1,8 +1,10 @@
 #include "sampler/host.h"
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <linux/capability.h>
+#include <linux/perf_event.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -34,6 +36,21 @@ static bool has_capability(int capability)
 	       (data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }
 
+/* Levels above 2 are a patch of Debian's and Ubuntu's, which differ. Other kernels take them as 2.
+ */
+static bool is_too_paranoid(void)
+{
+	struct perf_event_attr clock = { PERF_TYPE_SOFTWARE, sizeof(clock), .disabled = true };
+
+	if (file_read_number("/proc/sys/kernel/perf_event_paranoid", 2) <= 2)
+		return false;
+
+	CLEANUP(closep)
+	int fd = (int)syscall(SYS_perf_event_open, &clock, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 && errno == EACCES;
+}
+
 static const char *privileges(UNUSED const struct sampler_options *options)
 {
 	if (inode_of("/proc/self/ns/user", INITIAL_USER_NAMESPACE) != INITIAL_USER_NAMESPACE)
@@ -41,12 +58,18 @@ static const char *privileges(UNUSED const struct sampler_options *options)
 		       "host's root";
 	if (has_capability(CAP_SYS_ADMIN))
 		return NULL;
-	if (!has_capability(CAP_BPF) || !has_capability(CAP_PERFMON))
-		return "no privileges: sampling needs CAP_BPF and CAP_PERFMON; run as root, with "
-		       "sudo";
-	if (file_read_number("/proc/sys/kernel/perf_event_paranoid", 2) > 2)
-		return "kernel.perf_event_paranoid is above 2, where sampling needs CAP_SYS_ADMIN; "
-		       "grant that, or set the sysctl to 2";
+	if (!has_capability(CAP_BPF) && !has_capability(CAP_PERFMON))
+		return geteuid() ? "no privileges: sampling needs CAP_BPF and CAP_PERFMON; run as "
+				   "root, with sudo"
+				 : "sampling needs CAP_BPF and CAP_PERFMON, which this root lacks; "
+				   "grant them to its container or service";
+	if (!has_capability(CAP_BPF))
+		return "sampling also needs CAP_BPF; grant it";
+	if (!has_capability(CAP_PERFMON))
+		return "sampling also needs CAP_PERFMON; grant it";
+	if (is_too_paranoid())
+		return "kernel.perf_event_paranoid is above 2, which forbids sampling; grant "
+		       "CAP_SYS_ADMIN, or set the sysctl to 2";
 	return NULL;
 }
 
@@ -75,6 +98,11 @@ static const char *own_clock(UNUSED const struct sampler_options *options)
 	return NULL;
 }
 
+bool host_has_btf(void)
+{
+	return access("/sys/kernel/btf/vmlinux", R_OK) == 0;
+}
+
 static const char *given_btf(const char *path)
 {
 	if (access(path, R_OK) < 0)
@@ -96,7 +124,7 @@ static const char *btf(const struct sampler_options *options)
 {
 	if (options->btf)
 		return given_btf(options->btf);
-	if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
+	if (!host_has_btf())
 		return "no BTF in /sys/kernel/btf/vmlinux; use a kernel built with "
 		       "CONFIG_DEBUG_INFO_BTF, or give its BTF with --btf FILE";
 	return NULL;
@@ -140,9 +168,25 @@ static const char *lockup(const struct sampler_options *options)
 	       "later, or give --allow-unsafe-kernel if yours has the fix";
 }
 
-static bool has_helper(enum bpf_func_id helper)
+static int try_program(const struct bpf_insn *code, size_t count)
 {
-	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helper, NULL) != 0;
+	CLEANUP(closep)
+	int fd = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", code, count, NULL);
+
+	return MIN(fd, 0);
+}
+
+/* libbpf's own probe goes by the verifier's words, which newer kernels have changed. */
+static bool forbids_kernel_reads(void)
+{
+	static const struct bpf_insn code[] = {
+		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 0 },
+		{ BPF_JMP | BPF_EXIT },
+	};
+
+	/* A helper that exists fails too, for want of arguments, but with EACCES. */
+	return try_program(code, 3) == -EINVAL && try_program(code + 1, 2) == 0;
 }
 
 static const char *lockdown(UNUSED const struct sampler_options *options)
@@ -152,7 +196,7 @@ static const char *lockdown(UNUSED const struct sampler_options *options)
 	/* Containers lack that file. Lockdown also takes a helper away, and nothing else does. */
 	if (file_read_line("/sys/kernel/security/lockdown", modes, sizeof(modes)) == 0
 		    ? strstr(modes, "[confidentiality]") != NULL
-		    : !has_helper(BPF_FUNC_probe_read_kernel) && has_helper(BPF_FUNC_ringbuf_query))
+		    : forbids_kernel_reads())
 		return "the kernel is in confidentiality lockdown, which forbids sampling it; boot "
 		       "with lockdown=integrity";
 	return NULL;
@@ -160,12 +204,31 @@ static const char *lockdown(UNUSED const struct sampler_options *options)
 
 static const char *file_access(UNUSED const struct sampler_options *options)
 {
-	if (!has_capability(CAP_SYS_PTRACE) ||
-	    !(has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE)))
-		return "other users' programs cannot be read, so their stacks will be incomplete; "
-		       "grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH";
+	bool reads_files = has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE);
+
+	if (!has_capability(CAP_SYS_PTRACE))
+		return reads_files
+			       ? "other users' processes cannot be read, so their stacks will be "
+				 "incomplete; grant CAP_SYS_PTRACE"
+			       : "other users' programs cannot be read, so their stacks will be "
+				 "incomplete; grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH";
+	if (!reads_files)
+		return "other users' private or deleted programs cannot be read, so their stacks "
+		       "will be incomplete; grant CAP_DAC_READ_SEARCH";
 	if (!has_capability(CAP_SYS_ADMIN) && !has_capability(CAP_CHECKPOINT_RESTORE))
 		return "deleted and replaced programs cannot be read; grant CAP_CHECKPOINT_RESTORE";
+	return NULL;
+}
+
+/* See worker/confine.c. Another user's workers lose nothing by staying that user. */
+static const char *workers(UNUSED const struct sampler_options *options)
+{
+	if (geteuid() == 0 && !has_capability(CAP_SETUID))
+		return "the workers that parse programs keep root's user id; grant CAP_SETUID";
+	if (geteuid() == 0 && !has_capability(CAP_SETGID))
+		return "the workers that parse programs keep root's group; grant CAP_SETGID";
+	if (has_capability(CAP_SETUID) && !has_capability(CAP_KILL))
+		return "a worker that hangs cannot be ended; grant CAP_KILL";
 	return NULL;
 }
 
@@ -191,6 +254,7 @@ const struct host_check host_checks[] = {
 	{ "kernel version", true, lockup },
 	{ "lockdown", true, lockdown },
 	{ "access to programs", false, file_access },
+	{ "workers", false, workers },
 	{ "kernel names", false, kernel_names },
 	{ 0 },
 };

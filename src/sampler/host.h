@@ -18,6 +18,8 @@ int host_require(const struct sampler_options *options);
 /* Logs the others. */
 void host_warn(const struct sampler_options *options);
 
+bool host_has_btf(void);
+
 /* Whether a kernel, by its `uname -r` and `uname -v`, can lock up when BPF reads user memory. */
 bool kernel_locks_up(const char *release, const char *version);
 

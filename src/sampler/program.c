@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "sampler/host.h"
 #include "sampler/scope.h"
 
 #define USER_ADDRESS_BITS (UINT64_MAX >> 9) /* on arm64, the next is set in the kernel's */
@@ -42,7 +43,9 @@ static void configure(struct sampler_bpf *bpf, const struct sampler_options *opt
 	config.ring_size = ring_size(options);
 	config.page_size = sysconf(_SC_PAGESIZE);
 	config.address_mask = without_signature(USER_ADDRESS_BITS);
+	/* A kernel without BTF has this helper too, but cannot verify a call to it. */
 	config.has_task_pt_regs =
+		host_has_btf() &&
 		libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, NULL) == 1;
 	memcpy((void *)&bpf->rodata->config, &config, sizeof(config));
 	bpf_map__set_max_entries(bpf->maps.ring, config.ring_size);
@@ -68,7 +71,7 @@ static void log_verifier(char *log)
 	}
 }
 
-static const char *remedy_for(int error)
+static const char *remedy_for(int error, const struct sampler_options *options)
 {
 	switch (error) {
 	case -EPERM:
@@ -77,7 +80,10 @@ static const char *remedy_for(int error)
 	case -ENOMEM:
 		return "free some memory, or raise the limit of our cgroup";
 	default:
-		return "it needs Linux 5.10 or later, and --verbose shows the kernel's reason";
+		return options->btf ? "the types given with --btf must be this very kernel's, and "
+				      "--verbose shows its reason"
+				    : "it needs Linux 5.10 or later, and --verbose shows the "
+				      "kernel's reason";
 	}
 }
 
@@ -104,7 +110,7 @@ int program_load(const struct sampler_options *options, struct sampler_bpf **ret
 
 	log_verifier(log);
 	if (r < 0)
-		return log_error(r, "cannot load the BPF program: %m; %s", remedy_for(r));
+		return log_error(r, "cannot load the BPF program: %m; %s", remedy_for(r, options));
 	r = sampler_bpf__attach(bpf);
 	if (r < 0)
 		return log_error(

@@ -59,6 +59,8 @@ const char *trial_run(const struct sampler_options *host, struct trial *ret)
 			trial.samples += pilotlight_profile_count(profile, outcome);
 		trial.complete += pilotlight_profile_count(profile, PILOTLIGHT_COMPLETE);
 	}
+	if (!trial.samples && host->btf)
+		return "no sample was taken; the types given with --btf must be this very kernel's";
 	if (!trial.samples)
 		return "the CPU clock event opens but never fires; check the hypervisor's timers";
 	*ret = trial;
