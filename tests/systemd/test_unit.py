@@ -11,8 +11,9 @@ import unittest
 import pprof
 from archive import KEYRING, host_mirror
 from guest import TIMEOUT
-from harness import BUILD, ROOT, output_of
+from harness import BUILD, ROOT, output_of, run
 from kernels import kernel_image
+from machines import X86
 from stacks import Stacks
 from workloads import FIRST, named
 
@@ -22,8 +23,7 @@ SuccessAction=poweroff-force
 FailureAction=poweroff-force
 [Service]
 Type=oneshot
-ExecStart=-/bin/bash /payload/guest.sh
-ExecStart=/bin/sh -c 'stty -F /dev/ttyS1 raw; tar -czC /out . > /dev/ttyS1; stty -F /dev/ttyS1 raw'
+ExecStart=/bin/bash /payload/guest.sh
 """
 
 
@@ -46,14 +46,24 @@ def system_for(package):
     return path
 
 
+def make_upgrade(package, folder, path):
+    """The same package, as a later version."""
+    output_of("dpkg-deb", "--raw-extract", package, folder)
+    control = folder / "DEBIAN/control"
+    control.write_text(re.sub(r"(?m)^Version: .*", r"\g<0>+later", control.read_text()))
+    output_of("dpkg-deb", "-Znone", "--build", folder, path)
+
+
 def make_disk(folder, package):
     root = folder / "root"
     for name in ("out", "payload"):
         (root / name).mkdir(parents=True)
     output_of("tar", "-xf", system_for(package), "-C", root)
-    for path in (named("first"), named("second"), pathlib.Path(__file__).with_name("guest.sh")):
+    for path in (*map(named, (None, "first", "second")),
+                 pathlib.Path(__file__).with_name("guest.sh")):
         shutil.copy(path, root / "payload")
     shutil.copy(package, root / "payload/pilotlight.deb")
+    make_upgrade(package, folder / "upgrade", root / "payload/upgrade.deb")
     (root / "etc/systemd/system/test.service").write_text(UNIT)
     (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
     (root / "etc/resolv.conf").write_text("")
@@ -61,86 +71,126 @@ def make_disk(folder, package):
     return folder / "disk"
 
 
-def boot(folder, package):
-    console = output_of(
-        "timeout", "--foreground", TIMEOUT, "qemu-system-x86_64", "-M", "q35", "-cpu", "max",
-        "-accel", "tcg,thread=multi", "-smp", 2, "-m", 1024, "-nodefaults", "-nic", "none",
-        "-display", "none", "-no-reboot", "-serial", "stdio", "-serial", f"file:{folder}/out.tgz",
-        "-drive", f"file={make_disk(folder, package)},format=raw,if=none,id=disk,cache=unsafe",
+def boot(disk):
+    """Returns what the console showed."""
+    return run(
+        "timeout", "--foreground", TIMEOUT, *X86.qemu, "-accel", "tcg,thread=multi", "-smp", 2,
+        "-m", 1024, "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
+        "-serial", "stdio", "-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe",
         "-device", "nvme,serial=test,drive=disk",
         "-kernel", kernel_image(os.environ.get("KERNEL", "6.1")),
         "-append", "console=ttyS0 root=/dev/nvme0n1 rw rootwait quiet panic=-1 no_timer_check "
-        "systemd.unit=test.service systemd.wants=basic.target systemd.wants=dbus.service",
-        timeout=None)
-    if not (folder / "out.tgz").stat().st_size:
-        raise AssertionError(f"the guest sent no results; its console:\n{console}")
-    output_of("tar", "-xzf", folder / "out.tgz", "-C", BUILD / "guests/results")
+        f"systemd.default_timeout_start_sec={TIMEOUT} systemd.unit=test.service "
+        "systemd.wants=basic.target systemd.wants=dbus.service", timeout=None).stdout
 
 
 class Package(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        cls.package = output_of("make", "-s", "deb", cwd=ROOT).split()[-1]
-        cls.results = BUILD / "guests/results"
+        cls.package = output_of("make", "-s", "deb", cwd=ROOT, timeout=TIMEOUT).split()[-1]
+        cls.results = BUILD / "guests/out"
         shutil.rmtree(cls.results, ignore_errors=True)
-        cls.results.mkdir(parents=True)
         with tempfile.TemporaryDirectory() as folder:
-            boot(pathlib.Path(folder), cls.package)
+            disk = make_disk(pathlib.Path(folder), cls.package)
+            console = boot(disk)
+            output_of("debugfs", "-R", "rdump /out .", disk, cwd=cls.results.parent)
+        if not (cls.results / "purged").exists():
+            ends = run("tail", "-n", 30, "log", "journal", cwd=cls.results).stdout
+            raise AssertionError(f"the guest did not finish:\n{console}\n{ends}")
 
     def read(self, name):
         return (self.results / name).read_text()
 
-    def samples(self, folder, process):
-        return [sample for path in (self.results / folder).glob("cpu-*")
-                for sample in pprof.read(path).samples if sample.labels["process"] == process]
+    def state(self, name):
+        return dict(line.split("=") for line in self.read(name).splitlines())
 
-    def assert_whole(self, name):
-        stacks = Stacks.parse(self.read(name)).of("first")
-        self.assertTrue(stacks.where(lambda stack: stack.is_whole(FIRST)).total, stacks)
+    def assert_state(self, name, **expected):
+        state = self.state(name)
+        self.assertEqual({key: state[key] for key in expected}, expected, self.read("journal"))
+
+    def profiles(self, pattern="windows/cpu-*"):
+        return [pprof.read(path) for path in sorted(self.results.glob(pattern))]
+
+    def labels(self, process):
+        return [sample.labels for profile in self.profiles() for sample in profile.samples
+                if sample.labels["process"] == process]
+
+    def assert_sees_through_the_sandbox(self, pattern):
+        """It hides neither another user's deleted program, nor the kernel's names."""
+        stacks = Stacks.from_profiles(self.profiles(pattern))
+        self.assertTrue(stacks.of("first").where(lambda stack: stack.is_whole(FIRST)), stacks)
+        self.assertTrue(stacks.of("dd").where(lambda stack: "read_zero" in stack.kernel), stacks)
 
     def test_lintian_finds_nothing(self):
-        self.assertEqual(output_of("lintian", "--fail-on", "error,warning", self.package), "")
+        self.assertEqual(output_of("lintian", "--fail-on", "error,warning", self.package,
+                                   timeout=TIMEOUT), "")
 
-    def test_installing_starts_and_enables_it(self):
-        self.assertEqual(self.read("installed"), "active\nenabled\n", self.read("journal"))
+    def test_installing_enables_it_and_waits_until_it_is_ready(self):
+        self.assert_state("installed", ActiveState="active", UnitFileState="enabled",
+                          Type="notify", WatchdogUSec="1min")
+        self.assertRegex(self.read("journal"), r"(?m)^profiling at 19 Hz")
         self.assertEqual(self.read("verify"), "")
 
-    def test_sandbox_hides_neither_a_deleted_program_nor_the_kernels_names(self):
-        self.assert_whole("snapshot.folded")
-        self.assertIn("read_zero_[k]", self.read("snapshot.folded"))
+    def test_it_writes_windows(self):
+        self.assert_sees_through_the_sandbox("windows/cpu-*")
+
+    def test_a_signal_to_the_whole_unit_takes_a_snapshot_and_ends_no_helper(self):
+        self.assert_sees_through_the_sandbox("signalled.pb.gz")
+        self.assertNotIn("helper died", self.read("warnings"))
+
+    def test_the_command_takes_a_snapshot(self):
+        self.assert_sees_through_the_sandbox("asked.pb.gz")
 
     def test_sandbox_is_tight(self):
-        self.assertLess(float(re.search(r"exposure.*: ([\d.]+)", self.read("security"))[1]), 5)
-        self.assertRegex(self.read("processes"), r"pl-names\n.*Uid:\s65534.*\n.*CapEff:\s0+\n")
+        exposure = re.search(r"Overall exposure.*: ([\d.]+)", self.read("security"))
+        self.assertLessEqual(float(exposure[1]), 4.0, self.read("security"))
+        self.assertRegex(self.read("processes"), r"pl-names\nUid:\s65534.*\nCapEff:\s0+\n")
         self.assertEqual(self.read("readable"), "")
 
-    def test_windows_have_the_unit_and_the_service(self):
-        self.assertEqual({(sample.labels["unit"], sample.labels["service_name"])
-                          for sample in self.samples("after", "first")
-                          if "executable" in sample.labels},
-                         {("old@1.service", "old"), ("new.service", "new")})
+    def test_samples_have_their_unit_and_service(self):
+        for process, *expected in (("first", "old@1.service", "old"),
+                                   ("second", "new.service", "new"),
+                                   ("dd", "zeros.service", "zeros")):
+            self.assertEqual({(labels.get("unit"), labels["service_name"])
+                              for labels in self.labels(process)}, {tuple(expected)})
 
     def test_excluded_unit_has_no_sample_across_restarts(self):
-        self.assertEqual(self.samples("after", "second"), [])
+        self.assertEqual(self.read("secret"), "0\n0\n")
+        self.assertEqual(self.labels("named"), [])
 
-    def test_bad_file_fails_the_reload_and_not_the_service(self):
-        self.assertEqual(self.read("bad-reload"), "1 active\n")
+    def test_bad_file_fails_the_reload(self):
+        self.assertEqual(self.read("bad-reload"), "1\n")
         self.assertIn("test.conf:1: unknown key", self.read("warnings"))
 
-    def test_reload_applies_what_it_can(self):
-        self.assertIn("guest", {sample.labels.get("zone") for sample in
-                                self.samples("before", "first")})
+    def test_reload_applies_what_it_can_in_the_same_process(self):
+        self.assertEqual(self.state("reloaded"), self.state("installed"))
+        self.assertIn(("reloaded", None), {(sample.labels.get("zone"), sample.labels.get("edited"))
+                                           for profile in self.profiles()
+                                           for sample in profile.samples})
         self.assertIn("frequency has changed", self.read("warnings"))
+
+    def test_upgrade_runs_the_new_program_and_keeps_settings_and_profiles(self):
+        self.assertRegex(self.read("version"), r"\+later$")
+        self.assert_state("upgraded", ActiveState="active", UnitFileState="enabled", NRestarts="0")
+        self.assertEqual(self.read("executable"), "/usr/bin/pilotlight\n")  # not "(deleted)"
+        self.assertEqual({(labels.get("zone"), labels.get("edited"))
+                          for labels in self.labels("second")}, {("reloaded", "yes")})
+        self.assertTrue(self.labels("first"))  # which ran only before
 
     def test_it_uploads_and_listens(self):
         self.assertIn("POST /windows", self.read("uploads"))
         self.assertRegex(self.read("health"), "^HTTP/1.. 200")
 
     def test_it_stops_cleanly(self):
-        self.assertEqual(sorted(self.read("result").split()), ["NRestarts=0", "Result=success"])
+        self.assert_state("stopped", ActiveState="inactive", NRestarts="0", Result="success")
 
-    def test_installed_program_records(self):
-        self.assert_whole("record.folded")
+    def test_watchdog_restarts_it_when_it_hangs(self):
+        self.assertIn("Failed with result 'watchdog'", self.read("journal"))
+        self.assertNotIn(self.state("revived")["MainPID"], ("0", self.state("watched")["MainPID"]))
+
+    def test_removing_stops_it_and_keeps_settings_and_profiles(self):
+        self.assert_state("removed", ActiveState="inactive", MainPID="0")
+        self.assertRegex(self.read("kept"), r"(?s)\npilotlight\.conf\n.*\ncpu-")
 
     def test_purging_leaves_nothing(self):
-        self.assertEqual(self.read("purged"), "inactive\n")
+        self.assertEqual(self.read("purged"), "")
