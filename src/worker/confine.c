@@ -75,7 +75,12 @@ static int filter_system_calls(void)
 
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(allowed_calls); i++)
 		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_calls[i], 0);
-	if (r == 0) /* how glibc spells fstat */
+	/*
+	 * How glibc spells fstat, by which libelf bounds its reads. A filter cannot see that the
+	 * path is empty, so this also tells the size, times and owner of any file that nobody can
+	 * reach.
+	 */
+	if (r == 0)
 		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(newfstatat), 1,
 				     SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH));
 	if (r == 0)
