@@ -47,7 +47,7 @@ class OnHost:
         script = "".join(f"{name}={mask}\n" for name, mask in MASKS.items())
         script += pathlib.Path(__file__).with_name("hosts.sh").read_text()
         run_in_guest(cls.kernel, script,
-                     [machine.pilotlight, machine.program("frames.c", machine.assembly),
+                     [machine.pilotlight, machine.frames(),
                       *map(machine.program, ("named.c", "as.c", "flood.c")),
                       machine.program("foreign_btf.c", "-gbtf")], cls.results)
 
