@@ -88,7 +88,7 @@ def print_results(results):
         print(f"  {name:<16}{spread(bpf) if any(bpf) else '':<26}{spread(cpu, 3):<28}"
               f"{spread(memory, 0):<22}{'' if None in complete else spread(complete, 0)}")
     for name, rounds in results.items():
-        if name not in ("pilotlight", "empty BPF") and "pilotlight" in results:
+        if name not in ("pilotlight", "without names", "empty BPF") and "pilotlight" in results:
             pairs = list(zip(results["pilotlight"], rounds))
             ratios = [rounds[0][i] and statistics.median(a[i] / b[i] for a, b in pairs)
                       for i in range(3)]

@@ -32,12 +32,14 @@ def pprof_stacks(data):
 
 
 class Contender:
-    warm_up = 3  # seconds of the workload before its cost counts as steady
-    measured = 10  # a whole number of the periods in which it does its work
+    warm_up = None  # seconds of the workload before its cost counts as steady
+    measured = None  # a whole number of the periods in which it does its work
 
     def __init__(self, group, folder, frequency):
         self.group, self.folder, self.frequency = group, folder, frequency
         self.process = None
+        if self.measured is None:
+            self.warm_up, self.measured = (6, 10) if frequency < 100 else (2, 5)
 
     def await_ticks(self):
         def ticking():
@@ -71,8 +73,7 @@ class Empty(FramePointers):
 
 
 class Pilotlight(Contender):
-    """The daemon, with its defaults but for the length of a window."""
-    measured = 5
+    """The daemon, with its defaults, but with one window to a measurement."""
     options = ()
 
     def start(self):
@@ -86,6 +87,11 @@ class Pilotlight(Contender):
         self.interrupt()
         return [stack for path in (self.folder / "windows").glob("cpu-*")
                 for stack in pprof_stacks(path.read_bytes())]
+
+
+class Nameless(Pilotlight):
+    """Like the BPF peers, it leaves the names to someone else."""
+    options = "--symbols", "none"
 
 
 class Perf(Contender):
@@ -110,7 +116,6 @@ class Perf(Contender):
 
 class Lightswitch(Contender):
     """Without names, which by default it works out only when it exits."""
-    measured = 5
     path = os.environ.get("LIGHTSWITCH")
 
     def start(self):
@@ -128,7 +133,6 @@ class Lightswitch(Contender):
 
 class OpenTelemetry(Contender):
     """It sends addresses, and leaves the names to a back end."""
-    measured = 5
     path = os.environ.get("OTEL_PROFILER")
 
     def start(self):
@@ -148,4 +152,5 @@ class OpenTelemetry(Contender):
 
 
 CONTENDERS = {"empty BPF": Empty, "frame pointers": FramePointers, "pilotlight": Pilotlight,
-              "perf": Perf, "lightswitch": Lightswitch, "OpenTelemetry": OpenTelemetry}
+              "without names": Nameless, "perf": Perf, "lightswitch": Lightswitch,
+              "OpenTelemetry": OpenTelemetry}
