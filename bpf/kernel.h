@@ -81,6 +81,33 @@ INLINE struct task_struct *current_task(void)
 	return (struct task_struct *)bpf_get_current_task();
 }
 
+/*
+ * A field of the current task, or of its process's first thread. A kernel that is new enough for
+ * bpf_task_pt_regs also gives a pointer that can be followed without a helper.
+ */
+#define CURRENT(field)                                               \
+	(config.has_task_pt_regs ? bpf_get_current_task_btf()->field \
+				 : BPF_CORE_READ(current_task(), field))
+#define LEADER(field)                                                              \
+	(config.has_task_pt_regs ? bpf_get_current_task_btf()->group_leader->field \
+				 : BPF_CORE_READ(current_task(), group_leader, field))
+
+INLINE void read_name(char *to, bool of_leader)
+{
+	if (!config.has_task_pt_regs) {
+		struct task_struct *task = of_leader ? CURRENT(group_leader) : current_task();
+
+		bpf_core_read(to, COMM_SIZE, &task->comm);
+		return;
+	}
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	const __u64 *words = (const void *)(of_leader ? task->group_leader : task)->comm;
+
+	((__u64 *)to)[0] = words[0];
+	((__u64 *)to)[1] = words[1];
+}
+
 /* A task's id in the profiler's pid namespace; 0 if it has none there. */
 INLINE __u32 task_id(struct task_struct *task)
 {

@@ -87,20 +87,19 @@ __noinline int send_stack(__u32 cpu)
 	return true;
 }
 
-INLINE void describe_task(struct sample_record *sample, struct task_struct *task,
-			  struct task_struct *leader, __u64 host_ids)
+INLINE void describe_task(struct sample_record *sample, __u64 host_ids)
 {
-	sample->key.start_time = BPF_CORE_READ(leader, start_time);
-	sample->key.exec_id = BPF_CORE_READ(task, self_exec_id);
+	sample->key.start_time = LEADER(start_time);
+	sample->key.exec_id = CURRENT(self_exec_id);
 	sample->key.tgid = host_ids >> 32;
 	sample->cgroup = bpf_get_current_cgroup_id();
-	BPF_CORE_READ_INTO(&sample->process, leader, comm);
-	if (task == leader) {
+	read_name(sample->process, true);
+	if ((__u32)host_ids == host_ids >> 32) {
 		sample->tid = sample->pid;
 		__builtin_memcpy(sample->thread, sample->process, COMM_SIZE);
 	} else {
-		sample->tid = config.in_host_namespace ? (__u32)host_ids : task_id(task);
-		BPF_CORE_READ_INTO(&sample->thread, task, comm);
+		sample->tid = config.in_host_namespace ? (__u32)host_ids : task_id(current_task());
+		read_name(sample->thread, false);
 	}
 }
 
@@ -165,10 +164,11 @@ SEC("perf_event")
 int on_sample(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = current_task();
-	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	__u64 host_ids = bpf_get_current_pid_tgid();
-	__u32 pid = config.in_host_namespace ? host_ids >> 32 : task_id(leader);
+	__u32 pid = host_ids >> 32;
 
+	if (pid && !config.in_host_namespace)
+		pid = task_id(BPF_CORE_READ(task, group_leader));
 	learn_user_registers(context, task);
 	/* Pid 0 is a task outside our namespace or, on the host, an idle CPU. */
 	if (!pid && !(config.in_host_namespace && on_interrupt_stack(context, task)))
@@ -187,7 +187,7 @@ int on_sample(struct bpf_perf_event_data *context)
 	state->cpu = state->sample.header.cpu = cpu;
 	state->sample.header.time = bpf_ktime_get_ns();
 	state->sample.pid = pid;
-	describe_task(&state->sample, task, leader, host_ids);
+	describe_task(&state->sample, host_ids);
 	state->sample.kernel_depth = walk_kernel_stack(context, state);
 	if (!send_sample(cpu, walk_user_stack(context, task, state)))
 		count->lost++;
