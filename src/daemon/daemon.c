@@ -10,7 +10,7 @@
 
 #define WINDOW_PATIENCE (2 * SECOND)
 #define SNAPSHOT_PATIENCE (500 * MILLISECOND)
-#define PAUSE_CHECK_INTERVAL SECOND
+#define PAUSE_CHECK_INTERVAL (2 * SECOND) /* so that it falls on a tick, even at rest */
 
 struct daemon {
 	struct daemon_options options;

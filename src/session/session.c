@@ -13,7 +13,7 @@
 /* An event reaches its ring this long, at most, after its time was read. */
 #define MARGIN (8 * MILLISECOND)
 #define SHORTEST_PAUSE (4 * MILLISECOND)
-#define TICK_INTERVAL SECOND
+#define TICK_INTERVAL SECOND /* or twice that, after a tick in which nothing happened */
 #define SLICES_IN_HISTORY 6
 #define MIN_USER_TABLE_BUDGET (32 * MIB)
 
@@ -28,6 +28,7 @@ struct session {
 	struct timer timer;
 	uint64_t next_tick;
 	uint64_t urgent_time; /* of the latest urgent event */
+	bool had_events;      /* since the last tick */
 	bool tables_wanted;
 	bool was_woken;
 };
@@ -36,6 +37,7 @@ static void on_event(void *context, struct event *event)
 {
 	struct session *session = context;
 
+	session->had_events = true;
 	if (event->type != EVENT_SAMPLE || event->sample.deferred ||
 	    event->sample.stop == STOP_NO_ROOM)
 		session->urgent_time = MAX(session->urgent_time, event->time);
@@ -72,7 +74,8 @@ static void tick(struct session *session, uint64_t now)
 {
 	struct pipeline *pipeline = session->pipeline;
 
-	session->next_tick = clock_next(TICK_INTERVAL);
+	session->next_tick = clock_next(session->had_events ? TICK_INTERVAL : 2 * TICK_INTERVAL);
+	session->had_events = false;
 	follow_wall_clock(pipeline);
 	pipeline_tick(pipeline, now);
 	sampler_tick(session->sampler, now, on_event, session);
@@ -115,6 +118,8 @@ static void drain(void *context)
 	}
 	if (now >= session->next_tick)
 		tick(session, now);
+	else if (session->had_events)
+		session->next_tick = MIN(session->next_tick, clock_next(TICK_INTERVAL));
 	set_pace(session);
 }
 
