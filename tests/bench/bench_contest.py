@@ -32,13 +32,20 @@ def chosen(variable, everything):
     return [name for name in everything if not wanted or str(name) in wanted.split(",")]
 
 
+def libc_functions(*names):
+    """Their addresses, from libc's debug file."""
+    build_id = re.search(r"Build ID: (..)(\w+)", output_of("readelf", "-n", LIBC))
+    symbols = output_of("nm", "-S", f"/usr/lib/debug/.build-id/{build_id[1]}/{build_id[2]}.debug")
+    found = re.findall(rf"^(\w+) (\w+) . (?:{'|'.join(names)})(?:@.*)?$", symbols, re.MULTILINE)
+    return [range(int(start, 16), int(start, 16) + int(size, 16)) for start, size in found]
+
+
 @functools.cache
 def roots_in(path):
-    """Where a whole stack begins, by readelf: the entry stub, or where libc starts a thread."""
+    """Where a whole stack begins: at an entry stub or, for the peers' sake, in libc's start-up."""
     if path == LIBC:
-        functions = output_of("readelf", "-wNF", path).split("\n\n")
-        return [range(*(int(end, 16) for end in re.search(r"pc=(\w+)\.\.(\w+)", text).groups()))
-                for text in functions if "FDE" in text and re.search(r" u *$", text, re.MULTILINE)]
+        return libc_functions("clone", "clone3", "start_thread", "__libc_start_main",
+                              "__libc_start_call_main")
     headers = output_of("readelf", "-lW", path)
     entry = int(re.search(r"Entry point (\w+)", headers)[1], 16)
     base = int(re.search(r"LOAD +\w+ (\w+)", headers)[1], 16)

@@ -15,7 +15,7 @@ import perf
 from harness import PILOTLIGHT, output_of, words
 from stacks import Stacks
 
-ROUNDS = 3
+ROUNDS = 5
 SAMPLE, FIRST_OF_PERFS_OWN, FINISHED_ROUND = 9, 64, 68
 SOURCE = """
 #include <map>

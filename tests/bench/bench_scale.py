@@ -18,13 +18,14 @@ LARGE_HOST = 5000  # samples a second: 256 CPUs at 19 Hz
 
 
 @contextlib.contextmanager
-def daemon(frequency):
+def daemon(frequency, with_stats=False):
     """Gives the daemon, which is sampling, and a group for a workload."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = pathlib.Path(scratch)
         with Group(folder / "load") as work, Group(folder / "profiler") as profiler:
             pilotlight = Pilotlight(profiler, folder, frequency)
             pilotlight.measured = 10
+            pilotlight.options = ("--stats", folder / "stats.json") if with_stats else ()
             pilotlight.start()
             yield pilotlight, work
 
@@ -43,12 +44,12 @@ def stats_at_end(pilotlight):
 
 def idle_host():
     with daemon(19) as (pilotlight, _):
-        cost = steady(pilotlight.group, 7, 10)
+        cost = steady(pilotlight.group, 7, 20)
     print(f"Idle host: {cost.wakeups / cost.time:.1f} wake-ups a second, of all its threads")
 
 
 def large_host():
-    with daemon(LARGE_HOST // os.cpu_count()) as (pilotlight, work):
+    with daemon(LARGE_HOST // os.cpu_count(), with_stats=True) as (pilotlight, work):
         with redis(work, pilotlight.folder):
             for _ in range(os.cpu_count()):
                 work.start(frames(), "recurse", 100000, 20)

@@ -79,8 +79,7 @@ class Pilotlight(Contender):
     def start(self):
         self.process = self.group.start(
             PILOTLIGHT, "daemon", "-F", self.frequency, "--interval", self.measured, "--output-dir",
-            self.folder / "windows", "--socket", self.folder / "socket", "--stats",
-            self.folder / "stats.json", *self.options)
+            self.folder / "windows", "--socket", self.folder / "socket", *self.options)
         self.process.wait_for("profiling")
 
     def stop(self):
