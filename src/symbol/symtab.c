@@ -107,6 +107,16 @@ static bool range_is_alias(const struct symtab_range *range)
 	       (range->size == previous->size || (range->flags & SYMBOL_UNSIZED));
 }
 
+/* Returns its offset. In many kernels each function follows its own preamble, __pfx_NAME. */
+static size_t store_name(struct buffer *names, const char *name)
+{
+	size_t size = strlen(name) + 1;
+
+	if (names->size < size || memcmp(names->data + names->size - size, name, size) != 0)
+		buffer_append(names, name, size);
+	return names->size - size;
+}
+
 static int symtab_flatten(const struct symtab *symtab, struct symtab *out)
 {
 	struct sweep sweep = { .out = out };
@@ -124,8 +134,7 @@ static int symtab_flatten(const struct symtab *symtab, struct symtab *out)
 
 		if (is_label || !*name || sweep.depth == MAX_NESTING)
 			continue;
-		range.name = out->names.size;
-		buffer_append_string(&out->names, name);
+		range.name = store_name(&out->names, name);
 		sweep.open[sweep.depth++] = range;
 	}
 	return out->names.failed ? -ENOMEM : sweep_to(&sweep, UINT64_MAX);
