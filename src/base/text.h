@@ -16,6 +16,8 @@ static inline bool text_equal(const char *a, const char *b)
 /* What follows `prefix` in `text`, or NULL if the text does not start with it. */
 static inline const char *text_after(const char *text, const char *prefix)
 {
+	if (*prefix && *text != *prefix) /* spares most calls */
+		return NULL;
 	return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 

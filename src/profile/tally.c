@@ -200,13 +200,11 @@ void tally_release(struct tally *tally)
 	*tally = (struct tally){ 0 };
 }
 
-bool tally_want_names(const struct tally *tally)
+void tally_want_names(const struct tally *tally, struct frame *ret_missing)
 {
-	bool all_here = true;
-
 	for (size_t i = 0; i < intern_count(&tally->frames); i++)
-		all_here &= module_name_want(frame_at(tally, i)->module, frame_at(tally, i)->place);
-	return all_here;
+		if (!module_name_want(frame_at(tally, i)->module, frame_at(tally, i)->place))
+			*ret_missing = *frame_at(tally, i);
 }
 
 void tally_count_stops(const struct tally *tally, struct sample_stats *stats)

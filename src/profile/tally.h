@@ -32,8 +32,8 @@ void tally_release(struct tally *tally);
 /* The memory that it holds, in bytes. */
 size_t tally_footprint(const struct tally *tally);
 
-/* Returns true if the names of all its frames are here. Any others are wanted. */
-bool tally_want_names(const struct tally *tally);
+/* Wants the names that its frames lack. The last such frame, if there is one, is returned. */
+void tally_want_names(const struct tally *tally, struct frame *ret_missing);
 void tally_count_stops(const struct tally *tally, struct sample_stats *stats);
 /* Adds one named place of a module to any profile, as profile_add_location does. */
 int tally_add_location(struct profile *profile, const struct module *module, uint64_t place,

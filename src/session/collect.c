@@ -12,6 +12,7 @@ struct collection {
 	uint64_t to;
 	uint64_t asked_at;
 	bool has_stacks;
+	struct frame missing;	 /* a frame of its tallies that had no name at the last look */
 	struct tally unfinished; /* a snapshot's view of the samples that are still waiting */
 };
 
@@ -83,17 +84,23 @@ static void settle_stacks(struct collection *collection)
 		slice->sealed = true;
 }
 
-static bool want_names(const struct collection *collection)
+static bool want_names(struct collection *collection)
 {
-	bool all_here = tally_want_names(&collection->unfinished);
+	struct frame *missing = &collection->missing;
 
+	/* With no deadline, there is no use in looking at the rest while one is yet to come. */
+	if (collection->request.patience == NEVER && missing->module &&
+	    !module_name_want(missing->module, missing->place))
+		return false;
+	*missing = (struct frame){ 0 };
+	tally_want_names(&collection->unfinished, missing);
 	for_each_slice(slice, collection)
-		all_here &= tally_want_names(&slice->tally);
-	return all_here;
+		tally_want_names(&slice->tally, missing);
+	return !missing->module;
 }
 
 /* A replay polls only when something has happened, so what is here already must not be awaited. */
-static bool has_names(const struct collection *collection)
+static bool has_names(struct collection *collection)
 {
 	bool all_here = want_names(collection);
 

@@ -23,7 +23,7 @@ struct record {
 };
 
 /* `here` is the address of the pointer itself. */
-static uint64_t read_pointer(struct reader *reader, uint8_t encoding, uint64_t here)
+static inline uint64_t read_pointer(struct reader *reader, uint8_t encoding, uint64_t here)
 {
 	uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? here : 0;
 
@@ -112,7 +112,8 @@ static bool read_augmentation(const char *letters, struct reader *body, struct c
 	return !data.failed;
 }
 
-static bool read_cie(const struct cfi *cfi, size_t position, struct cie *ret)
+static __attribute__((noinline)) bool read_cie(const struct cfi *cfi, size_t position,
+					       struct cie *ret)
 {
 	struct cie cie = { .position = position, .pointer_encoding = DW_EH_PE_absptr };
 	struct record record;
@@ -152,7 +153,7 @@ static const struct cie *find_cie(struct cfi *cfi, size_t position)
 	return is_cached || read_cie(cfi, position, cie) ? cie : NULL;
 }
 
-static bool read_fde(struct cfi *cfi, uint64_t position, struct fde *ret)
+static __attribute__((flatten)) bool read_fde(struct cfi *cfi, uint64_t position, struct fde *ret)
 {
 	struct record record;
 	struct reader *body = &record.body;

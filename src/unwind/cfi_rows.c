@@ -55,7 +55,8 @@ struct compiler {
 	uint64_t address;
 	uint64_t to_offset; /* added to an address of this FDE, gives its offset in the file */
 	struct state state;
-	struct state initial; /* as the CIE left it */
+	struct state initial;	      /* as the CIE left it */
+	const uint8_t *initial_is_of; /* that CIE's program, if it need not be run again */
 	struct state remembered[MAX_REMEMBERED];
 	size_t remembered_count;
 	struct known_state known[512];
@@ -433,25 +434,39 @@ static __attribute__((flatten)) bool run(struct compiler *compiler, struct reade
 	return !program.failed;
 }
 
-static void compile_fde(struct compiler *compiler)
+/* Most FDEs have the same CIE as the one before, which does nothing but describe a state. */
+static bool run_cie(struct compiler *compiler)
 {
-	compiler->address = compiler->fde.start;
-	compiler->remembered_count = 0;
+	const struct cie *cie = compiler->fde.cie;
+
+	if (compiler->initial_is_of == cie->program.data) {
+		compiler->state = compiler->initial;
+		return true;
+	}
+	compiler->initial_is_of = NULL;
 	compiler->initial = compiler->state = (struct state){
 		.cfa_register = FROM_NOWHERE,
 		.columns = { [COLUMN_RA] = HAS_LINK_REGISTER
-						   ? source_of(register_plus(
-							     compiler->fde.cie->ra_column, 0))
+						   ? source_of(register_plus(cie->ra_column, 0))
 						   : NOWHERE,
 			     [COLUMN_FP] = { R_FP },
 			     [COLUMN_BX] = { R_BX },
 			     [COLUMN_SP] = { R_CFA } },
 	};
-	if (!run(compiler, compiler->fde.cie->program))
-		return;
+	if (!run(compiler, cie->program))
+		return false;
 
 	compiler->initial = compiler->state;
-	if (run(compiler, compiler->fde.program))
+	if (compiler->address == compiler->fde.start && !compiler->remembered_count)
+		compiler->initial_is_of = cie->program.data;
+	return true;
+}
+
+static void compile_fde(struct compiler *compiler)
+{
+	compiler->address = compiler->fde.start;
+	compiler->remembered_count = 0;
+	if (run_cie(compiler) && run(compiler, compiler->fde.program))
 		move_to(compiler, compiler->fde.end);
 }
 
