@@ -68,9 +68,9 @@ static size_t operator_length(const char *text, const char *at)
 /* The length of the sign in `(a)<<(b)` or its like. libiberty puts all of `a > b` in brackets. */
 static size_t comparison_length(const char *at)
 {
-	size_t length = strspn(at, "<>=");
+	size_t length = at[-1] == ')' ? strspn(at, "<>=") : 0;
 
-	return at[-1] == ')' && at[length] == '(' && !text_after(at, ">(") ? length : 0;
+	return length && at[length] == '(' && !text_after(at, ">(") ? length : 0;
 }
 
 /* What follows the bracket that closes the one at `at`, which is not the start of the text. */
