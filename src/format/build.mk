@@ -3,8 +3,9 @@ $(BUILD)/src/format/flame_html.o: $(addprefix src/format/page/,page.html page.cs
 	$(wildcard src/format/page/*.js)
 $(BUILD)/src/format/flame_svg.o: src/format/page/colours.css src/format/page/picture.css
 
-# NODE_PATH lets a node that is not Debian's find the modules of Debian's eslint.
+# NODE_PATH lets a node that is not Debian's find the modules of Debian's eslint. Its default format
+# needs packages that it only recommends.
 .PHONY: lint-javascript
 lint-checks: lint-javascript
 lint-javascript:
-	@$(if $(filter %.js,$(LINTED)),NODE_PATH=/usr/share/nodejs eslint $(filter %.js,$(LINTED)))
+	@$(if $(filter %.js,$(LINTED)),NODE_PATH=/usr/share/nodejs eslint -f unix $(filter %.js,$(LINTED)))

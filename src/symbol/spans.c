@@ -49,7 +49,9 @@ int spans_overlay(span_array *spans, const struct span *newer, size_t count)
 			return -ENOMEM;
 		over = sorted;
 	}
-	if (array_reserve(&merged, spans->count + 2 * over.count + 1))
+	merged.capacity = spans->count + 2 * over.count + 1;
+	merged.items = reallocarray(NULL, merged.capacity, sizeof(*merged.items));
+	if (!merged.items)
 		return -ENOMEM;
 	merge(spans, &over, &merged);
 	spans_release(spans);
