@@ -1,5 +1,5 @@
 /*
- * The session has two paces. At rest it drains once a second, or when the kernel wakes it. While
+ * The session has two paces. At rest it drains at each tick, or when the kernel wakes it. While
  * anything is urgent (a deferred sample, a new mapping, a collection) it stops listening for
  * wake-ups and drains every few milliseconds, so that a storm of forks costs few of them.
  */
