@@ -3,6 +3,7 @@
 from harness import output_of
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+DOWNLOAD_PATIENCE = 900  # seconds
 
 
 def host_mirror():
@@ -32,4 +33,5 @@ def private_apt(folder, suite, architecture):
         Acquire::Languages "none";
         Acquire::Retries "3";
     """)
-    return lambda *command: output_of("env", f"APT_CONFIG={folder}/apt.conf", *command, cwd=folder)
+    return lambda *command: output_of("env", f"APT_CONFIG={folder}/apt.conf", *command, cwd=folder,
+                                      timeout=DOWNLOAD_PATIENCE)

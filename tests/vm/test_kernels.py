@@ -16,10 +16,10 @@ class Kernel(GuestCase):
         mkdir /sys/fs/cgroup/wanted
         split='renice -n 19 $$; named 300 &
                echo 0 > /sys/fs/cgroup/wanted/cgroup.procs; frames read_zeros $MS; wait'
-        record cgroup 40 3000 '--cgroup /sys/fs/cgroup/wanted -- sh -c "$split"'
+        record cgroup 80 3000 '--cgroup /sys/fs/cgroup/wanted -- sh -c "$split"'
 
         # Kernel threads do the work of tearing down network namespaces.
-        busy='for n in $(seq 30); do unshare -n true; done; renice -n 19 $$; named $MS'
+        busy='for n in $(seq $((MS / 40))); do unshare -n true; done; renice -n 19 $$; named $MS'
         record host 40 3000 '-a -- sh -c "$busy"'
     """
 
