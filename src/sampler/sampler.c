@@ -8,7 +8,8 @@
 #include "base/log.h"
 #include "sampler/host.h"
 
-#define CPU_CHECK_INTERVAL (1500 * MILLISECOND) /* every other tick, even if one is late */
+/* Every other tick, even if one is late. */
+#define CPU_CHECK_INTERVAL (1500 * MILLISECOND)
 #define MAX_FREQUENCY 100000 /* the kernel's clock event goes no faster */
 
 DEFINE_CLEANUP(struct sampler *, sampler_free)
