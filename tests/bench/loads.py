@@ -73,7 +73,7 @@ def idle_crowd(group, folder, processes=300, copies=4):
     feeder = threading.Thread(target=feed)
     feeder.start()
     try:
-        yield [command[0] for command in commands]
+        yield [located("sh"), *(command[0] for command in commands)]
     finally:
         done.set()
         feeder.join()
