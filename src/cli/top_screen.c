@@ -287,6 +287,8 @@ void screen_update(void)
 	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 &&
 	    is_term_resized(size.ws_row, size.ws_col))
 		resizeterm(size.ws_row, size.ws_col);
+	/* A program that shares the terminal may undo our modes, as node does when it exits. */
+	reset_prog_mode();
 	erase();
 	screen.client.draw(screen.client.context);
 	refresh();

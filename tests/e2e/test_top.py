@@ -260,6 +260,16 @@ class FromPerf(harness.TestCase):
         terminal.press("q")
         terminal.expect("status 0")
 
+    def test_keys_work_after_the_writer_has_reset_the_terminal(self):
+        output_of("sh", "-c", self.perf(program("named.c"), 100) + " > stream", cwd=self.folder)
+        writer = "cat stream; until [ -e end ]; do sleep 0.05; done; stty sane < /dev/tty"
+        terminal = Terminal(self, f"({writer}) | {top('-', '--interval', '200ms')}")
+        terminal.expect("q quit")
+        (self.folder / "end").touch()
+        terminal.expect("ended")
+        terminal.press("2")
+        terminal.expect("PROCESS")
+
     def test_plain_tables_hold_every_sample_that_perf_finds(self):
         output_of("sh", "-c", self.perf(program("named.c"), 600) + " > stream", cwd=self.folder)
         expected = output_of("sh", "-c", "perf script -i - -F tid -G < stream", cwd=self.folder)
