@@ -16,8 +16,7 @@ struct mapping {
 	uint64_t since;		  /* it says nothing about earlier samples */
 	uint64_t replaced;	  /* generations before this one saw other code here */
 	uint64_t covered_at;	  /* by anonymous memory, which no survey has seen yet; or 0 */
-	bool covers_file; /* anonymous, where a file was: it may yet be filled with that file's text
-			   */
+	bool covers_file;	  /* anonymous, where a file was, whose text may yet fill it */
 };
 
 /* NULL is an empty space. */

@@ -1,6 +1,7 @@
 /* Goes on with a walk that the kernel could not end, over the sample's copy of the stack. */
 #include "module/file.h"
 #include "module/unwinding.h"
+#include "process/survey.h"
 #include "stack/finisher.h"
 #include "stack/pending.h"
 
@@ -36,6 +37,9 @@ static enum stop locate(struct pending *pending, uint64_t address, struct frame 
 		return STOP_UNKNOWN_CODE;
 	*ret = (struct frame){ pending->process->table->modules->jit,
 			       address - mapping->start + mapping->offset };
+	/* Code that runs has been written in full, so one more look settles whose it is. */
+	if (mapping->covers_file)
+		survey_start(pending->process, pending->event->tid);
 	if (!mapping->file)
 		return WALK_ON;
 

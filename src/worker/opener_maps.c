@@ -5,19 +5,19 @@
 #include "worker/opener.h"
 #include "worker/proc_maps.h"
 
-#define PAGE 4096
+#define COMPARED_BYTES 4096
 #define MAX_LIST_BYTES (8 * MIB)
 
 static bool is_copy_of(uint32_t tid, uint64_t address, int file, uint64_t offset)
 {
-	static const uint8_t zeros[PAGE];
-	uint8_t in_memory[PAGE], in_file[PAGE];
+	static const uint8_t zeros[COMPARED_BYTES];
+	uint8_t in_memory[COMPARED_BYTES], in_file[COMPARED_BYTES];
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%u/mem", tid);
 
 	CLEANUP(closep) int memory = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t size = pread(file, in_file, PAGE, (off_t)offset);
+	ssize_t size = pread(file, in_file, sizeof(in_file), (off_t)offset);
 
 	return size > 0 && memory >= 0 && memcmp(in_file, zeros, size) != 0 &&
 	       pread(memory, in_memory, size, (off_t)address) == size &&
@@ -39,7 +39,7 @@ static void adopt_copied_text(uint32_t tid, const struct mmap_event *before,
 	CLEANUP(closep) int file = path_fd < 0 ? -1 : proc_reopen(path_fd);
 	uint64_t offset = before->offset + (before->end - before->start);
 
-	for (int i = 0; file >= 0 && i < 2; i++, offset -= PAGE)
+	for (int i = 0; file >= 0 && i < 2; i++, offset -= getpagesize())
 		if (is_copy_of(tid, entry->start, file, offset)) {
 			*entry = (struct mmap_event){ entry->start, entry->end, offset,
 						      before->file, before->path };

@@ -88,6 +88,11 @@ class Identity(harness.TestCase):
                            share=0.8, at_least=300)
         self.assertAlmostEqual(stacks.through("second_spin").total / stacks.total, 1 / 3, delta=0.1)
 
+    def test_code_generated_where_a_library_was_comes_to_be_walked_in_the_kernel(self):
+        recording = self.record("--", life(), "generating", 1500, plugin("first"), frequency=499)
+        self.assert_chains(recording.stacks, chain(MAIN, "generating [jit] spin"))
+        self.assertLess(recording.stats["deferred"], recording.stats["samples"] / 2)
+
     def test_memfd_program(self):
         stacks = self.record("--", life(), "from_memfd", 300, named("first")).stacks
         self.assert_chains(stacks.where(lambda stack: stack.process != "life"), FIRST, at_least=200)

@@ -277,6 +277,21 @@ static FRAME void remapping(void)
 	use_first(plugin);
 }
 
+/* Generates x86-64 code where a library was. It is mapped once, and never protected. */
+static FRAME void generating(void)
+{
+	/* push %rbp; mov %rsp,%rbp; call *%rsi; pop %rbp; ret */
+	static const char code[] = "\x55\x48\x89\xe5\xff\xd6\x5d\xc3";
+	struct plugin plugin = plugin_open(files[0]);
+	void *page = (void *)((uintptr_t)plugin.run & -PAGE);
+
+	dlclose(plugin.handle);
+	REQUIRE(mmap(page, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
+		     MAP_FIXED_NOREPLACE | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == page);
+	memcpy(page, code, sizeof(code));
+	((void (*)(long, plugin_function *))page)(milliseconds, spin);
+}
+
 /* 60,000 mappings, 500 of them executable, between libc and the library. */
 static FRAME void many_mappings(void)
 {
@@ -304,6 +319,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(swapping_after_flood),
 	SCENARIO(first_thread_exits),
 	SCENARIO(remapping),
+	SCENARIO(generating),
 	SCENARIO(many_mappings),
 	{ 0 },
 };
