@@ -3,9 +3,9 @@
  * Chooses the machine. A build unwinds the code of the machine that it runs on, and no other. What
  * differs between machines is in three headers under arch/, and in a folder under src/unwind/:
  *
- *	MACHINE.h		registers, the signal frame, and the instructions that a guess looks
- *at MACHINE_kernel.h	how the kernel keeps a task's registers MACHINE_record.h	the step
- *through a frame record, for code that has no rule
+ *	MACHINE.h		registers, the signal frame, and a few instructions
+ *	MACHINE_kernel.h	how the kernel keeps a task's registers
+ *	MACHINE_record.h	the step through a frame record, for code that has no rule
  *
  * R_FP is the frame pointer, and R_BX the one other register on which compilers base a frame.
  */
@@ -15,7 +15,8 @@
 
 #define INLINE static inline __attribute__((always_inline, unused))
 
-#if defined(__x86_64__) || defined(__TARGET_ARCH_x86_64)
+/* BPF is told its target. So are the fuzzers that run arm64's part on another machine. */
+#if defined(__TARGET_ARCH_x86_64) || (defined(__x86_64__) && !defined(__TARGET_ARCH_arm64))
 #include "arch/x86_64.h"
 #define ARCH_KERNEL_H "arch/x86_64_kernel.h"
 #define ARCH_RECORD_H "arch/x86_64_record.h"

@@ -38,13 +38,18 @@ enum reg {
 /* Pointer authentication keeps a signature in the bits above those that addresses use. */
 #ifdef __bpf__
 INLINE __u64 without_signature(__u64 return_address); /* in arm64_kernel.h */
-#else
+#elif defined(__aarch64__)
 INLINE __u64 without_signature(__u64 return_address)
 {
 	register __u64 x30 __asm__("x30") = return_address;
 
 	__asm__("hint #7" : "+r"(x30)); /* xpaclri; a nop on a CPU that cannot sign */
 	return x30;
+}
+#else
+INLINE __u64 without_signature(__u64 return_address)
+{
+	return return_address & ((1ULL << 48) - 1);
 }
 #endif
 

@@ -4,8 +4,9 @@
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_CFLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer \
 	-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
-FUZZ_TARGETS := $(foreach name,$(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c)), \
-	$(if $(or $(if $(T),,all),$(findstring $(T),$(name))),$(name)))
+FUZZ_NAMES := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c)) \
+	cfi-arm64 gopclntab-arm64 walker-arm64
+FUZZ_TARGETS := $(foreach name,$(FUZZ_NAMES),$(if $(or $(if $(T),,all),$(findstring $(T),$(name))),$(name)))
 FUZZERS := $(FUZZ_TARGETS:%=$(BUILD)/tests/fuzz/%_fuzz)
 
 .PHONY: fuzz fuzz-programs
@@ -19,7 +20,21 @@ fuzz-programs: $(FUZZERS) $(BUILD)/seeds/made
 	@:
 
 $(FUZZERS): %: %.o $(addprefix $(BUILD)/,tests/fuzz/fuzz.o tests/fuzz/mock_helper.o cli.a core.a)
-	$(call show,LINK) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -fsanitize=fuzzer -fuse-ld=lld -o $@ $^ $(LIBS)
+	$(call show,LINK) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -fsanitize=fuzzer -fuse-ld=lld -o $@ \
+		$(filter %.o,$^) $(filter %.a,$^) $(LIBS)
+
+# What reads arm64's code is plain C, so it is fuzzed here. Its objects hide those in core.a.
+FOR_ARM64 := $(filter-out src/unwind/foreign.c,$(wildcard src/unwind/*.c src/unwind/arm64/*.c)) \
+	src/elf/binary.c src/stack/walk.c
+
+$(filter %-arm64_fuzz,$(FUZZERS)): $(FOR_ARM64:%.c=$(BUILD)/%.arm64.o)
+
+COMPILE_FOR_ARM64 = mkdir -p $(@D) && \
+	$(CC) $(ALL_CPPFLAGS) -D__TARGET_ARCH_arm64 $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+$(BUILD)/%.arm64.o: %.c | $(GENERATED)
+	$(call show,CC) $(COMPILE_FOR_ARM64)
+$(BUILD)/%-arm64_fuzz.o: %_fuzz.c | $(GENERATED)
+	$(call show,CC) $(COMPILE_FOR_ARM64)
 
 # libFuzzer has a main() of its own.
 ifneq ($(filter fuzz-programs,$(MAKECMDGOALS)),)
@@ -29,5 +44,5 @@ endif
 $(BUILD)/tests/fuzz/counts_fuzz: private EXTRA_LIBS += -Wl,--wrap=calls_binary_or_warn
 
 $(BUILD)/seeds/made: tests/fuzz/seeds.py $(wildcard tests/fuzz/seeds/*) \
-		$(wildcard tests/unit/unwind/fixtures/*.s)
-	$(call show,SEEDS) $(RUN_PYTHON) $< $(@D) && touch $@
+		$(wildcard tests/unit/unwind/fixtures/*.s) tests/programs/assembly_arm64.S
+	$(call show,SEEDS) $(RUN_PYTHON) $< $(@D) $(FUZZ_NAMES) && touch $@

@@ -38,7 +38,7 @@ def fuzz(build, target, seconds):
     text = log.read_text(errors="replace")
     runs, edges = (["0", *re.findall(rf"{key}: (\d+)", text)][-1]
                    for key in ("executed_units", "cov"))
-    line = (f"{'FAIL' if process.returncode else 'ok':4} {target:10} {runs:>9} runs {edges:>5} "
+    line = (f"{'FAIL' if process.returncode else 'ok':4} {target:15} {runs:>9} runs {edges:>5} "
             f"edges {time.monotonic() - start:6.1f} s, "
             f"{usage.ru_utime + usage.ru_stime:6.1f} s of CPU")
     if process.returncode:

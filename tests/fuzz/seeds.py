@@ -1,4 +1,6 @@
-"""Makes the first inputs of each fuzz target, from our own sources. Usage: seeds.py FOLDER
+"""Makes the first inputs of each fuzz target, from our own sources.
+
+Usage: seeds.py FOLDER TARGET...
 
 They are as small as can be, so that a random change is likely to hit something that is parsed.
 """
@@ -18,11 +20,14 @@ from harness import ROOT, output_of
 UNWIND = ROOT / "tests/unit/unwind/fixtures"
 SYMBOL = ROOT / "tests/unit/symbol"
 PACKED = ["-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16"]
+FROM_MEMORY = 0x40  # as in bpf/table.h
+SEEDS = ROOT / "tests/fuzz/seeds"
+FOR_ARM64 = ("clang", "--target=aarch64-linux-gnu", "-nostdlib", "-fuse-ld=lld", "-s")
 LAYOUT = struct.pack("<II64s3Q360x", 4, 1, b"\xab\xcd\xef\x01", 0x1000, 0x1000, 0x1000)
 
 
-def linked(*options, source=None):
-    output_of("gcc", *PACKED, "-o", "linked", *options,
+def linked(*options, source=None, compiler=("gcc",)):
+    output_of(*compiler, *PACKED, "-o", "linked", *options,
               *(["-x", "assembler", "-"] if source else []), input=source or "")
     return pathlib.Path("linked").read_bytes()
 
@@ -47,10 +52,20 @@ def cfi():
     }
 
 
-def gopclntab():
-    source = ["-nostdlib", "-s", "-fuse-ld=lld", ROOT / "tests/fuzz/seeds/gopher.s"]
-    return {"old": linked("-static", "-Wa,--defsym,MODERN=0", *source),
-            "relocated": linked("-pie", "-Wa,--defsym,MODERN=1", *source)}
+def cfi_arm64():
+    rules = ROOT / "tests/programs/assembly_arm64.S"
+    return {"rules": linked("-static", "-e", "cfa_on_stack", rules, compiler=FOR_ARM64),
+            "stubs": linked("-shared", "-Wl,-soname,linux-vdso.so.1,-z,lazy",
+                            SEEDS / "stubs_arm64.s", compiler=FOR_ARM64)}
+
+
+def gopclntab(compiler=("gcc", "-nostdlib", "-fuse-ld=lld", "-s")):
+    return {"old": linked("-static", "-DMODERN=0", SEEDS / "gopher.S", compiler=compiler),
+            "relocated": linked("-pie", "-DMODERN=1", SEEDS / "gopher.S", compiler=compiler)}
+
+
+def gopclntab_arm64():
+    return gopclntab(FOR_ARM64)
 
 
 def symbols():
@@ -73,10 +88,11 @@ def symbols():
     }
 
 
-def table():
+def table(sp=7, bx=3, cfa=17):
     """Code in 0..0x100 has a frame of 16 bytes; then a root, a signal's return, and a gap."""
     rule = struct.Struct("<6Bh4i")
-    rules = [bytes(rule.size), rule.pack(1, 7, 0, 0x31, 0x31, 3, 0, 16, -8, -16, 0),
+    saved = FROM_MEMORY | cfa
+    rules = [bytes(rule.size), rule.pack(1, sp, 0, saved, saved, bx, 0, 16, -8, -16, 0),
              rule.pack(7, *[0] * 10), rule.pack(6, *[0] * 10)]
     rows = [1 << 12, 2 << 12 | 0x100, 3 << 12 | 0x110, 0x120]
     return struct.pack("<4I", 0, 1, 4, 4) + b"".join(rules) + struct.pack("<6I", 0, 4, *rows)
@@ -89,6 +105,16 @@ def walker():
     memory = struct.pack("<8Q", 16, 0x20, 32, 0x187, 48, 0x18c, 64, 0x101).ljust(0x180, b"\0")
     return {f"{pc:x}": start(pc) + (memory + code).ljust(512, b"\0") + table()
             for pc in (0x10, 0x110, 0x180, 0x184, 0x100000)}
+
+
+def walker_arm64():
+    def start(pc):
+        return struct.pack("<34QQ", *[0] * 29, 16, 0x190, 0, pc, 0, (1 << 33) - 1)
+    # stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; bl .-12; ret
+    code = struct.pack("<5I", 0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0x97fffffd, 0xd65f03c0)
+    memory = struct.pack("<8Q", 16, 0x20, 32, 0x18c, 48, 0x190, 64, 0x101).ljust(0x180, b"\0")
+    return {f"{pc:x}": start(pc) + (memory + code).ljust(512, b"\0") + table(31, 19, 33)
+            for pc in (0x10, 0x110, 0x180, 0x188, 0x100000)}
 
 
 def kallsyms():
@@ -219,17 +245,16 @@ def replies():
             "downloaded": wanting + reply(b"", error=2) + reply(b"", descriptor=True) + improved}
 
 
-def main(folder):
+def main(folder, targets):
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "scratch").mkdir(parents=True)
     os.chdir(folder / "scratch")
-    for source in (ROOT / "tests/fuzz").glob("*_fuzz.c"):
-        target = source.name.removesuffix("_fuzz.c")
+    for target in targets:
         (folder / target).mkdir()
-        for name, data in globals()[target]().items():
+        for name, data in globals()[target.replace("-", "_")]().items():
             (folder / target / name).write_bytes(data)
     shutil.rmtree(folder / "scratch")
 
 
 if __name__ == "__main__":
-    main(pathlib.Path(sys.argv[1]).resolve())
+    main(pathlib.Path(sys.argv[1]).resolve(), sys.argv[2:])

@@ -83,7 +83,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct subject resumed = direct;
 
 	resumed.walker.frames = frames_again;
-	resumed.patience = 7; /* a step makes at most six */
+	resumed.patience = HAS_LINK_REGISTER ? 10 : 7; /* one more than a step can make */
 	REQUIRE(walk(&direct) == walk(&resumed));
 	REQUIRE(memcmp(&direct.walker.walk, &resumed.walker.walk, sizeof(struct walk)) == 0);
 	REQUIRE(memcmp(frames, frames_again, direct.walker.walk.depth * sizeof(*frames)) == 0);
