@@ -109,21 +109,33 @@ static int choose_sources(struct diff *diff, const struct operands *inputs)
 			query_sources(&diff->query, inputs->words + (inputs->count == 2 ? side : 0),
 				      MIN(inputs->count, 1));
 		diff->sources[side].name = side_names[side];
+		diff->sources[side].may_be_empty = true;
 		if (diff->ranges[side])
 			status = narrow_range(diff, side);
 	}
 	return status < 0 && !inputs->count ? query_check_daemon_folder(&diff->query) : status;
 }
 
-static int load_side(struct diff *diff, enum side side)
+static bool is_empty(const struct diff *diff, enum side side)
 {
-	struct profile **profile = &diff->profiles[side];
-	int error = sources_load(&diff->sources[side], profile, &diff->query.outputs.is_private);
+	return !diff->profiles[side]->totals[diff->profiles[side]->main_type];
+}
 
-	if (!error && !(*profile)->totals[(*profile)->main_type])
-		return log_error(-ENODATA, "there are no samples %s, so nothing to compare",
-				 side_names[side]);
-	return error;
+/* One side may have no samples: what the filters choose may be new, or gone. */
+static int load_sides(struct diff *diff)
+{
+	for (enum side side = BEFORE; side <= AFTER; side++) {
+		int error = sources_load(&diff->sources[side], &diff->profiles[side],
+					 &diff->query.outputs.is_private);
+
+		if (error)
+			return error;
+	}
+	if (!is_empty(diff, BEFORE) || !is_empty(diff, AFTER))
+		return 0;
+	if (diff->sources[BEFORE].filter)
+		return log_error(-ENODATA, "no sample passes the filters; " FILTERS_HINT);
+	return log_error(-ENODATA, "there are no samples, so nothing to compare");
 }
 
 static int choose_normalization(const struct diff *diff)
@@ -134,9 +146,18 @@ static int choose_normalization(const struct diff *diff)
 		return log_error(-ENODATA,
 				 "an input does not say how long it lasted; use --normalize "
 				 "total or none");
-	if (diff->normalization >= 0)
-		return diff->normalization;
-	return timed ? NORMALIZE_TIME : NORMALIZE_TOTAL;
+
+	int normalization = diff->normalization;
+
+	if (normalization < 0)
+		normalization = timed ? NORMALIZE_TIME : NORMALIZE_TOTAL;
+	for (enum side side = BEFORE; side <= AFTER; side++)
+		if (normalization == NORMALIZE_TOTAL && is_empty(diff, side))
+			return log_error(-ENODATA,
+					 "there are no samples %s, so no shares to compare; use "
+					 "--normalize %s",
+					 side_names[side], timed ? "time or none" : "none");
+	return normalization;
 }
 
 static int compare(struct diff *diff)
@@ -199,7 +220,7 @@ static int run(int argc, char **argv)
 		status = choose_sources(&diff, &inputs);
 	if (status >= 0)
 		return status;
-	if (load_side(&diff, BEFORE) < 0 || load_side(&diff, AFTER) < 0 || compare(&diff) < 0)
+	if (load_sides(&diff) < 0 || compare(&diff) < 0)
 		return EXIT_FAILURE;
 	diff.query.view.comparison = &diff.comparison;
 	diff.query.view.profile = diff.comparison.profile;

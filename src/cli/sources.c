@@ -6,6 +6,7 @@
 #include "cli/sources.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -104,6 +105,20 @@ static int add_source(struct loader *loader, const char *folder, const char *nam
 	return 0;
 }
 
+static int explain_no_windows(const char *folder)
+{
+	CLEANUP(closep) int fd = open(folder, O_PATH | O_CLOEXEC);
+
+	if (fd >= 0 && faccessat(fd, "data.0", F_OK, 0) == 0)
+		return log_error(-ENODATA,
+				 "%s was written by 'perf record --threads', which cannot be read; "
+				 "record without that option",
+				 folder);
+	return log_error(-ENODATA,
+			 "%s holds no windows (cpu-TIME.pb.gz); to read other files, name them",
+			 folder);
+}
+
 static int list_folder(struct loader *loader, const char *folder)
 {
 	CLEANUP(freep) struct dirent **entries = NULL;
@@ -113,10 +128,7 @@ static int list_folder(struct loader *loader, const char *folder)
 	if (count < 0)
 		return log_error(last_error(), "cannot read %s: %m", folder);
 	if (!count)
-		return log_error(
-			-ENODATA,
-			"%s holds no windows (cpu-TIME.pb.gz); to read other files, name them",
-			folder);
+		return explain_no_windows(folder);
 	for (int i = 0; i < count; i++) {
 		uint64_t start = window_start(entries[i]->d_name);
 		uint64_t end = i + 1 < count ? window_start(entries[i + 1]->d_name) : NEVER;
@@ -373,12 +385,8 @@ int sources_load(const struct sources *sources, struct profile **ret, bool *is_p
 	if (!loader.sum)
 		return explain_nothing(&loader);
 	log_coverage(&loader);
-	if (loader.had_samples && !profile_sample_count(loader.sum))
-		return log_error(
-			-ENODATA,
-			"no sample%s%s passes the filters; --by service, process or module "
-			"lists the names that there are",
-			sources->name ? " " : "", sources->name ?: "");
+	if (loader.had_samples && !profile_sample_count(loader.sum) && !sources->may_be_empty)
+		return log_error(-ENODATA, "no sample passes the filters; " FILTERS_HINT);
 	*is_private |= loader.is_private;
 	*ret = TAKE(loader.sum);
 	return 0;

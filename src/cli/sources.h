@@ -4,6 +4,8 @@
 #include "cli/when.h"
 #include "profile/filter.h"
 
+#define FILTERS_HINT "--by service, process or module lists the names that there are"
+
 struct sources {
 	char *const *paths; /* "-" is standard input */
 	size_t path_count;
@@ -12,6 +14,7 @@ struct sources {
 	const struct recording_choices *recording;
 	uint64_t step;	   /* slice the profile at multiples of this; or 0 */
 	bool has_timeline; /* without a step, slice it finely enough for a time strip */
+	bool may_be_empty; /* it is no error if the filter leaves no sample */
 	bool utc;	   /* in messages */
 	const char *name;  /* starts the line that says which windows were read; or NULL */
 };

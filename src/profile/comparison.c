@@ -145,18 +145,30 @@ static double scale_of(const struct comparison *comparison)
 	return 1;
 }
 
-static void weigh_coin(struct comparison *comparison)
+static double growth_of(const struct comparison *comparison)
 {
 	const struct amount *totals = comparison->totals;
-	double before = (double)MAX(totals[BEFORE].samples, 1);
-	double after = (double)MAX(totals[AFTER].samples, 1);
-	double growth =
-		(double)totals[AFTER].value / (comparison->scale * (double)totals[BEFORE].value);
 
-	comparison->compares_shares = fabs(growth - 1) < SAME_TOTAL;
-	if (!comparison->compares_shares)
-		after /= growth; /* the samples that it would have had, had nothing changed */
-	comparison->chance_of_after = after / (before + after);
+	return (double)totals[AFTER].value / (comparison->scale * (double)totals[BEFORE].value);
+}
+
+/* How many samples AFTER would have for each of BEFORE, had nothing changed. */
+static double odds_of_after(const struct comparison *comparison,
+			    const struct profile *const sides[2])
+{
+	const struct amount *totals = comparison->totals;
+	double odds =
+		(double)MAX(totals[AFTER].samples, 1) / (double)MAX(totals[BEFORE].samples, 1);
+
+	if (comparison->compares_shares)
+		return odds;
+	if (totals[BEFORE].value && totals[AFTER].value)
+		return odds / growth_of(comparison);
+	/* Of a side without samples, only the period tells how closely it was sampled. */
+	if (sides[BEFORE]->period && sides[AFTER]->period)
+		return comparison->scale * (double)sides[BEFORE]->period /
+		       (double)sides[AFTER]->period;
+	return comparison->scale;
 }
 
 static int pair_rows(struct comparison *comparison)
@@ -230,7 +242,8 @@ int comparison_build(struct comparison *comparison, const struct profile *before
 		     const struct breakdown_options *options)
 {
 	struct breakdown_options by_side = *options;
-	int error = join_sides(comparison, (const struct profile *[]){ before, after });
+	const struct profile *sides[] = { [BEFORE] = before, [AFTER] = after };
+	int error = join_sides(comparison, sides);
 
 	by_side.sliced = true;
 	if (!error)
@@ -241,7 +254,8 @@ int comparison_build(struct comparison *comparison, const struct profile *before
 		return error;
 	comparison->normalization = normalization;
 	comparison->scale = scale_of(comparison);
-	weigh_coin(comparison);
+	comparison->compares_shares = fabs(growth_of(comparison) - 1) < SAME_TOTAL;
+	comparison->chance_of_after = 1 - 1 / (1 + odds_of_after(comparison, sides));
 	comparison->threshold = threshold_of(comparison);
 	for (size_t i = 0; i < comparison->rows.count; i++) {
 		comparison_judge(comparison, &comparison->rows.items[i].self);

@@ -103,6 +103,23 @@ BEFORE  AFTER   CHANGE  CHANGE%  MODULE  FUNCTION
         self.assertEqual(self.flagged(*ranges, "--by", "process", "--ignore", "parse",
                                       key="process"), {"backup": "grew"})
 
+    def test_what_the_filters_choose_may_be_new_or_gone(self):
+        sides = self.sides(STEADY, {**STEADY, "main;fresh": 300, "main;fresh;rare": 2})
+        self.assertEqual(self.flagged(*sides, "--focus", "fresh"), {"fresh": "grew"})
+        self.assertEqual(self.flagged(*sides[::-1], "--focus", "fresh"), {"fresh": "shrank"})
+        for ending in ("txt", "csv", "svg", "html"):
+            for pair in (sides, sides[::-1]):
+                output_of(PILOTLIGHT, "diff", *pair, "--focus", "fresh", "-o", f"d.{ending}",
+                          cwd=self.folder)
+                self.assertNotRegex((self.folder / f"d.{ending}").read_text(), r"\bnan\b")
+        self.assert_refused(self.pilotlight("diff", *sides, "--focus", "fresh", "--normalize",
+                                            "total"), 1, "no samples before.*time or none")
+        self.assert_refused(self.pilotlight("diff", *sides, "--focus", "absent"), 1, "filters")
+
+    def test_a_short_look_that_saw_nothing_proves_nothing(self):
+        sides = self.sides(STEADY, {**STEADY, "main;fresh": 300}, seconds=(1, 1000))
+        self.assertEqual(self.flagged(*sides, "--focus", "fresh"), {})
+
     def test_wrong_use(self):
         sides = self.sides(STEADY, STEADY)
         for arguments, cause in (([sides[0]], "two profiles"),
