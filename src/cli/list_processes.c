@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/listing.h"
 
 #define MAX_LIVES (4 * MIB)
@@ -176,5 +177,8 @@ static int list(struct listing *listing)
 
 int list_processes(const struct query *query, const struct operands *inputs)
 {
+	if (!filter_is_of_processes(&query->filter))
+		return usage_error(&report_command, "--list-processes takes no filter but --pid, "
+						    "--comm, --from and --to");
 	return listing_run(query, inputs, "--list-processes", list);
 }

@@ -52,6 +52,15 @@ static bool in_range(const struct label_rule *rule, int64_t number)
 	return number >= rule->first && number <= rule->last;
 }
 
+bool filter_is_of_processes(const struct filter *filter)
+{
+	for (size_t i = 0; i < filter->rule_count; i++)
+		if (!text_equal(filter->rules[i].key, LABEL_PID) &&
+		    !text_equal(filter->rules[i].key, LABEL_PROCESS))
+			return false;
+	return !filter->module_count && !filter->focus && !filter->ignore;
+}
+
 bool filter_admits_process(const struct filter *filter, int64_t pid, const char *name)
 {
 	bool asks_pid = false, has_pid = false, asks_name = false, has_name = false;

@@ -33,7 +33,9 @@ struct filter {
 bool module_is_called(const char *path, const char *name);
 /* Whether the mapping is one of the filter's modules, or the filter names none. */
 bool filter_covers(const struct filter *filter, const struct profile *profile, uint32_t mapping);
-/* Whether a process meets the rules for pids and for process names. The others do not count. */
+/* Whether the filter has nothing but rules for pids and for process names. */
+bool filter_is_of_processes(const struct filter *filter);
+/* Whether a process meets the rules of those two kinds. */
 bool filter_admits_process(const struct filter *filter, int64_t pid, const char *name);
 /* Says for each of the profile's samples whether it is kept. The caller frees the array. */
 bool *filter_apply(const struct filter *filter, const struct profile *profile);

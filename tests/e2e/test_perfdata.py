@@ -370,6 +370,9 @@ class Slices(perf.PerfCase):
         self.assert_refused(self.report("text", "--samples"), 1, "text: it is not perf.data")
         self.assert_refused(self.report(self.path, "--samples", "-o", "x.svg"), 2, "text, csv or")
         self.assert_refused(self.report(self.path, "--samples", "--list-processes"), 2, "only one")
+        for option in ("--tid", "--cpu", "--service", "--module", "--focus", "--ignore"):
+            self.assert_refused(self.report(self.path, "--list-processes", option, 1), 2,
+                                "no filter but --pid")
         self.assert_refused(self.report(self.path, "--cpu", "3-1"), 2, "0-3")
         self.assert_refused(self.report(self.path, "--root", "nowhere"), 2, "a folder")
         self.assert_refused(self.report(self.path, "-o", "x.data"), 2, "only 'record'")
@@ -407,6 +410,11 @@ class BadInput(perf.PerfCase):
                            (data[:32] + struct.pack("<Q", 2**62) + data[40:], "header")):
             (self.folder / "bad.data").write_bytes(bad)
             self.assert_refused(self.report("bad.data"), 1, f"bad.data: .*{cause}")
+
+    def test_the_folder_of_a_threaded_recording_is_refused_with_its_cause(self):
+        folder = self.perf_record("--threads", "--", "true")
+        for path in (folder, folder / "data"):
+            self.assert_refused(self.report(path), 1, "perf record --threads")
 
     def test_no_damage_crashes_it(self):
         chance = random.Random(6)
