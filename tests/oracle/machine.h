@@ -18,6 +18,9 @@ enum transfer {
 
 #ifdef __aarch64__
 
+/* glibc enters a saved context by a jump here, and on x86-64 by a return. */
+#define CONTEXTS_ARE_JUMPED_TO true
+
 static inline struct registers registers_of(const struct user_regs_struct *r)
 {
 	struct registers registers = { .value = { [R_SP] = r->sp, [R_PC] = r->pc },
@@ -69,6 +72,8 @@ static inline bool machine_emulate(const struct tracee *tracee)
 }
 
 #else
+
+#define CONTEXTS_ARE_JUMPED_TO false
 
 static inline bool machine_emulate(UNUSED const struct tracee *tracee)
 {

@@ -158,7 +158,8 @@ static void follow(struct watch *watch, enum transfer transfer)
 {
 	const struct call *before = watch->top;
 	const struct call *ended = NULL;
-	bool changes_stack = transfer == INDIRECT_JUMP && watch->last_sp &&
+	bool changes_stack = CONTEXTS_ARE_JUMPED_TO && transfer == INDIRECT_JUMP &&
+			     watch->last_sp &&
 			     llabs((long long)(sp_of(watch) - watch->last_sp)) > MAX_FRAME;
 
 	if (transfer == CALL)
@@ -185,9 +186,10 @@ static void follow(struct watch *watch, enum transfer transfer)
 
 	watch->last_sp = sp_of(watch);
 	judge_held(watch);
-	if (transfer == CALL) /* swapcontext() may end in setcontext() */
+	if (CONTEXTS_ARE_JUMPED_TO && transfer == CALL) /* swapcontext() may end in setcontext() */
 		return;
-	if (changes_stack || ((transfer == RETURN || ended) && ended != before))
+	if (changes_stack ||
+	    ((transfer == RETURN || (CONTEXTS_ARE_JUMPED_TO && ended)) && ended != before))
 		watch->between_stacks += watch->stalled;
 	else
 		watch->incomplete += watch->stalled;

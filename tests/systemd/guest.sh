@@ -112,6 +112,8 @@ serve() {
 	rm /etc/pilotlight/conf.d/test.conf
 }
 
+record() { pilotlight record -F 199 -o record.pb.gz -- /payload/first 1000; }
+
 is_back() { state revived && grep -qx ActiveState=active revived && ! cmp -s watched revived; }
 
 # Only the unit's times are changed, so as not to wait for more than a minute.
@@ -146,5 +148,6 @@ take_snapshots
 reload
 upgrade
 serve
+record
 hang
 remove

@@ -141,6 +141,12 @@ class Package(unittest.TestCase):
     def test_the_command_takes_a_snapshot(self):
         self.assert_sees_through_the_sandbox("asked.pb.gz")
 
+    def test_the_installed_program_records(self):
+        stacks = Stacks.from_profiles(self.profiles("record.pb.gz"))
+        in_spin = stacks.through(FIRST[-1])
+        self.assertTrue(in_spin, stacks)
+        self.assertFalse(in_spin.where(lambda stack: not stack.is_whole(FIRST)), stacks)
+
     def test_sandbox_is_tight(self):
         exposure = re.search(r"Overall exposure.*: ([\d.]+)", self.read("security"))
         self.assertLessEqual(float(exposure[1]), 4.0, self.read("security"))

@@ -1,4 +1,4 @@
-"""Test cases that judge what a script did in a guest. A kernel boots once, for all of them."""
+"""Test cases that judge what a script did in a guest. Those of one `guest` share its boot."""
 
 import atexit
 import collections
@@ -26,21 +26,24 @@ record() {
         export MS
         eval pilotlight record -F 199 -o $name.pb.gz -o $name.folded --stats $name.json "$4" ||
             break
-        [ $(($(counter complete) - $(counter deferred))) -lt $wanted ] || break
+        deferred=$(counter deferred)
+        [ $(($(counter complete) - deferred)) -lt $(($wanted)) ] || break
     done
 }
 """
 
-chosen = collections.defaultdict(list)  # for each kernel, the cases that have a test to run
+chosen = collections.defaultdict(list)  # for each boot, the cases that have a test to run
 
 
 class GuestCase(harness.TestCase):
     """Its `script` runs in a folder of its own, with `programs()` and pilotlight on the PATH.
 
     It may call `record NAME SAMPLES MILLISECONDS OPTIONS`, where OPTIONS give a command $MS to run.
+    SAMPLES is an expression, in which `deferred` is the number of those that were.
     """
 
     kernel = machine = script = None
+    guest = "ordinary"
     machines = [X86, Arm64]
 
     @classmethod
@@ -49,21 +52,23 @@ class GuestCase(harness.TestCase):
 
     @classmethod
     def setUpClass(cls):
-        results = results_on(cls.kernel)
+        results = results_of(cls.kernel, cls.guest)
         if isinstance(results, Exception):
             raise results
         cls.results = results / cls.__name__
 
     @classmethod
     def text(cls, name):
+        if not (cls.results / name).exists():
+            output = (cls.results / "output").read_text(errors="replace")
+            raise AssertionError(f"the script left no {name}:\n{output[-2000:]}")
         return (cls.results / name).read_text(errors="replace")
 
     @classmethod
-    def recording(cls, name, in_kernel):
-        if not (cls.results / f"{name}.json").exists():
-            raise AssertionError(f"nothing was recorded:\n{cls.text('output')}")
+    def recording(cls, name, in_kernel=0):
+        cls.text(f"{name}.json")
         recording = Recording(cls.results / name)
-        if recording.stats["complete"] - recording.stats["deferred"] < in_kernel:
+        if in_kernel and recording.stats["complete"] - recording.stats["deferred"] < in_kernel:
             raise AssertionError(f"too few were walked in the kernel: {recording.stats}")
         return recording
 
@@ -73,17 +78,20 @@ class GuestCase(harness.TestCase):
     def assert_chains(self, stacks, *chains, at_least=15):
         super().assert_chains(stacks, *chains, at_least=at_least)
 
+    def assert_kernel_log_is_clean(self):
+        self.assertNotRegex(self.text("../dmesg"), r"BUG:|WARNING: CPU|Oops|soft lockup")
+
 
 @functools.cache
-def results_on(kernel):
+def results_of(kernel, guest):
     """The folder that the guest filled, or the reason why there is none."""
     results = pathlib.Path(tempfile.mkdtemp(prefix="pilotlight-test-"))
     atexit.register(shutil.rmtree, results)
     script = "".join(f"mkdir {case.__name__}; cd {case.__name__}\n"
                      f"sh -c {shlex.quote(FUNCTIONS + case.script)} > output 2>&1; cd ..\n"
-                     for case in chosen[kernel])
+                     for case in chosen[kernel, guest])
     try:
-        programs = {path for case in chosen[kernel] for path in case.programs()}
+        programs = {path for case in chosen[kernel, guest] for path in case.programs()}
         if len({path.name for path in programs}) < len(programs):
             raise ValueError(f"two programs have one name: {programs}")
         run_in_guest(kernel, script, [machine_of(kernel).pilotlight, *programs], results)
@@ -103,7 +111,7 @@ def on_each_kernel(*cases):
                                               "__module__": case.__module__})
                 tests = loader.loadTestsFromTestCase(bound)
                 if tests.countTestCases():
-                    chosen[kernel].append(bound)
+                    chosen[kernel, case.guest].append(bound)
                 suite.addTests(tests)
         return suite
     return load_tests

@@ -1,6 +1,6 @@
 # shellcheck shell=busybox
-# Puts a guest into one unfriendly state after another. test_hosts.py sets a bit mask for each
-# capability, and judges the files that this leaves.
+# Puts a guest into one unfriendly state after another. test_hosts.py sets SLOWNESS and a bit mask
+# for each capability, and judges the files that this leaves.
 
 # A wait that is in vain ends the script: all that follows would wait too.
 await() {
@@ -12,6 +12,7 @@ await() {
 	done
 }
 
+total() { awk '{ n += $NF } END { print n + 0 }'; }
 set_kernel() { echo "$2" > "/proc/sys/kernel/$1"; }
 set_online() { echo "$1" > /sys/devices/system/cpu/cpu1/online; }
 
@@ -73,7 +74,7 @@ record() {
 			--stats "$name.json" "$@" -- sh -c \
 			'echo $PPID > /tmp/$0.recorder; read worker; kill -0 $worker; echo $? > $0.kill' \
 			"$name" 2> "$name.log"
-		[ "$(awk '{ n += $NF } END { print n + 0 }' "$name.folded")" -lt 40 ] || break
+		[ "$(grep -Ev "$SLOWNESS" "$name.folded" | total)" -lt 40 ] || break
 	done
 	kill -KILL $target
 }
@@ -91,7 +92,7 @@ has_samples() {
 	shift
 	"$@"
 	pilotlight snapshot -o /tmp/now.folded > /dev/null &&
-		[ "$(grep -E "$pattern" /tmp/now.folded | awk '{ n += $NF } END { print n + 0 }')" -ge 20 ]
+		[ "$(grep -E "$pattern" /tmp/now.folded | total)" -ge 20 ]
 }
 
 # spin NAME CPU-MASK

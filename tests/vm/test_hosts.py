@@ -7,16 +7,12 @@ thing. So where `least` is free of a harm that the other shows, the cause and th
 
 import functools
 import json
-import os
 import pathlib
 import re
-import tempfile
 
-import harness
 import pprof
-from guest import run_in_guest
-from harness import Recording, check_sum
-from machines import machine_of
+from cases import GuestCase, on_each_kernel
+from harness import check_sum
 from stacks import MAIN, Stacks, chain
 from workloads import OUTER
 
@@ -35,27 +31,16 @@ def windows_in(results):
     return Stacks.from_profiles(map(pprof.read, results.glob("windows/cpu-*")))
 
 
-class OnHost:
-    kernel = None
+class Hosts(GuestCase):
+    guest = "abused"  # it ends up locked down
+    script = ("".join(f"{name}={mask}\n" for name, mask in MASKS.items())
+              + f"SLOWNESS='{'|'.join(SLOWNESS)}'\n"
+              + pathlib.Path(__file__).with_name("hosts.sh").read_text())
 
     @classmethod
-    def setUpClass(cls):
-        folder = tempfile.TemporaryDirectory()
-        cls.addClassCleanup(folder.cleanup)
-        cls.results = pathlib.Path(folder.name)
-        machine = machine_of(cls.kernel)
-        script = "".join(f"{name}={mask}\n" for name, mask in MASKS.items())
-        script += pathlib.Path(__file__).with_name("hosts.sh").read_text()
-        run_in_guest(cls.kernel, script,
-                     [machine.pilotlight, machine.frames(),
-                      *map(machine.program, ("named.c", "as.c", "flood.c")),
-                      machine.program("foreign_btf.c", "-gbtf")], cls.results)
-
-    def text(self, name):
-        path = self.results / name
-        if not path.exists():
-            self.fail(f"no {name}:\n{(self.results / 'output').read_text()[-2000:]}")
-        return path.read_text(errors="replace")
+    def programs(cls):
+        return [cls.machine.frames(), *map(cls.machine.program, ("named.c", "as.c", "flood.c")),
+                cls.machine.program("foreign_btf.c", "-gbtf")]
 
     def problems(self, host):
         return re.findall(r"^(?!ok ).+", self.text(f"{host}.check"), re.MULTILINE)
@@ -89,8 +74,7 @@ class OnHost:
         self.assertGreaterEqual(whole.total, 20, stacks)
 
     def recorded(self, host):
-        self.text(f"{host}.json")
-        stacks = Recording(self.results / host).stacks
+        stacks = self.recording(host).stacks
         self.assertGreaterEqual(stacks.total, 40, self.text(f"{host}.log"))
         return stacks
 
@@ -199,9 +183,7 @@ class OnHost:
                 self.assert_fails(host, "confidentiality lockdown", "lockdown=integrity")
 
     def test_kernel_log_has_no_warning(self):
-        self.assertNotRegex(self.text("dmesg"), r"BUG:|WARNING: CPU|Oops")
+        self.assert_kernel_log_is_clean()
 
 
-for name in os.environ["KERNELS"].split():
-    title = "Linux_" + re.sub(r"\W", "_", name)
-    globals()[title] = type(title, (OnHost, harness.TestCase), {"kernel": name})
+load_tests = on_each_kernel(Hosts)

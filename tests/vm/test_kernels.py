@@ -43,6 +43,7 @@ class Kernel(GuestCase):
     def test_cgroup_scope(self):
         stacks = self.stacks("cgroup")
         self.assertGreater(stacks.of("frames").total, 40)
+        self.assert_chains(stacks.of("frames"), chain(MAIN, "read_zeros"))
         self.assertEqual(stacks.of("named").total, 0)
 
     def test_whole_host_has_kernel_threads_and_no_idle_time(self):
@@ -55,7 +56,7 @@ class Kernel(GuestCase):
         self.assertEqual(asleep.total, 0, asleep)
 
     def test_kernel_log_has_no_warning(self):
-        self.assertNotRegex(self.text("../dmesg"), r"BUG:|WARNING: CPU|Oops|soft lockup")
+        self.assert_kernel_log_is_clean()
 
 
 load_tests = on_each_kernel(Kernel)

@@ -13,21 +13,35 @@ from workloads import OUTER, SECOND, naming
 GOROUTINE = chain(re.compile(r"runtime\.goexit(\.abi0)?"), "runtime.main main.main")
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 NO_EH_FRAME = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+IN_KERNEL_ALONE = 60
 
-commands = {}  # by the name of the process
+together = {}  # by the name of the process
+alone = {}  # by the name of the recording
 
 
 def running(program, arguments, environment=""):
     """Gives a test the stacks of a process. Its name is that of a link to the program."""
     def decorate(test):
-        name = f"case{len(commands)}"
-        commands[name] = program, f"{environment} /tmp/{name} {arguments}"
+        name = f"case{len(together)}"
+        together[name] = program, f"{environment} /tmp/{name} {arguments}"
         return functools.wraps(test)(lambda self: test(self, self.all.stacks.of(name)))
     return decorate
 
 
+def running_alone(command):
+    """Gives a test a recording of its own, whose counters show that the kernel did the walking."""
+    def decorate(test):
+        alone[test.__name__] = command
+        return functools.wraps(test)(
+            lambda self: test(self, self.recording(test.__name__, IN_KERNEL_ALONE).stacks))
+    return decorate
+
+
 class Frames(GuestCase):
-    """A recording takes seconds to start in a guest, so these programs share one, side by side."""
+    """A recording takes seconds to start in a guest, so most programs share one, side by side.
+
+    Those that run alone take each of the BPF program's ways through a frame.
+    """
 
     @classmethod
     def programs(cls):
@@ -67,14 +81,14 @@ class Frames(GuestCase):
         self.assertCountEqual(user_sides(Stacks.parse(self.text("replayed.folded"))),
                               user_sides(self.all.stacks))
 
-    @running("frames", "in_thread $MS")
+    @running_alone("frames in_thread $MS")
     def test_thread_is_whole_from_clone(self, stacks):
         self.assert_chains(stacks, chain(self.machine.thread, "worker outer inner spin"))
 
-    @running("life", "exec_from_thread $MS /usr/local/bin/second")
+    @running_alone("life exec_from_thread $MS /usr/local/bin/second")
     def test_exec_from_a_thread(self, stacks):
-        self.assert_chains(stacks, chain(MAIN, "exec_from_thread spin"))
-        self.assert_chains(self.all.stacks.of("second"), SECOND)
+        self.assert_chains(stacks.of("life"), chain(MAIN, "exec_from_thread spin"))
+        self.assert_chains(stacks.of("second"), SECOND)
 
     @running("aligned", "$MS")
     def test_segments_aligned_for_pages_of_64k(self, stacks):
@@ -106,7 +120,7 @@ class Frames(GuestCase):
         self.assert_chains(stacks, chain(MAIN, "in_handler interrupted", self.machine.signal,
                                          "on_signal spin"))
 
-    @running("frames", "in_nested_handler $MS")
+    @running_alone("frames in_nested_handler $MS")
     def test_nested_signals(self, stacks):
         signal = self.machine.signal
         self.assert_chains(stacks, chain(MAIN, "in_nested_handler interrupted", signal,
@@ -130,7 +144,7 @@ class Frames(GuestCase):
     def test_realigned_stack(self, stacks):
         self.assert_chains(stacks, chain(MAIN, "realigning realigned spin"))
 
-    @running("frames", "through_assembly $MS")
+    @running_alone("frames through_assembly $MS")
     def test_cfa_in_other_registers_or_on_the_stack(self, stacks):
         self.assert_chains(stacks, *(chain(MAIN, "through_assembly", rest) for rest in (
             "cfa_in_rbx clobber spin", "cfa_on_stack clobber spin", "cfa_in_rax", "cfa_indexed")))
@@ -143,7 +157,7 @@ class Frames(GuestCase):
     def test_frames_larger_than_any_page(self, stacks):
         self.assert_chains(stacks, chain(MAIN, "frame_of_70k frame_of_40k spin"))
 
-    @running("frames", "recurse $MS 1000")
+    @running_alone("frames recurse $MS 1000")
     def test_a_thousand_frames(self, stacks):
         self.assert_chains(stacks, chain(MAIN, ["recurse"] * 1000, "spin"))
 
@@ -155,7 +169,7 @@ class Frames(GuestCase):
     def test_frame_pointers_are_followed(self, stacks):
         self.assert_chains(stacks, OUTER)
 
-    @running("framed", "through_jit $MS")
+    @running_alone("framed through_jit $MS")
     def test_generated_code_is_crossed_by_its_frame_pointer(self, stacks):
         self.assert_chains(stacks, chain(MAIN, "through_jit", re.compile(r"\[jit\]"), "spin"))
 
@@ -178,23 +192,29 @@ class Frames(GuestCase):
                           lambda stack: stack.ends_with(["c_outer", "c_spin"]), 0.99)
 
     def assert_switch(self, stacks, function):
-        """The first samples are finished from a copy of one stack alone."""
+        """Only the first samples may be cut: they are finished from a copy of one stack alone."""
         root = chain(GOROUTINE, function)
         self.assert_true_to(stacks.through(function), chain(root, ANY))
-        self.assert_share(stacks, lambda stack: stack.complete and
-                          fits(stack.user[:len(root)], root), 0.5)
+        self.assert_share(stacks.where(lambda stack: stack.reason != "beyond stack copy"),
+                          lambda stack: stack.complete and fits(stack.user[:len(root)], root), 0.97)
+        self.assert_share(stacks, lambda stack: stack.complete, 0.5)
 
 
-IN_KERNEL = 80 * len(commands)
+IN_KERNEL = 80 * len(together)
 LINKS = "".join(f"ln -s /usr/local/bin/{program} /tmp/{name}\n"
-                for name, (program, _) in commands.items())
-ALL = "".join(f"{command} & " for _, command in commands.values())
+                for name, (program, _) in together.items())
+ALL = "".join(f"{command} & " for _, command in together.values())
+ALONE = [f"record {name} {IN_KERNEL_ALONE} 700 '-- {command}';" for name, command in alone.items()]
 # Without pre-emption by signal, a Go program's chains are its only ones.
 Frames.script = f"""{LINKS}
     export GODEBUG=asyncpreemptoff=1
     all='renice -n 19 $$; {ALL} wait'
-    record all {IN_KERNEL} 1000 '-o /tmp/all.data -- sh -c "$all"'
+    record all 'deferred < {IN_KERNEL} ? {IN_KERNEL} : deferred + 1' 1000 \\
+        '-o /tmp/all.data -- sh -c "$all"'
+    ({" ".join(ALONE[0::2])}) &
+    {" ".join(ALONE[1::2])}
     pilotlight report /tmp/all.data -o replayed.folded
+    wait
 """
 
 
