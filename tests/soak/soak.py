@@ -31,7 +31,7 @@ STEPS = 240  # at each, usage is read
 HELPERS = ["pl-tables", "pl-names", "pl-opener", "pl-upload"]
 # How far a process's median in the last quarter may lie above its ninth decile in the third. Two
 # medians would differ by chance: the name worker swings by 20 MB as DWARF leaves its cache.
-SLACK = {"KiB": 512, "descriptors": 8, "mappings": 4, "threads": 0}
+SLACK = {"KiB": 512, "BPF KiB": 0, "descriptors": 8, "mappings": 4, "threads": 0}
 
 
 def bring_up_loopback():
@@ -50,6 +50,15 @@ def helpers_of(daemon):
     return found
 
 
+def bpf_bytes(folder):
+    """Of the maps and programs that a process holds."""
+    total = 0
+    for path in (folder / "fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            total += sum(map(int, re.findall(r"memlock:\s+(\d+)", path.read_text())))
+    return total
+
+
 def usage_of(daemon):
     """What the daemon and each of its helpers hold, as the kernel tells it."""
     folders = {"daemon": pathlib.Path(f"/proc/{daemon.pid}"), **helpers_of(daemon)}
@@ -58,6 +67,7 @@ def usage_of(daemon):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             sizes = re.findall(r"(?:RssAnon|VmSwap):\s+(\d+)", (folder / "status").read_text())
             usage[name] = {"KiB": sum(map(int, sizes)),
+                           "BPF KiB": bpf_bytes(folder) // 1024,
                            "descriptors": len(os.listdir(folder / "fd")),
                            "mappings": (folder / "maps").read_text().count("\n"),
                            "threads": len(os.listdir(folder / "task"))}
