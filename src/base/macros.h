@@ -17,6 +17,7 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b))) /* for qsort() */
 #define ROUND_UP(value, unit) (((value) + (unit)-1) / (unit) * (unit))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 

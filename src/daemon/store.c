@@ -87,7 +87,7 @@ static int oldest_first(const void *a, const void *b)
 	uint64_t x = ((const struct stored_file *)a)->time,
 		 y = ((const struct stored_file *)b)->time;
 
-	return (x > y) - (x < y);
+	return COMPARE(x, y);
 }
 
 /* Returns its size. */

@@ -207,6 +207,18 @@ static void read_answer(struct module_names *names, struct reader *reply, struct
 	name->address = entry.address;
 }
 
+/* Reads what comes before the answers. `wanted` is left alone unless a debug file is. */
+static bool read_head(struct module *module, struct reader *reply, uint32_t *flags,
+		      struct debug_link *wanted)
+{
+	if (!module_set_layout(module, reply))
+		return false;
+	*flags = reader_u32(reply);
+	if (*flags & NAMES_WANT_FILE)
+		reader_copy(reply, wanted, sizeof(*wanted));
+	return true;
+}
+
 static struct name *in_batch(const struct module_names *names, size_t index)
 {
 	return &names->answers.items[names->queue.items[index]];
@@ -292,11 +304,10 @@ static void on_interim_names(void *context, struct message *reply)
 	struct module_names *names = &interim->module->names;
 	struct reader body = reader_of(reply->body.data, reply->body.size);
 	struct debug_link wanted;
+	uint32_t flags;
 
-	if (reply->code < 0 || !module_set_layout(interim->module, &body))
+	if (reply->code < 0 || !read_head(interim->module, &body, &flags, &wanted))
 		return;
-	if (reader_u32(&body) & NAMES_WANT_FILE)
-		reader_copy(&body, &wanted, sizeof(wanted));
 	for (size_t i = 0; i < interim->count; i++) {
 		int number = intern_find(&names->places, &interim->places[i], sizeof(uint64_t));
 
@@ -336,16 +347,12 @@ static void on_names(void *context, struct message *reply)
 	struct reader body = reader_of(reply->body.data, reply->body.size);
 	struct debug_link wanted = { 0 };
 	bool was_full = names->in_flight == MAX_BATCH;
+	uint32_t flags;
 
-	if (reply->code < 0 || !module_set_layout(module, &body)) {
+	if (reply->code < 0 || !read_head(module, &body, &flags, &wanted)) {
 		end_batch(module, reply->code ? reply->code : -EBADMSG);
 		return;
 	}
-
-	uint32_t flags = reader_u32(&body);
-
-	if (flags & NAMES_WANT_FILE)
-		reader_copy(&body, &wanted, sizeof(wanted));
 	for (size_t i = 0; i < names->in_flight; i++)
 		read_answer(names, &body, in_batch(names, i));
 	if ((flags & NAMES_LIST_DELETED) && module->runtime)

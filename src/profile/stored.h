@@ -20,9 +20,6 @@
 #define KERNEL_PATH "[kernel.kallsyms]"
 #define UNIT_NANOSECONDS "nanoseconds"
 
-/* For the comparison functions of qsort(). */
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* Records are compared as bytes, so none has padding. */
 struct stored_type {
 	uint32_t name;

@@ -36,7 +36,7 @@ static int compare_start(const void *start, const void *extent)
 {
 	uint32_t a = *(const uint32_t *)start, b = ((const struct extent *)extent)->start;
 
-	return (a > b) - (a < b);
+	return COMPARE(a, b);
 }
 
 void extents_free(struct extents *extents, uint32_t start, uint64_t now)

@@ -51,7 +51,7 @@ static int least_recent_first(const void *a, const void *b)
 	uint64_t x = (*(struct process *const *)a)->sampled_at,
 		 y = (*(struct process *const *)b)->sampled_at;
 
-	return (x > y) - (x < y);
+	return COMPARE(x, y);
 }
 
 static void eviction_round(struct publisher *publisher, uint64_t now)

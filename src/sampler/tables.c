@@ -132,7 +132,7 @@ static int least_recent_first(const void *a, const void *b)
 	uint64_t x = (*(struct module *const *)a)->sampled_at,
 		 y = (*(struct module *const *)b)->sampled_at;
 
-	return (x > y) - (x < y);
+	return COMPARE(x, y);
 }
 
 static int hottest_first(const void *a, const void *b)

@@ -8,14 +8,14 @@ static int compare_age(const void *left, const void *right)
 {
 	const struct span *a = left, *b = right;
 
-	return a->number < b->number ? -1 : a->number > b->number;
+	return COMPARE(a->number, b->number);
 }
 
 static int compare_start(const void *left, const void *right)
 {
 	const struct span *a = left, *b = right;
 
-	return a->start < b->start ? -1 : a->start > b->start;
+	return COMPARE(a->start, b->start);
 }
 
 static char *span_name(const struct jit_names *names, const struct span *span)

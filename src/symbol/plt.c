@@ -98,7 +98,7 @@ static int stub_compare(const void *left, const void *right)
 {
 	const struct stub *a = left, *b = right;
 
-	return a->slot < b->slot ? -1 : a->slot > b->slot;
+	return COMPARE(a->slot, b->slot);
 }
 
 static const char *plt_target(const struct plt *plt, const Elf64_Rela *relocation)

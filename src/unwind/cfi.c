@@ -308,11 +308,8 @@ static int compare_entries(const void *left, const void *right)
 	const struct fde_entry *a = left;
 	const struct fde_entry *b = right;
 
-	if (a->offset != b->offset)
-		return a->offset < b->offset ? -1 : 1;
-	if (a->size != b->size)
-		return a->size < b->size ? -1 : 1;
-	return (a->position < b->position) - (a->position > b->position);
+	return COMPARE(a->offset, b->offset) ?: COMPARE(a->size, b->size) ?:
+	       COMPARE(b->position, a->position);
 }
 
 /* Of two FDEs that overlap, the later start wins, as in the runtime's search; then the longer. */

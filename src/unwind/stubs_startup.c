@@ -128,7 +128,7 @@ static int compare_steps(const void *left, const void *right)
 	const struct step *a = left;
 	const struct step *b = right;
 
-	return (a->address > b->address) - (a->address < b->address);
+	return COMPARE(a->address, b->address);
 }
 
 /* A static executable has no dynamic segment to say where its start-up code is. */
