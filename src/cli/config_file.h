@@ -6,8 +6,7 @@
 /* As log_error, without its limit: a reload that fails must say why, however often it is tried. */
 #define config_fault(error, ...) (log_line(LEVEL_ERROR, NULL, error, __VA_ARGS__), error)
 
-/* `value` is NULL for a key that stands alone. Returns 0, or a negative errno that it has logged.
- */
+/* `value` is NULL for a key that stands alone. It logs its failures. */
 typedef int config_sink(void *context, const char *key, const char *value, const char *origin);
 
 /* Gives each line to the sink, with its quotes and comment taken off. Logs why it fails. */

@@ -25,8 +25,7 @@ int outputs_check(const struct command *command, const struct outputs *outputs);
 int outputs_write(const struct outputs *outputs, const struct profile *profile);
 void outputs_release(struct outputs *outputs);
 
-/* These two do the same for one file with any content, and log. `write` returns a negative errno.
- */
+/* These two do the same for one file of any content, and log. `write` gives a negative errno. */
 int output_check(const char *path);
 int output_write(const char *path, bool is_private, int (*write)(const void *content, FILE *out),
 		 const void *content);

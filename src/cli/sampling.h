@@ -1,5 +1,4 @@
-/* What the commands that sample share: their options, their COMMAND, their signals and their loop.
- */
+/* What the commands that sample share: their options, COMMAND, signals and loop. */
 #pragma once
 
 #include "cli/child.h"

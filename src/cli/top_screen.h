@@ -61,8 +61,7 @@ const char *screen_message(void);
 
 /* How many columns the text takes. */
 int screen_measure(const char *text);
-/* Fills exactly `width` columns, with text that is padded or cut. What is off the screen is lost.
- */
+/* Fills exactly `width` columns, with text padded or cut. What is off the screen is lost. */
 void screen_put(int row, int column, int width, enum style style, const char *text);
 /* Writes the text, and returns the column after it. */
 int screen_append(int row, int column, enum style style, const char *text);

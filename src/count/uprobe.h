@@ -11,8 +11,7 @@
 /* Whether the kernel has links of many uprobes. They are far quicker to set and to take out. */
 bool uprobes_can_link(void);
 
-/* These return the descriptor that holds the probes. A link's cookies count up from `first_cookie`.
- */
+/* These return the descriptor that holds the probes. A link's cookies start at `first_cookie`. */
 int uprobes_link(int program, const char *path, const struct function_extent *functions,
 		 size_t count, uint64_t first_cookie);
 int uprobe_open_event(int program, const char *path, uint64_t offset);

@@ -100,8 +100,7 @@ static void on_timer(void *context)
 	uint64_t interval = daemon->options.interval;
 
 	end_window(daemon);
-	/* After a pause, such as SIGSTOP's, one long window is better than a burst of empty ones.
-	 */
+	/* After a pause, such as SIGSTOP's, one long window beats a burst of empty ones. */
 	daemon->window_end += ((clock_now() - daemon->window_end) / interval + 1) * interval;
 	timer_set(&daemon->timer, daemon->window_end);
 }

@@ -154,8 +154,7 @@ void http_respond_text(struct http_request *request, unsigned status, const char
 	http_respond(request, status, "text/plain; charset=utf-8", text, strlen(text));
 }
 
-/* Called for the headers, for each piece of a body, at the request's end, and after a resumption.
- */
+/* Called for the headers, each piece of a body, the request's end, and a resumption. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
 				  const char *path, const char *method, UNUSED const char *version,
 				  UNUSED const char *body, size_t *body_size, void **state)

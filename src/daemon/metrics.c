@@ -106,8 +106,7 @@ static uint64_t cpu_time_of(struct rusage usage)
 	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
 }
 
-/* Of those that have been reaped, and those that are alive. COMMAND is a child too, but no helper.
- */
+/* Of those that have been reaped, and those alive. COMMAND is a child too, but no helper. */
 static uint64_t cpu_time_of_helpers(void)
 {
 	char children[1024] = "", *rest = children;

@@ -135,8 +135,7 @@ int binary_read_section(const struct binary *binary, const char *name, struct bu
 	if ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0)
 		return -EBADMSG;
 
-	/* Not from the file: once libelf has decompressed a section, its header describes the copy.
-	 */
+	/* Not from the file: once libelf decompresses a section, its header describes the copy. */
 	const Elf_Data *data = elf_getdata(section, NULL);
 	if (!data || !data->d_buf)
 		return -ERANGE;

@@ -9,8 +9,7 @@ uint64_t dynamic_value(const struct binary *binary, int64_t tag);
 /* Whether the file's DT_SONAME starts with a short prefix. */
 bool dynamic_name_starts_with(const struct binary *binary, const char *prefix);
 
-/* As binary_read_at(), but with a 64-bit file's pointers as they would be if it were loaded at 0.
- */
+/* As binary_read_at(), but with a 64-bit file's pointers as if it were loaded at 0. */
 int dynamic_read_relocated(const struct binary *binary, uint64_t address, uint64_t size,
 			   struct buffer *out);
 

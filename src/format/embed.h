@@ -1,5 +1,4 @@
-/* Puts a text file into the program when it is built. src/format/build.mk lists what depends on it.
- */
+/* Puts a text file into the program as it is built. The folder's build.mk lists its users. */
 #pragma once
 
 /* Declares `name` as a string that holds the file, whose path is from the project's root. */

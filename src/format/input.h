@@ -26,8 +26,7 @@ struct input {
 	uint64_t step;
 	const struct recording_choices *recording; /* for the reader of perf.data */
 
-	/* Takes what was read, once or piece by piece, and keeps no pointer to it. Logs failures.
-	 */
+	/* Takes what was read, once or piece by piece, and only borrows it. Logs failures. */
 	int (*deliver)(struct input *input, const struct profile *profile);
 };
 

@@ -293,8 +293,7 @@ void processes_foresee(struct processes *table, const struct event *event)
 
 void processes_sweep(struct processes *table, uint64_t time)
 {
-	/* Counting threads needs every record since a process's birth; asking the kernel does not.
-	 */
+	/* Counting threads needs every record since the birth; asking the kernel does not. */
 	bool ask = table->live && time >= table->swept_at + SWEEP_INTERVAL;
 
 	if (ask)

@@ -169,8 +169,7 @@ const char *profile_label_text(const struct profile *profile, const struct profi
 const char *profile_service(const struct profile *profile, const struct profile_sample *sample);
 /* The file name of a mapping, without its folder; "" for no mapping. */
 const char *profile_module(const struct profile *profile, uint32_t mapping);
-/* profile_module() of each mapping, with one pointer for equal names. The caller frees the array.
- */
+/* profile_module() of each mapping, one pointer for equal names. The caller frees the array. */
 const char **profile_modules(const struct profile *profile);
 /* Whether the stack has a marker in place of its root. */
 bool profile_is_incomplete(const struct profile *profile, const struct profile_sample *sample);

@@ -36,8 +36,7 @@ static bool has_capability(int capability)
 	       (data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }
 
-/* Levels above 2 are a patch of Debian's and Ubuntu's, which differ. Other kernels take them as 2.
- */
+/* Levels above 2 are patches of Debian's and Ubuntu's, which differ. Elsewhere they mean 2. */
 static bool is_too_paranoid(void)
 {
 	struct perf_event_attr clock = { PERF_TYPE_SOFTWARE, sizeof(clock), .disabled = true };

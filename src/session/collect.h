@@ -16,14 +16,12 @@ struct collection_request {
 	bool is_window;
 	uint64_t span;
 	uint64_t patience;
-	/* The profile is borrowed, and NULL if memory ran out. The pipeline must outlive the call.
-	 */
+	/* The profile is borrowed; NULL if memory ran out. The pipeline must outlive the call. */
 	void (*done)(void *context, const struct profile *profile);
 	void *context;
 };
 
-/* Collects up to `time`, which no event sent on has passed. `done` is called from pipeline_advance.
- */
+/* Collects up to `time`, which no event sent on has passed. pipeline_advance calls `done`. */
 int collection_start(struct pipeline *pipeline, const struct collection_request *request,
 		     uint64_t time);
 

@@ -34,8 +34,7 @@ static int seal_path(const char *path, int flags)
 	return fd < 0 ? last_error() : envelope_seal(fd);
 }
 
-/* With `may_have_moved`, the names are known to be of the same build, but perhaps of another boot.
- */
+/* With `may_have_moved`, the names are of the same build, but perhaps of another boot. */
 static bool use_kallsyms(struct recorded_host *host, struct module *module, const char *path,
 			 bool may_have_moved)
 {

@@ -14,8 +14,7 @@ enum symbol_flag {
 	SYMBOL_WEAK = 1 << 0,
 	SYMBOL_OBSOLETE = 1 << 1, /* a version that new programs cannot link to */
 	SYMBOL_LOCAL = 1 << 2,
-	/* Its size is only an upper bound: it ends at the next symbol, and yields to a sized one.
-	 */
+	/* Its size is an upper bound: it ends at the next symbol, and yields to a sized one. */
 	SYMBOL_UNSIZED = 1 << 3,
 };
 

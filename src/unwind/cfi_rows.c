@@ -120,8 +120,7 @@ static struct source without_cfa(struct source source, const struct formula *cfa
 	return source_of(value);
 }
 
-/* For the walker, the CFA is the caller's sp. For longjmp, it is the jmp_buf, and sp is elsewhere.
- */
+/* For the walker, the CFA is the caller's sp. For longjmp, it is the jmp_buf; sp is elsewhere. */
 static struct rule make_switch(const struct state *state, const struct formula *cfa)
 {
 	struct source columns[COLUMN_COUNT];

@@ -16,8 +16,7 @@ enum manner {
 	ROOT,
 	/* Borrows another stack or realigns this one, and leaves the frame pointer on its frame. */
 	KEEPS_FRAME_POINTER,
-	/* Parks the goroutine, which may then run elsewhere, and starts afresh on the system stack.
-	 */
+	/* Parks the goroutine, which may move elsewhere, and starts afresh on the system stack. */
 	LEAVES_GOROUTINE,
 	CLONES,
 	RETURNS_FROM_SIGNAL,

@@ -13,8 +13,7 @@ enum request_type {
 	/* To the opener. */
 	REQUEST_OPEN,	    /* open_request, path -> file_identity, and an envelope */
 	REQUEST_MAPS,	    /* maps_request -> { maps_entry, path }... */
-	REQUEST_DEBUG_FILE, /* debug_request -> u64 paths passed, u64 device, path, and an envelope
-			     */
+	REQUEST_DEBUG_FILE, /* debug_request -> u64 paths passed, u64 device, path, envelope */
 	REQUEST_RUNTIME,    /* u32 pid -> runtime_facts, and an envelope of the process's /tmp */
 	REQUEST_PERF_MAP,   /* runtime_facts, perhaps that /tmp -> file_identity, and an envelope */
 

@@ -69,8 +69,7 @@ bool spawned_made_progress(pid_t pid, int socket, uint64_t *cpu_time)
 	char path[32], status[64];
 	clockid_t clock;
 
-	/* The state comes first: a process that has just gone to sleep has then been seen to run.
-	 */
+	/* The state comes first: a process that just fell asleep has then been seen to run. */
 	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
 
 	bool runnable = file_read_line(path, status, sizeof(status)) >= 0 && strstr(status, ") R ");

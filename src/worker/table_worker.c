@@ -58,8 +58,7 @@ static int read_debug_frame(struct reader *body, int file, struct message *reply
 	return r == 0 && reply->body.size >= MAX_REQUEST ? -EFBIG : r;
 }
 
-/* Code that needs one foreign step needs it for every sample, and reading its CFI is the dear part.
- */
+/* Code that needs one foreign step needs it for every sample, and reading its CFI is dear. */
 static int stepping_file(uint64_t module, int file, const struct foreign_file **ret)
 {
 	static struct {

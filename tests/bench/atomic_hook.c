@@ -1,5 +1,4 @@
-/* The simplest exact hook, to measure libpilotlight-count against: it does not even ask who called.
- */
+/* The simplest exact hook, to measure libpilotlight-count against: it never asks who called. */
 static unsigned long calls;
 
 void __cyg_profile_func_enter(void *function __attribute__((unused)),

@@ -8,8 +8,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-/* In an emulator, the vDSO cannot be stepped through its reading of this clock between two ticks.
- */
+/* An emulator cannot step through the vDSO's reading of this clock between two ticks. */
 #ifndef CLOCK
 #define CLOCK CLOCK_MONOTONIC
 #endif

@@ -1,5 +1,4 @@
-/* as UID MASK COMMAND...: runs a command as that user and, if root, with only those capabilities.
- */
+/* as UID MASK COMMAND...: runs a command as that user and, if root, with those capabilities. */
 #include <sys/prctl.h>
 
 #include "spin.h"

@@ -1,5 +1,4 @@
-/* A user of libpilotlight. `embedder PID` writes two profiles of that process, and checks itself.
- */
+/* A user of libpilotlight. `embedder PID` writes two profiles of PID, and checks itself. */
 #undef NDEBUG
 #include <assert.h>
 #include <dirent.h>

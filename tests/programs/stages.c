@@ -1,5 +1,4 @@
-/* Three stages take turns. The argument is the milliseconds that `parse` gets, to the others' 10.
- */
+/* Three stages take turns. The argument is `parse`'s milliseconds, to the others' 10. */
 #include "spin.h"
 
 FRAME static void load(void)

@@ -86,8 +86,7 @@ static void paint_swapcontext(const struct match *match)
 			   ending + A64_LENGTH + A64_LENGTH, &lost);
 }
 
-/* In a static program, the FDE of _start also covers a jump to main(), after its call of abort().
- */
+/* In a static program, the FDE of _start also covers a jump to main(), after its abort(). */
 static void paint_start(const struct match *match)
 {
 	struct reader code = reader_of(match->code, MARGIN / 2);

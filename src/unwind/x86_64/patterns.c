@@ -74,8 +74,7 @@ const struct pattern machine_patterns[MAX_PATTERNS] = {
 	PATTERN("\x48\xc7\xc0\x0f\0\0\0\x0f\x05", paint_sigreturn),
 	/* syscall; test %rax, %rax; jl; jz 1f; ret; 1: xor %ebp, %ebp */
 	PATTERN("\x0f\x05\x48\x85\xc0\x7c?\x74\x01\xc3\x31\xed", paint_glibc_clone),
-	/* syscall; test %eax, %eax; jnz 1f; xor %ebp, %ebp; pop %rdi; call *%r9; exit; hlt; 1: ret
-	 */
+	/* syscall; test %eax,%eax; jnz 1f; xor %ebp,%ebp; pop %rdi; call *%r9; exit; hlt; 1: ret */
 	PATTERN("\x0f\x05\x85\xc0\x75\x0f\x31\xed\x5f\x41\xff\xd1\x89\xc7\x31\xc0\xb0\x3c\x0f\x05"
 		"\xf4\xc3",
 		paint_musl_clone),

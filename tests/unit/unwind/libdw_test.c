@@ -162,8 +162,7 @@ static bool is_near(const struct subject *subject, uint64_t address, const char 
 /* The only places where we overrule CFI. tests/oracle/step.c judges them. */
 static bool is_overruled(const struct subject *subject, uint64_t address, const struct rule *rule)
 {
-	/* __start_context, with any endbr64 and the byte before: mov %rbx, %rsp; mov (%rsp), %rdi
-	 */
+	/* __start_context, with any endbr64 and the byte before: mov %rbx,%rsp; mov (%rsp),%rdi */
 	if (rule->kind == RULE_OUTERMOST)
 		return is_near(subject, address, "\x48\x89\xdc\x48\x8b\x3c\x24", -5, 31);
 	/* setcontext and swapcontext, from after `mov 0xa0(%rdx), %rsp` to the `ret` */
