@@ -108,8 +108,7 @@ static int choose_sources(struct diff *diff, const struct operands *inputs)
 		diff->sources[side] =
 			query_sources(&diff->query, inputs->words + (inputs->count == 2 ? side : 0),
 				      MIN(inputs->count, 1));
-		diff->sources[side].name = side_names[side];
-		diff->sources[side].may_be_empty = true;
+		diff->sources[side].side = side_names[side];
 		if (diff->ranges[side])
 			status = narrow_range(diff, side);
 	}
@@ -121,7 +120,6 @@ static bool is_empty(const struct diff *diff, enum side side)
 	return !diff->profiles[side]->totals[diff->profiles[side]->main_type];
 }
 
-/* One side may have no samples: what the filters choose may be new, or gone. */
 static int load_sides(struct diff *diff)
 {
 	for (enum side side = BEFORE; side <= AFTER; side++) {

@@ -327,7 +327,7 @@ static int compare_ranges(const void *a, const void *b)
 static void log_coverage(struct loader *loader)
 {
 	const struct sources *sources = loader->sources;
-	struct phrase name = phrase_format("%s%s", sources->name ?: "", sources->name ? ": " : "");
+	struct phrase name = phrase_format("%s%s", sources->side ?: "", sources->side ? ": " : "");
 	const struct range *taken = loader->taken.items;
 	size_t count = loader->taken.count, gaps = 0;
 	bool is_bounded = sources->range.from || sources->range.to != NEVER;
@@ -385,7 +385,10 @@ int sources_load(const struct sources *sources, struct profile **ret, bool *is_p
 	if (!loader.sum)
 		return explain_nothing(&loader);
 	log_coverage(&loader);
-	if (loader.had_samples && !profile_sample_count(loader.sum) && !sources->may_be_empty)
+	if (sources->side && !loader.had_samples)
+		return log_error(-ENODATA, "there are no samples %s, so nothing to compare",
+				 sources->side);
+	if (!sources->side && loader.had_samples && !profile_sample_count(loader.sum))
 		return log_error(-ENODATA, "no sample passes the filters; " FILTERS_HINT);
 	*is_private |= loader.is_private;
 	*ret = TAKE(loader.sum);

@@ -14,9 +14,9 @@ struct sources {
 	const struct recording_choices *recording;
 	uint64_t step;	   /* slice the profile at multiples of this; or 0 */
 	bool has_timeline; /* without a step, slice it finely enough for a time strip */
-	bool may_be_empty; /* it is no error if the filter leaves no sample */
 	bool utc;	   /* in messages */
-	const char *name;  /* starts the line that says which windows were read; or NULL */
+	/* In a comparison, "before" or "after": what the filter chooses may then be absent. */
+	const char *side;
 };
 
 /* Logs its failures. Sets *is_private if some input is kept from other users. */

@@ -188,7 +188,7 @@ static bool compares_two_processes(const struct view *view)
 			return false;
 		processes[sample.stored.slice] = process;
 	}
-	return processes[BEFORE] != processes[AFTER];
+	return processes[BEFORE] && processes[AFTER] && processes[BEFORE] != processes[AFTER];
 }
 
 int flame_build(struct flame *flame, const struct view *view)

@@ -53,7 +53,9 @@ static void describe_comparison(const struct comparison *comparison, FILE *out)
 	struct change whole = { { comparison->totals[BEFORE], comparison->totals[AFTER] } };
 
 	comparison_judge(comparison, &whole);
-	if (whole.verdict)
+	if (whole.verdict && !whole.amounts[BEFORE].value)
+		fputs("All of it is new. ", out);
+	else if (whole.verdict)
 		fprintf(out, "In all it %s by %.1f%%. ", verdict_name(whole.verdict),
 			100 * fabs(change_ratio(&whole)));
 	if (comparison->normalization == NORMALIZE_NONE)

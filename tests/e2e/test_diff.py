@@ -111,10 +111,17 @@ BEFORE  AFTER   CHANGE  CHANGE%  MODULE  FUNCTION
             for pair in (sides, sides[::-1]):
                 output_of(PILOTLIGHT, "diff", *pair, "--focus", "fresh", "-o", f"d.{ending}",
                           cwd=self.folder)
-                self.assertNotRegex((self.folder / f"d.{ending}").read_text(), r"\bnan\b")
+                self.assertNotRegex((self.folder / f"d.{ending}").read_text(), r"\b(nan|inf)\b")
         self.assert_refused(self.pilotlight("diff", *sides, "--focus", "fresh", "--normalize",
                                             "total"), 1, "no samples before.*time or none")
         self.assert_refused(self.pilotlight("diff", *sides, "--focus", "absent"), 1, "filters")
+
+    def test_a_recording_without_samples_passes_no_gate(self):
+        before, after = self.sides(STEADY, {})
+        for sides, empty in (((before, after), "after"), ((after, before), "before")):
+            for options in ([], ["--focus", "parse"]):
+                self.assert_refused(self.pilotlight("diff", *sides, "--fail-above", 5, *options),
+                                    1, f"no samples {empty}")
 
     def test_a_short_look_that_saw_nothing_proves_nothing(self):
         sides = self.sides(STEADY, {**STEADY, "main;fresh": 300}, seconds=(1, 1000))
