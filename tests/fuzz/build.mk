@@ -30,7 +30,7 @@ FOR_ARM64 := $(filter-out src/unwind/foreign.c,$(wildcard src/unwind/*.c src/unw
 $(filter %-arm64_fuzz,$(FUZZERS)): $(FOR_ARM64:%.c=$(BUILD)/%.arm64.o)
 
 COMPILE_FOR_ARM64 = mkdir -p $(@D) && \
-	$(CC) $(ALL_CPPFLAGS) -D__TARGET_ARCH_arm64 $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(ALL_CPPFLAGS) -D__TARGET_ARCH_arm64 -funsigned-char $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 $(BUILD)/%.arm64.o: %.c | $(GENERATED)
 	$(call show,CC) $(COMPILE_FOR_ARM64)
 $(BUILD)/%-arm64_fuzz.o: %_fuzz.c | $(GENERATED)

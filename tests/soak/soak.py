@@ -51,8 +51,9 @@ def helpers_of(daemon):
 
 
 def bpf_bytes(folder):
-    """Of the maps and programs that a process holds."""
-    total = 0
+    """Of the maps and programs that a process holds. It holds tables only by mapping them."""
+    total = sum(int(end, 16) - int(start, 16) for start, end in
+                re.findall(r"(?m)^(\w+)-(\w+) .*:bpf-map$", (folder / "maps").read_text()))
     for path in (folder / "fdinfo").iterdir():
         with contextlib.suppress(FileNotFoundError):
             total += sum(map(int, re.findall(r"memlock:\s+(\d+)", path.read_text())))

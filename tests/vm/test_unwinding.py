@@ -13,10 +13,10 @@ from workloads import OUTER, SECOND, naming
 GOROUTINE = chain(re.compile(r"runtime\.goexit(\.abi0)?"), "runtime.main main.main")
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 NO_EH_FRAME = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
-IN_KERNEL_ALONE = 60
+IN_KERNEL_ALONE = 40  # of each part
 
 together = {}  # by the name of the process
-alone = {}  # by the name of the recording
+alone = []
 
 
 def running(program, arguments, environment=""):
@@ -28,12 +28,20 @@ def running(program, arguments, environment=""):
     return decorate
 
 
-def running_alone(command):
-    """Gives a test a recording of its own, whose counters show that the kernel did the walking."""
+def running_alone(command, parts=1):
+    """Gives a test a recording of its own, whose counters show that the kernel did the walking.
+
+    If the program has several parts of equal length, they show that for each.
+    """
     def decorate(test):
-        alone[test.__name__] = command
-        return functools.wraps(test)(
-            lambda self: test(self, self.recording(test.__name__, IN_KERNEL_ALONE).stacks))
+        name, wanted = test.__name__, parts * IN_KERNEL_ALONE
+        alone.append(f"record {name} '{wanted} + {parts - 1} * deferred' 700 '-- {command}';")
+
+        @functools.wraps(test)
+        def run(self):
+            deferred = json.loads(self.text(f"{name}.json"))["deferred"]
+            test(self, self.recording(name, wanted + (parts - 1) * deferred).stacks)
+        return run
     return decorate
 
 
@@ -85,7 +93,7 @@ class Frames(GuestCase):
     def test_thread_is_whole_from_clone(self, stacks):
         self.assert_chains(stacks, chain(self.machine.thread, "worker outer inner spin"))
 
-    @running_alone("life exec_from_thread $MS /usr/local/bin/second")
+    @running_alone("life exec_from_thread $MS /usr/local/bin/second", parts=2)
     def test_exec_from_a_thread(self, stacks):
         self.assert_chains(stacks.of("life"), chain(MAIN, "exec_from_thread spin"))
         self.assert_chains(stacks.of("second"), SECOND)
@@ -144,7 +152,7 @@ class Frames(GuestCase):
     def test_realigned_stack(self, stacks):
         self.assert_chains(stacks, chain(MAIN, "realigning realigned spin"))
 
-    @running_alone("frames through_assembly $MS")
+    @running_alone("frames through_assembly $MS", parts=4)
     def test_cfa_in_other_registers_or_on_the_stack(self, stacks):
         self.assert_chains(stacks, *(chain(MAIN, "through_assembly", rest) for rest in (
             "cfa_in_rbx clobber spin", "cfa_on_stack clobber spin", "cfa_in_rax", "cfa_indexed")))
@@ -204,15 +212,14 @@ IN_KERNEL = 80 * len(together)
 LINKS = "".join(f"ln -s /usr/local/bin/{program} /tmp/{name}\n"
                 for name, (program, _) in together.items())
 ALL = "".join(f"{command} & " for _, command in together.values())
-ALONE = [f"record {name} {IN_KERNEL_ALONE} 700 '-- {command}';" for name, command in alone.items()]
 # Without pre-emption by signal, a Go program's chains are its only ones.
 Frames.script = f"""{LINKS}
     export GODEBUG=asyncpreemptoff=1
     all='renice -n 19 $$; {ALL} wait'
     record all 'deferred < {IN_KERNEL} ? {IN_KERNEL} : deferred + 1' 1000 \\
         '-o /tmp/all.data -- sh -c "$all"'
-    ({" ".join(ALONE[0::2])}) &
-    {" ".join(ALONE[1::2])}
+    ({" ".join(alone[0::2])}) &
+    {" ".join(alone[1::2])}
     pilotlight report /tmp/all.data -o replayed.folded
     wait
 """
