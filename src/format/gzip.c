@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16) /* 16 asks zlib for gzip's header */
+#define LEVEL 4 /* on profiles, half the time of the default level for 3% more bytes */
 #define CHUNK (16 * KIB)
 
 int gzip_write(const void *data, size_t size, FILE *out)
@@ -13,8 +14,8 @@ int gzip_write(const void *data, size_t size, FILE *out)
 
 	if (stream.avail_in != size)
 		return -EFBIG;
-	if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, 8,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
+	if (deflateInit2(&stream, LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, 8, Z_DEFAULT_STRATEGY) !=
+	    Z_OK)
 		return -ENOMEM;
 	do {
 		uint8_t chunk[CHUNK];
