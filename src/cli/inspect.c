@@ -315,6 +315,6 @@ static int run(int argc, char **argv)
 const struct command inspect_command = {
 	.name = "inspect",
 	.operands = "FILE",
-	.summary = "show a binary's identity, sources of names and unwind coverage",
+	.summary = "Show a binary's identity, sources of names and unwind coverage",
 	.run = run,
 };
