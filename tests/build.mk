@@ -114,7 +114,9 @@ lint-python:
 $(BUILD)/lint/%.bpf.ok: private LINT_CC = $(CLANG)
 $(BUILD)/lint/%.bpf.ok: private LINT_FLAGS = $(BPF_CFLAGS)
 $(BUILD)/lint/src/unwind/arm64/%.ok: private LINT_CC = $(CLANG)
-$(BUILD)/lint/src/unwind/arm64/%.ok: private LINT_FLAGS += --target=aarch64-linux-gnu
+# clang finds that folder by itself only where the cross gcc is installed.
+$(BUILD)/lint/src/unwind/arm64/%.ok: private LINT_FLAGS += --target=aarch64-linux-gnu \
+	-isystem /usr/aarch64-linux-gnu/include
 $(BUILD)/lint/tests/%.ok: private WARNINGS += -Wno-missing-prototypes -Wno-vla
 
 $(BUILD)/lint/%.ok: %.c .clang-tidy | $(GENERATED)
