@@ -7,6 +7,7 @@
 #include "process/space.h"
 
 #define MAX_CGROUPS 4096
+#define UNSAMPLED_LIFETIME (5 * MINUTE)
 #define FIRST_PAUSE (250 * MILLISECOND)
 
 struct known_cgroup {
@@ -14,6 +15,7 @@ struct known_cgroup {
 	struct list link;
 	struct cgroup_owner owner;
 	char service[NAME_MAX + 1];
+	uint64_t sampled_at;
 	uint64_t retry_at; /* NEVER once there is no more to learn */
 	uint64_t pause;
 };
@@ -83,10 +85,20 @@ static bool look_up(const struct labeller *labeller, struct known_cgroup *cgroup
 	return !*cgroup->owner.pod_uid || *cgroup->owner.container_name;
 }
 
-static struct known_cgroup *remember(struct labeller *labeller, uint64_t id)
+/* Nothing tells us that a cgroup is gone. One that is only quiet will be looked up again. */
+static void make_room(struct labeller *labeller, uint64_t now)
 {
-	if (labeller->by_id.count == MAX_CGROUPS)
-		forget(labeller, list_first(&labeller->cgroups, struct known_cgroup, link));
+	list_for_each(struct known_cgroup, cgroup, &labeller->cgroups, link) {
+		if (labeller->by_id.count < MAX_CGROUPS &&
+		    now < cgroup->sampled_at + UNSAMPLED_LIFETIME)
+			break;
+		forget(labeller, cgroup);
+	}
+}
+
+static struct known_cgroup *remember(struct labeller *labeller, uint64_t id, uint64_t now)
+{
+	make_room(labeller, now);
 
 	CLEANUP(freep) struct known_cgroup *cgroup = malloc(sizeof(*cgroup));
 
@@ -103,8 +115,9 @@ static const struct known_cgroup *cgroup_of(struct labeller *labeller, const str
 
 	struct known_cgroup *cgroup = hashmap_get(&labeller->by_id, &event->sample.cgroup);
 
-	if (!cgroup && !(cgroup = remember(labeller, event->sample.cgroup)))
+	if (!cgroup && !(cgroup = remember(labeller, event->sample.cgroup, event->time)))
 		return NULL;
+	cgroup->sampled_at = MAX(cgroup->sampled_at, event->time);
 	list_append(&labeller->cgroups, &cgroup->link);
 	if (event->time >= cgroup->retry_at) {
 		cgroup->pause = CLAMP(2 * cgroup->pause, FIRST_PAUSE, MINUTE);
