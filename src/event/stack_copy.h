@@ -6,10 +6,11 @@
 #include "base/macros.h"
 
 #define STACK_PAGE 4096
+#define STACK_COPY_PAGES 64 /* one for each bit of `holes` */
 
 struct stack_copy {
 	uint64_t start; /* address of bytes[0] */
-	uint64_t size;	/* at most 64 pages */
+	uint64_t size;	/* at most STACK_COPY_PAGES pages */
 	uint64_t holes; /* bit n: page n of the bytes could not be read */
 	const uint8_t *bytes;
 
@@ -17,6 +18,13 @@ struct stack_copy {
 	uint64_t root_start;
 	uint64_t root_size;
 };
+
+/* What the functions below take for granted. */
+static inline bool stack_copy_is_valid(const struct stack_copy *copy)
+{
+	return copy->root_size <= copy->size && copy->size <= STACK_COPY_PAGES * STACK_PAGE &&
+	       (copy->bytes || !copy->size);
+}
 
 /* Where in `bytes` the word at an address is; `size` or more if it was not copied. */
 static inline uint64_t stack_copy_offset(const struct stack_copy *copy, uint64_t address)

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 
-_Static_assert(COPY_PAGE == STACK_PAGE && COPY_NEAR_PAGES + COPY_ROOT_PAGES <= 64,
+_Static_assert(COPY_PAGE == STACK_PAGE && COPY_NEAR_PAGES + COPY_ROOT_PAGES <= STACK_COPY_PAGES,
 	       "a copy must fit a stack_copy");
 
 /* The pages that have come for a sample that is still to come. */
@@ -28,8 +28,9 @@ static void gather_page(struct gathering *gathering, const struct page_record *p
 	uint64_t expected = is_root ? copy->root_start + copy->root_size : copy->start + copy->size;
 	uint64_t holes = (page->address - expected) / COPY_PAGE;
 	uint64_t size = (holes + 1) * COPY_PAGE;
-	uint8_t *room =
-		copy->size / COPY_PAGE + holes < 64 ? buffer_extend(&gathering->bytes, size) : NULL;
+	uint8_t *room = copy->size / COPY_PAGE + holes < STACK_COPY_PAGES
+				? buffer_extend(&gathering->bytes, size)
+				: NULL;
 
 	if (!room)
 		return;

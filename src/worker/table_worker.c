@@ -94,6 +94,8 @@ static int take_step(struct reader *body, int file, struct message *reply)
 
 	reader_copy(body, &request, sizeof(request));
 	request.stack.bytes = reader_take(body, request.stack.size);
+	if (body->failed || !stack_copy_is_valid(&request.stack))
+		return -EBADMSG;
 
 	int r = stepping_file(request.module, file, &foreign);
 

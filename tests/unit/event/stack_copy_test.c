@@ -30,10 +30,31 @@ static void only_words_that_were_wholly_copied_can_be_read(UNUSED void **state)
 	assert_false(stack_copy_read(&(struct stack_copy){ 0 }, 0, &value));
 }
 
+static void sizes_that_would_lead_outside_the_bytes_are_invalid(UNUSED void **state)
+{
+	static uint8_t bytes[64 * STACK_PAGE + 1];
+	const struct stack_copy valid[] = {
+		{ 0 },
+		{ .size = sizeof(bytes) - 1, .bytes = bytes },
+		{ .size = 8, .bytes = bytes, .root_size = 8 },
+	};
+	const struct stack_copy invalid[] = {
+		{ .size = 8 },
+		{ .size = sizeof(bytes), .bytes = bytes },
+		{ .size = 8, .bytes = bytes, .root_size = 9 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(valid); i++)
+		assert_true(stack_copy_is_valid(&valid[i]));
+	for (size_t i = 0; i < ARRAY_SIZE(invalid); i++)
+		assert_false(stack_copy_is_valid(&invalid[i]));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_words_that_were_wholly_copied_can_be_read),
+		cmocka_unit_test(sizes_that_would_lead_outside_the_bytes_are_invalid),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
