@@ -30,8 +30,13 @@ LIBS = $(shell pkg-config --libs $(PACKAGES)) $(EXTRA_LIBS) -lm
 BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -D__TARGET_ARCH_$(ARCH) \
 	-idirafter $(SYSROOT)/usr/include/$(MULTIARCH)
 
-SOURCES := $(wildcard src/*/*.c src/*/$(ARCH)/*.c)
-PROTOS := $(wildcard src/*/*.proto)
+# $(call find,FOLDERS,PATTERN): the files below those folders that have such a name.
+find = $(if $(wildcard $(1)),$(sort $(shell find $(wildcard $(1)) -name '$(2)')))
+
+# These folders are built by their parents' build.mk, or for another machine.
+APART := hook shared $(filter-out $(ARCH),x86_64 arm64)
+SOURCES := $(foreach file,$(call find,src,*.c),$(if $(filter $(APART),$(subst /, ,$(file))),,$(file)))
+PROTOS := $(call find,src,*.proto)
 GENERATED := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c)) \
 	$(PROTOS:src/%.proto=$(BUILD)/generated/%.pb-c.h)
 CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter src/cli/%,$(SOURCES)))
@@ -47,7 +52,7 @@ show = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;)
 
 all: $(BUILD)/pilotlight
 
--include $(wildcard src/*/build.mk packaging/build.mk tests/build.mk)
+-include $(call find,src,build.mk) $(wildcard packaging/build.mk tests/build.mk)
 
 $(BUILD)/pilotlight: $(CLI_OBJECTS) $(BUILD)/core.a
 	$(call show,LINK) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
@@ -84,4 +89,4 @@ uninstall:
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)
+-include $(call find,$(addprefix $(BUILD)/,bpf src tests),*.d)

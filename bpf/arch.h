@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * Chooses the machine. A build unwinds the code of the machine that it runs on, and no other. What
- * differs between machines is in three headers under arch/, and in a folder under src/unwind/:
+ * differs between machines is in three headers under arch/, and in a folder under
+ *src/binary/unwind/:
  *
  *	MACHINE.h		registers, the signal frame, and a few instructions
  *	MACHINE_kernel.h	how the kernel keeps a task's registers

@@ -12,7 +12,7 @@
 /* Hides a value's history from the compiler, so that its bounds check stays where it is used. */
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
-/* src/stack/stats.c gives each reason its words. */
+/* src/collect/stack/stats.c gives each reason its words. */
 enum stop {
 	WALK_ON,
 	STOP_ROOT,	  /* the stack is whole */

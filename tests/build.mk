@@ -1,6 +1,6 @@
 # Tests, benchmarks and lint; docs/development.md describes the targets.
 #
-# tests/*/build.mk and tests/unit/*/build.mk may add files to UNIT_FIXTURES, E2E_FIXTURES and
+# A build.mk in any folder below may add files to UNIT_FIXTURES, E2E_FIXTURES and
 # BENCH_FIXTURES, to be built first. They may give one unit test more objects, as prerequisites, and
 # more libraries, as a target-specific EXTRA_LIBS. Tests find fixtures through the macro BUILD_DIR,
 # or BUILD in the environment.
@@ -13,13 +13,13 @@ SANITIZED := $(BUILD)/sanitized
 SANITIZER_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
 
-UNIT_SOURCES := $(foreach source,$(wildcard tests/unit/*/*_test.c), \
+UNIT_SOURCES := $(foreach source,$(call find,tests/unit,*_test.c), \
 	$(if $(or $(if $(T),,all),$(findstring $(T),$(source))),$(source)))
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 SANITIZED_TESTS := $(UNIT_SOURCES:%.c=$(SANITIZED)/%)
 TEST_CPPFLAGS = -DBUILD_DIR='"$(BUILD)"'
 
--include $(wildcard tests/*/build.mk tests/unit/*/build.mk)
+-include $(wildcard tests/*/build.mk) $(call find,tests/unit,build.mk)
 
 # Variables such as BPFTOOL are evaluated before any recipe runs, so whatever follows an
 # installation is left to a new make.
@@ -75,8 +75,6 @@ $(UNIT_TESTS): %: %.o $(BUILD)/core.a
 	$(call show,LINK) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) \
 		$(filter-out %/core.a,$(filter %.a,$^)) $(BUILD)/core.a $(LIBS) -lcmocka
 
-$(filter $(BUILD)/tests/unit/cli/%,$(UNIT_TESTS)): $(BUILD)/cli.a
-
 $(BUILD)/cli.a: $(CLI_OBJECTS)
 	$(call show,AR) rm -f $@ && $(AR) qcs $@ $^
 
@@ -105,7 +103,7 @@ lint-checks: lint-layers lint-format lint-python $(LINT_STAMPS)
 format:
 	@$(CLANG_FORMAT) -i $(LINTED_CODE)
 lint-layers:
-	@$(RUN_PYTHON) tests/layers.py $(LINTED_CODE)
+	@$(RUN_PYTHON) tests/layers.py
 lint-format:
 	@$(if $(LINTED_CODE),$(CLANG_FORMAT) --dry-run --Werror $(LINTED_CODE))
 lint-python:
@@ -113,9 +111,9 @@ lint-python:
 
 $(BUILD)/lint/%.bpf.ok: private LINT_CC = $(CLANG)
 $(BUILD)/lint/%.bpf.ok: private LINT_FLAGS = $(BPF_CFLAGS)
-$(BUILD)/lint/src/unwind/arm64/%.ok: private LINT_CC = $(CLANG)
+$(BUILD)/lint/src/binary/unwind/arm64/%.ok: private LINT_CC = $(CLANG)
 # clang finds that folder by itself only where the cross gcc is installed.
-$(BUILD)/lint/src/unwind/arm64/%.ok: private LINT_FLAGS += --target=aarch64-linux-gnu \
+$(BUILD)/lint/src/binary/unwind/arm64/%.ok: private LINT_FLAGS += --target=aarch64-linux-gnu \
 	-isystem /usr/aarch64-linux-gnu/include
 $(BUILD)/lint/tests/%.ok: private WARNINGS += -Wno-missing-prototypes -Wno-vla
 

@@ -7,10 +7,10 @@
 #include "cli/commands.h"
 #include "cli/runtimes.h"
 #include "cli/sampling.h"
-#include "sampler/host.h"
-#include "sampler/scope.h"
-#include "session/examine.h"
-#include "session/trial.h"
+#include "collect/live/examine.h"
+#include "collect/live/host.h"
+#include "collect/live/scope.h"
+#include "library/trial.h"
 
 #define POOR_PERCENT 50
 /* Less code than this is mostly the linker's stubs and padding, which nobody can improve. */

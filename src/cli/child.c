@@ -9,7 +9,7 @@
 
 #include "base/log.h"
 #include "base/parse.h"
-#include "worker/spawn.h"
+#include "host/helper/spawn.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127

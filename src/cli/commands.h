@@ -1,7 +1,7 @@
 /* Every command, in the order of --help. Each is defined in the file of its name. */
 #pragma once
 
-#include "cli/options.h"
+#include "options/options.h"
 
 // clang-format off
 #define COMMANDS(X) \

@@ -4,10 +4,10 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/sampling.h"
-#include "count/preload.h"
-#include "count/probes.h"
-#include "sampler/host.h"
-#include "sampler/scope.h"
+#include "collect/count/preload.h"
+#include "collect/count/probes.h"
+#include "collect/live/host.h"
+#include "collect/live/scope.h"
 
 #define HEARTBEAT (250 * MILLISECOND)
 #define MAX_UNFORCED_PROBES 500

@@ -8,15 +8,15 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/config.h"
 #include "cli/daemon.h"
 #include "cli/label_options.h"
 #include "cli/network_options.h"
 #include "cli/sampling.h"
-#include "cli/stats_file.h"
+#include "collect/live/host.h"
 #include "daemon/control.h"
-#include "sampler/host.h"
-#include "session/trial.h"
+#include "daemon/stats_file.h"
+#include "library/trial.h"
+#include "options/config.h"
 
 #define SHORTEST_INTERVAL (100 * MILLISECOND)
 #define MAX_GROUPS 12

@@ -4,12 +4,12 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "binary/elf/dynamic.h"
+#include "binary/symbol/symbols.h"
+#include "binary/unwind/compile.h"
+#include "binary/unwind/table.h"
 #include "cli/commands.h"
-#include "elf/dynamic.h"
-#include "symbol/symbols.h"
-#include "unwind/compile.h"
-#include "unwind/table.h"
-#include "worker/confine.h"
+#include "host/helper/confine.h"
 
 #define FIELD "%-17s"
 

@@ -1,7 +1,7 @@
 #include "cli/naming.h"
 
 #include "base/text.h"
-#include "symbol/debug_link.h"
+#include "binary/symbol/debug_link.h"
 
 static const char *option_symbols(const char *text, void *later)
 {

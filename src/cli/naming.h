@@ -1,8 +1,8 @@
 /* The options that say how code is named. Each table fills a `struct naming`. */
 #pragma once
 
-#include "cli/options.h"
-#include "module/naming.h"
+#include "host/image/naming.h"
+#include "options/options.h"
 
 /* For every command that names code. */
 extern const struct cli_option naming_options[];

@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/http_server.h"
-#include "daemon/token.h"
+#include "net/http_server.h"
+#include "net/token.h"
 
 #define GO_ON (-1)
 

@@ -1,8 +1,8 @@
 /* The daemon's options for uploading and for serving HTTP. */
 #pragma once
 
-#include "cli/options.h"
 #include "daemon/daemon.h"
+#include "options/options.h"
 
 /* The tables fill this. A zeroed one is empty. */
 struct network_settings {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/file.h"
-#include "cli/options.h"
 #include "format/format.h"
+#include "options/options.h"
 
 struct outputs {
 	string_list paths;  /* "-" is standard output */

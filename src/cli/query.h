@@ -3,8 +3,8 @@
 
 #include "cli/output.h"
 #include "cli/recording.h"
-#include "cli/sources.h"
 #include "format/view.h"
+#include "query/sources.h"
 
 struct pattern {
 	regex_t regex;

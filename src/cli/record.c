@@ -7,7 +7,7 @@
 #include "cli/commands.h"
 #include "cli/sampling.h"
 #include "cli/summary.h"
-#include "sampler/host.h"
+#include "collect/live/host.h"
 
 #define DEFAULT_OUTPUT "profile.pb.gz"
 #define EARLIER_OUTPUT "profile.old.pb.gz"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/naming.h"
+#include "collect/perfdata/replay.h"
 #include "format/input.h"
-#include "session/replay.h"
 
 struct recording_choices {
 	const char *event;

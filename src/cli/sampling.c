@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "sampler/host.h"
-#include "session/stats_json.h"
+#include "collect/live/host.h"
+#include "collect/live/stats_json.h"
 
 #define AT(member) offsetof(struct sampling, member)
 

@@ -3,7 +3,7 @@
 
 #include "cli/child.h"
 #include "cli/naming.h"
-#include "session/session.h"
+#include "collect/live/session.h"
 
 typedef ARRAY(struct cgroup_rule) rule_list;
 

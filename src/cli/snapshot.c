@@ -2,8 +2,8 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/sources.h"
 #include "daemon/control.h"
+#include "query/sources.h"
 
 static const struct cli_option snapshot_options[] = {
 	{ "socket", 0, "PATH", option_string, 0, DEFAULT_CONTROL_SOCKET, "the daemon's socket" },

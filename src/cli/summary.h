@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/output.h"
-#include "stack/stats.h"
+#include "collect/stack/stats.h"
 
 /* Rewrites one line of a terminal. `duration` is 0 if there is none. */
 void print_progress(const struct sample_stats *stats, uint64_t elapsed, uint64_t duration);

@@ -8,10 +8,10 @@
 #include "cli/commands.h"
 #include "cli/recording.h"
 #include "cli/sampling.h"
-#include "cli/sources.h"
-#include "cli/top_display.h"
-#include "cli/top_screen.h"
-#include "sampler/host.h"
+#include "collect/live/host.h"
+#include "query/sources.h"
+#include "tui/display.h"
+#include "tui/screen.h"
 
 #define SHORTEST_INTERVAL (100 * MILLISECOND)
 #define FIRST_GLIMPSE (500 * MILLISECOND) /* a screen does not stay blank for a whole interval */

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "session/stats_json.h"
+#include "collect/live/stats_json.h"
 
 #define PREFIX "pilotlight_"
 

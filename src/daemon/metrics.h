@@ -1,8 +1,8 @@
 /* The daemon's counters, for Prometheus and for --stats. docs/monitoring.md lists them. */
 #pragma once
 
-#include "daemon/upload.h"
-#include "session/session.h"
+#include "collect/live/session.h"
+#include "net/upload.h"
 
 struct metrics_subject {
 	struct session *session;

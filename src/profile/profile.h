@@ -7,8 +7,8 @@
  */
 #pragma once
 
+#include "base/frame.h"
 #include "base/macros.h"
-#include "event/frame.h"
 
 /* Labels of sampled profiles. They are written to files, so their names never change. */
 #define LABEL_PROCESS "process"

@@ -1,7 +1,7 @@
 /* Compiles the unwind table of the file that it is given, and does nothing else. */
 #include <fcntl.h>
 
-#include "unwind/compile.h"
+#include "binary/unwind/compile.h"
 
 int main(int argc, char **argv)
 {

@@ -9,7 +9,7 @@ import shutil
 
 from harness import BUILD, GO, PROGRAMS, ROOT, TestCase, built, output_of, program
 
-SYMBOLIZE = BUILD / "tests/unit/symbol/symbolize"
+SYMBOLIZE = BUILD / "tests/unit/binary/symbol/symbolize"
 SAMPLES = 10000
 AGREEMENT = 0.999
 
@@ -65,8 +65,8 @@ def llvms(addresses, path):
 
 def c_library(compiler, *flags):
     """Some of our own code, as an ordinary C library."""
-    sources = sorted([*ROOT.glob("src/base/*.c"), *ROOT.glob("src/elf/*.c"),
-                      *ROOT.glob("src/symbol/[jls]*.c")])
+    sources = sorted([*ROOT.glob("src/base/*.c"), *ROOT.glob("src/binary/elf/*.c"),
+                      *ROOT.glob("src/binary/symbol/[ls]*.c")])
     return built("libown.so", sources,
                  lambda path: [compiler, "-O3", "-D_GNU_SOURCE", "-shared", "-fPIC", "-iquote",
                                str(ROOT / "src"), "-iquote", str(ROOT), "-o", path, *flags,

@@ -24,8 +24,8 @@ $(FUZZERS): %: %.o $(addprefix $(BUILD)/,tests/fuzz/fuzz.o tests/fuzz/mock_helpe
 		$(filter %.o,$^) $(filter %.a,$^) $(LIBS)
 
 # What reads arm64's code is plain C, so it is fuzzed here. Its objects hide those in core.a.
-FOR_ARM64 := $(filter-out src/unwind/foreign.c,$(wildcard src/unwind/*.c src/unwind/arm64/*.c)) \
-	src/elf/binary.c src/stack/walk.c
+FOR_ARM64 := $(filter-out %/foreign.c,$(wildcard src/binary/unwind/*.c)) \
+	$(wildcard src/binary/unwind/arm64/*.c) src/binary/elf/binary.c src/collect/stack/walk.c
 
 $(filter %-arm64_fuzz,$(FUZZERS)): $(FOR_ARM64:%.c=$(BUILD)/%.arm64.o)
 
@@ -44,5 +44,5 @@ endif
 $(BUILD)/tests/fuzz/counts_fuzz: private EXTRA_LIBS += -Wl,--wrap=calls_binary_or_warn
 
 $(BUILD)/seeds/made: tests/fuzz/seeds.py $(wildcard tests/fuzz/seeds/*) \
-		$(wildcard tests/unit/unwind/fixtures/*.s) tests/programs/assembly_arm64.S
+		$(wildcard tests/unit/binary/unwind/fixtures/*.s) tests/programs/assembly_arm64.S
 	$(call show,SEEDS) $(RUN_PYTHON) $< $(@D) $(FUZZ_NAMES) && touch $@

@@ -1,7 +1,7 @@
 /* Any ELF file compiles to a table that the daemon accepts, and in which each row can be found. */
+#include "binary/unwind/compile.h"
+#include "binary/unwind/table.h"
 #include "fuzz.h"
-#include "unwind/compile.h"
-#include "unwind/table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

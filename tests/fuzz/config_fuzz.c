@@ -3,10 +3,10 @@
  * --print-config makes of plain text must give the same settings again.
  */
 #include "cli/commands.h"
-#include "cli/config.h"
 #include "cli/label_options.h"
 #include "cli/sampling.h"
 #include "fuzz.h"
+#include "options/config.h"
 
 struct settings {
 	struct option_group groups[6];

@@ -1,6 +1,6 @@
 /* Files of call counts: funcount.txt, and the counters of libpilotlight-count. */
-#include "count/counters.h"
-#include "count/read.h"
+#include "collect/count/counters.h"
+#include "collect/count/read.h"
 #include "fuzz.h"
 
 #define PART_SIZE 96

@@ -1,8 +1,8 @@
 /* Go's function table: its names, lines and inlined calls, and the rows that are made from it. */
+#include "binary/unwind/compile.h"
+#include "binary/unwind/gopclntab.h"
+#include "binary/unwind/table.h"
 #include "fuzz.h"
-#include "unwind/compile.h"
-#include "unwind/gopclntab.h"
-#include "unwind/table.h"
 
 static void look_up(const struct gopclntab *table, uint64_t address)
 {

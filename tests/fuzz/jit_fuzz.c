@@ -1,6 +1,6 @@
 /* A perf map or a jitdump gives the same names whether it is read at once or as it grows. */
 #include "fuzz.h"
-#include "symbol/jit.h"
+#include "runtime/perfmap/jit.h"
 
 #define PIECES 3
 

@@ -1,6 +1,6 @@
 /* Any text gives ranges that are in order and disjoint, and that can each be found. */
 #include "fuzz.h"
-#include "symbol/kallsyms.h"
+#include "runtime/kernel/kallsyms.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "worker/helper.h"
+#include "host/helper/helper.h"
 
 /* Gives the reply to the oldest request of any helper, and releases it. False if there is none. */
 bool mock_helper_answer(struct message reply);

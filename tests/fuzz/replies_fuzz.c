@@ -4,10 +4,10 @@
  * descriptor comes too, a 16-bit size, and the body.
  */
 #include "fuzz.h"
+#include "host/file/file.h"
+#include "host/image/names.h"
+#include "host/image/unwinding.h"
 #include "mock_helper.h"
-#include "module/file.h"
-#include "module/names.h"
-#include "module/unwinding.h"
 
 #define PLACES 3
 #define CODE_START 0x1000

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 
 #include "fuzz.h"
-#include "worker/role.h"
+#include "host/helper/role.h"
 
 #define MAX_STREAM (16 * KIB) /* which a socket holds without a reader */
 

@@ -17,8 +17,8 @@ import sys
 import synthetic
 from harness import ROOT, output_of
 
-UNWIND = ROOT / "tests/unit/unwind/fixtures"
-SYMBOL = ROOT / "tests/unit/symbol"
+UNWIND = ROOT / "tests/unit/binary/unwind/fixtures"
+SYMBOL = ROOT / "tests/unit/binary/symbol"
 PACKED = ["-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16"]
 FROM_MEMORY = 0x40  # as in bpf/table.h
 SEEDS = ROOT / "tests/fuzz/seeds"

@@ -1,7 +1,7 @@
 /* Every source of names in an ELF file, which is also offered as its own debug file. */
+#include "binary/symbol/functions.h"
+#include "binary/symbol/symbols.h"
 #include "fuzz.h"
-#include "symbol/functions.h"
-#include "symbol/symbols.h"
 
 #define PLACES 48 /* in each segment of code */
 

@@ -2,10 +2,10 @@
  * The walker that the kernel runs, on any table, valid or not, and any stack. An input is the first
  * registers, MEMORY_SIZE bytes that serve as both stack and code at address 0, and the table.
  */
-#include "event/stack_copy.h"
+#include "binary/unwind/table.h"
+#include "collect/event/stack_copy.h"
+#include "collect/stack/walk.h"
 #include "fuzz.h"
-#include "stack/walk.h"
-#include "unwind/table.h"
 
 #define MEMORY_SIZE 512
 #define JIT_START (1 << 20)

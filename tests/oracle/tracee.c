@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
+#include "binary/unwind/compile.h"
+#include "binary/unwind/table.h"
 #include "machine.h"
-#include "unwind/compile.h"
-#include "unwind/table.h"
 
 struct traced_file {
 	char *path;

@@ -4,8 +4,8 @@
 #include <sys/user.h>
 
 #include "base/array.h"
-#include "elf/binary.h"
-#include "stack/walk.h"
+#include "binary/elf/binary.h"
+#include "collect/stack/walk.h"
 
 struct traced_mapping {
 	uint64_t start;

@@ -1,4 +1,4 @@
-// What src/unwind/arm64 knows by its bytes, and code without CFI for it to trace. Never run.
+// What src/binary/unwind/arm64 knows by its bytes, and code without CFI for it to trace. Never run.
 
 	.text
 	.globl _start

@@ -1,0 +1,23 @@
+/* Compiles everything that a file says about unwinding into one table. Runs in a worker. */
+#pragma once
+
+#include "binary/elf/binary.h"
+
+/*
+ * Writes the table to `out`, which must be empty. A file with little or broken information gets a
+ * table with gaps: only a foreign machine (-EOPNOTSUPP), a table beyond TABLE_MAX_BYTES (-EFBIG)
+ * and a lack of memory are failures.
+ */
+int unwind_compile(const struct binary *binary, struct buffer *out);
+
+enum unwind_source {
+	UNWIND_EH_FRAME,
+	UNWIND_GO,
+	UNWIND_DEBUG_FRAME,
+	UNWIND_STUBS, /* made up from the code */
+	UNWIND_SOURCES,
+};
+
+/* The same, and counts the bytes of code to which each source was the first to give a rule. */
+int unwind_compile_counting(const struct binary *binary, struct buffer *out,
+			    uint64_t ret_bytes[static UNWIND_SOURCES]);

@@ -1,0 +1,86 @@
+/* The one type that every source produces, and everything after it consumes. */
+#pragma once
+
+#include "binary/elf/recorded_id.h"
+#include "bpf/sampler.h"
+#include "collect/event/stack_copy.h"
+
+#define UNKNOWN_CPU UINT32_MAX
+
+enum event_type {
+	EVENT_SAMPLE,
+	EVENT_MMAP, /* of executable memory; nothing reports an unmapping */
+	EVENT_FORK, /* of a process, or of a thread if pid != tid */
+	EVENT_EXEC,
+	EVENT_RENAME, /* of one thread */
+	EVENT_EXIT,   /* of one thread */
+	EVENT_LOST,   /* events other than samples may be missing from here on */
+};
+
+/* A file as the kernel reports a mapping of it. This may differ from what stat(2) says. */
+struct file_id {
+	uint64_t device;
+	uint64_t inode;
+	uint64_t generation; /* or 0 */
+};
+
+struct mmap_event {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	struct file_id file;
+	const char *path;
+	struct recorded_id build_id; /* in some recordings */
+};
+
+struct sample_event {
+	struct process_key key; /* zeroed if the source has none */
+	uint64_t generation;	/* of the mappings that the kernel walked with, or 0 */
+	uint64_t cgroup;
+	uint64_t period; /* what it stands for; 0 if that is the same for all of its source */
+	uint32_t cpu;	 /* or UNKNOWN_CPU */
+	char process[COMM_SIZE];
+	char thread[COMM_SIZE];
+
+	/* Leaf first. Each address is in its instruction: see walk_address(). */
+	uint64_t *kernel_frames;
+	uint64_t *user_frames; /* walk.depth of them */
+	uint32_t kernel_depth;
+	enum stop stop;
+	bool is_judged; /* recorded without its stack: `stop` stands, unless it is at a root */
+
+	bool deferred; /* walk.registers and `stack` are valid, and the walk can go on */
+	struct walk walk;
+	struct stack_copy stack; /* its bytes are freed with the event */
+};
+
+struct event {
+	enum event_type type;
+	uint32_t pid; /* these two in the profiler's pid namespace */
+	uint32_t tid;
+	uint64_t time;
+	size_t size; /* of the allocation */
+	union {
+		struct sample_event sample;
+		struct mmap_event mmap;
+		struct { /* of the others */
+			uint32_t parent_pid;
+			uint32_t parent_tid;
+			char name[COMM_SIZE]; /* the thread's; live, only for exec and rename */
+		};
+		uint64_t lost_count;
+	};
+	uint64_t tail[]; /* what the pointers above point at */
+};
+
+/* A zeroed event with `tail_size` bytes of tail, or NULL. */
+struct event *event_new(enum event_type type, uint64_t time, size_t tail_size);
+void event_free(struct event *event);
+/* The memory that an event holds, in bytes. */
+size_t event_footprint(const struct event *event);
+
+/* Takes over an event. */
+typedef void event_sink(void *context, struct event *event);
+
+/* Whether a mapping is of memory, and not of a file that could hold an ELF image. */
+bool mmap_is_anonymous(const struct mmap_event *mmap);

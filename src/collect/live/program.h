@@ -1,0 +1,32 @@
+/* The loaded BPF object, and its arrays as shared memory. */
+#pragma once
+
+#include "base/clock.h"
+#include "bpf/sampler.h"
+#include "collect/live/options.h"
+
+#include "sampler.skel.h"
+
+#define MAX_PUBLISHED_PROCESSES 4096
+#define MAX_PUBLISHED_MAPPINGS 65536
+#define MAX_SLOTS 16384
+
+/* Tables and processes are each evicted in rounds, no closer than this. */
+#define EVICTION_INTERVAL (500 * MILLISECOND)
+
+/* For libbpf_set_print(): what libbpf has to say is shown with --verbose. */
+int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+	__attribute__((format(printf, 2, 0)));
+
+/* Logs why it fails. Free the result with sampler_bpf__destroy. */
+int program_load(const struct sampler_options *options, struct sampler_bpf **ret);
+
+struct shared_array {
+	void *items;
+	size_t size; /* bytes */
+};
+
+int shared_array_map(struct shared_array *array, int fd, size_t size);
+int shared_array_of(struct shared_array *array, const struct bpf_map *map);
+/* Accepts a zeroed one. */
+void shared_array_unmap(struct shared_array *array);

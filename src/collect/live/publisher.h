@@ -1,0 +1,32 @@
+/*
+ * Which processes the kernel side knows. A process is published after its first sample, which
+ * gives its key, and retracted as soon as its list could mislead. Without a publication its
+ * samples are deferred, so neither a full map nor an eviction costs a stack.
+ */
+#pragma once
+
+#include "collect/live/tables.h"
+#include "host/process/process.h"
+
+struct publisher {
+	struct processes *processes;
+	struct tables *tables;
+	int map;
+	struct shared_array mappings;
+	struct extents runs;
+	ARRAY(struct published_mapping) draft;
+
+	struct list publications;
+	size_t count;
+	uint64_t next_round;
+	uint64_t evictions;
+};
+
+int publisher_init(struct publisher *publisher, const struct sampler_bpf *bpf,
+		   struct processes *processes, struct tables *tables);
+/* Accepts a zeroed one. */
+void publisher_release(struct publisher *publisher);
+
+/* Brings the kernel's view of a process up to date. That is cheap if it already is. */
+void publisher_publish(struct publisher *publisher, struct process *process);
+void publisher_retract(struct publisher *publisher, struct process *process);

@@ -1,0 +1,26 @@
+/* The BPF ring: turns its records into sample events, each with its copy of the stack. */
+#pragma once
+
+#include "base/buffer.h"
+#include "collect/event/event.h"
+#include "collect/live/program.h"
+
+struct ring {
+	struct ring_buffer *reader;
+	size_t size;
+	struct gathering *gatherings; /* one for each CPU */
+	size_t cpu_count;
+	uint64_t dropped; /* samples that we had no memory for */
+
+	/* During a drain. */
+	event_sink *sink;
+	void *context;
+	size_t bytes_left;
+};
+
+/* The ring must not move afterwards. */
+int ring_init(struct ring *ring, const struct sampler_bpf *bpf, size_t cpu_count);
+/* Accepts a zeroed one. */
+void ring_release(struct ring *ring);
+/* Takes everything that was there when it was called. */
+void ring_drain(struct ring *ring, event_sink *sink, void *context);

@@ -1,0 +1,37 @@
+/* The live source: the BPF program, its clocks and its rings, and what it is told of processes. */
+#pragma once
+
+#include "collect/live/publisher.h"
+#include "collect/live/ring.h"
+#include "collect/live/scope.h"
+#include "collect/live/ticker.h"
+
+struct sampler {
+	struct sampler_bpf *bpf;
+	struct live_scope scope;
+	struct tables tables;
+	struct publisher publisher;
+	struct ring ring;
+
+	struct ticker *tickers; /* one for each possible CPU */
+	size_t cpu_count;
+	uint64_t period;
+	bool enabled;
+	uint64_t checked_at;
+	int wake_fd; /* readable when something should be drained without waiting for a timer */
+};
+
+/* Makes itself the observer of `processes`. It starts disabled. Logs why it fails. */
+int sampler_new(const struct sampler_options *options, struct processes *processes,
+		struct sampler **ret);
+void sampler_free(struct sampler *sampler);
+
+/* Once it is disabled, one drain gives every sample that has been counted. */
+int sampler_enable(struct sampler *sampler, bool enabled);
+/* Whatever caused a sample that is given here, such as its exec, is given too. */
+void sampler_drain(struct sampler *sampler, event_sink *sink, void *context);
+bool sampler_has_sideband(const struct sampler *sampler);
+/* Follows CPUs on and off line, and returns unused memory. Call it about once a second. */
+void sampler_tick(struct sampler *sampler, uint64_t now, event_sink *sink, void *context);
+
+struct sampler_counters sampler_count(const struct sampler *sampler);

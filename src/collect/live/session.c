@@ -1,0 +1,294 @@
+/*
+ * The session has two paces. At rest it drains at each tick, or when the kernel wakes it. While
+ * anything is urgent (a deferred sample, a new mapping, a collection) it stops listening for
+ * wake-ups and drains every few milliseconds, so that a storm of forks costs few of them.
+ */
+#include "collect/live/session.h"
+
+#include "base/log.h"
+#include "base/timer.h"
+#include "collect/live/executable.h"
+#include "collect/live/sampler.h"
+
+/* An event reaches its ring this long, at most, after its time was read. */
+#define MARGIN (8 * MILLISECOND)
+#define SHORTEST_PAUSE (4 * MILLISECOND)
+#define TICK_INTERVAL SECOND /* or twice that, after a tick in which nothing happened */
+#define SLICES_IN_HISTORY 6
+#define MIN_USER_TABLE_BUDGET (32 * MIB)
+
+struct session {
+	struct pipeline *pipeline;
+	struct sampler *sampler;
+	struct capture *capture; /* or NULL */
+	uint64_t history;
+	uint64_t kept_since;
+
+	sd_event_source *wake;
+	struct timer timer;
+	uint64_t next_tick;
+	uint64_t urgent_time; /* of the latest urgent event */
+	bool had_events;      /* since the last tick */
+	bool tables_wanted;
+	bool was_woken;
+};
+
+static void on_event(void *context, struct event *event)
+{
+	struct session *session = context;
+
+	session->had_events = true;
+	if (event->type != EVENT_SAMPLE || event->sample.deferred ||
+	    event->sample.stop == STOP_NO_ROOM)
+		session->urgent_time = MAX(session->urgent_time, event->time);
+	processes_foresee(&session->pipeline->processes, event);
+	pipeline_push(session->pipeline, event);
+}
+
+/* A sample that the kernel could not walk by itself shows what it lacks. */
+static void on_stack(void *context, const struct stack *stack)
+{
+	struct session *session = context;
+	const struct sample_event *sample = &stack->event->sample;
+
+	if (stack->process &&
+	    (sample->deferred || sample->stop == STOP_NO_ROOM || sample->stop == STOP_NO_TABLE)) {
+		publisher_publish(&session->sampler->publisher, stack->process);
+		session->tables_wanted = true;
+	}
+}
+
+/* Windows must adjoin to the nanosecond, so only a real step of the wall clock is followed. */
+static void follow_wall_clock(struct pipeline *pipeline)
+{
+	uint64_t before = clock_now();
+	uint64_t offset = clock_read(CLOCK_REALTIME) - before;
+
+	if (!pipeline->wall_offset ||
+	    (clock_now() - before < MILLISECOND &&
+	     llabs((long long)(offset - pipeline->wall_offset)) > (long long)(10 * MILLISECOND)))
+		pipeline->wall_offset = offset;
+}
+
+static void tick(struct session *session, uint64_t now)
+{
+	struct pipeline *pipeline = session->pipeline;
+
+	session->next_tick = clock_next(session->had_events ? TICK_INTERVAL : 2 * TICK_INTERVAL);
+	session->had_events = false;
+	follow_wall_clock(pipeline);
+	pipeline_tick(pipeline, now);
+	sampler_tick(session->sampler, now, on_event, session);
+	if (session->history &&
+	    timeline_last_cut(&pipeline->timeline) + session->history / SLICES_IN_HISTORY < now)
+		(void)timeline_cut(&pipeline->timeline, now); /* or a snapshot is longer */
+	collections_forget(pipeline, MIN(now - MIN(now, session->history), session->kept_since));
+}
+
+/* Sooner than MARGIN is worth a second wake-up only if the next tick is near. */
+static uint64_t brisk_interval(const struct session *session)
+{
+	return CLAMP(session->sampler->period / 2, SHORTEST_PAUSE, MARGIN);
+}
+
+static void set_pace(struct session *session)
+{
+	bool brisk = session->was_woken || session->urgent_time >= session->pipeline->time ||
+		     pipeline_is_waiting(session->pipeline);
+
+	session->was_woken = false;
+	sd_event_source_set_enabled(session->wake, brisk ? SD_EVENT_OFF : SD_EVENT_ON);
+	/* A perf ring signals only once, and listening again may have used that up. */
+	if (brisk || sampler_has_sideband(session->sampler))
+		timer_set(&session->timer, clock_now() + brisk_interval(session));
+	else
+		timer_set(&session->timer, session->next_tick);
+}
+
+static void drain(void *context)
+{
+	struct session *session = context;
+	uint64_t now = clock_now();
+
+	sampler_drain(session->sampler, on_event, session);
+	pipeline_advance(session->pipeline, now - MARGIN);
+	if (session->tables_wanted) {
+		session->tables_wanted = false;
+		tables_admit(&session->sampler->tables, now);
+	}
+	if (now >= session->next_tick)
+		tick(session, now);
+	else if (session->had_events)
+		session->next_tick = MIN(session->next_tick, clock_next(TICK_INTERVAL));
+	set_pace(session);
+}
+
+static int on_wake(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
+		   void *context)
+{
+	struct session *session = context;
+
+	/* Even if it was for a process out of scope, more such records are likely to follow. */
+	session->was_woken = true;
+	drain(session);
+	return 0;
+}
+
+int session_start(sd_event *loop, const struct session_options *options, struct session **ret)
+{
+	CLEANUP(session_freep) struct session *session = calloc(1, sizeof(*session));
+	struct pipeline_options pipeline_options = {
+		.modules = { NULL, MAX(options->sampler.table_memory, MIN_USER_TABLE_BUDGET),
+			     options->naming },
+		.filter = options->filter,
+	};
+	int r = session_executable(&pipeline_options.modules.executable);
+
+	if (r < 0)
+		return r;
+	r = session ? pipeline_new(loop, &pipeline_options, &session->pipeline) : -ENOMEM;
+	if (r < 0)
+		return log_error(r, "cannot start a session: %m");
+
+	struct pipeline *pipeline = session->pipeline;
+
+	r = sampler_new(&options->sampler, &pipeline->processes, &session->sampler);
+	if (r == 0 && options->capture.name)
+		r = capture_new(&options->capture, pipeline, &session->capture);
+	if (r < 0)
+		return r;
+	r = timer_init(&session->timer, loop, drain, session);
+	if (r >= 0)
+		r = sd_event_add_io(loop, &session->wake, session->sampler->wake_fd, EPOLLIN,
+				    on_wake, session);
+	if (r < 0)
+		return log_error(r, "cannot join the event loop: %m");
+
+	session->history = options->history;
+	session->kept_since = NEVER;
+	session_set_labels(session, &options->labels);
+	pipeline->period = session->sampler->period;
+	pipeline->observer = on_stack;
+	pipeline->observer_context = session;
+	follow_wall_clock(pipeline);
+	timeline_begin(&pipeline->timeline, clock_now());
+	timer_set(&session->timer, 0);
+	r = session->capture
+		    ? capture_begin(session->capture, timeline_last_cut(&pipeline->timeline))
+		    : 0;
+	if (r == 0)
+		r = sampler_enable(session->sampler, !options->stopped);
+	if (r == 0)
+		*ret = TAKE(session);
+	return r;
+}
+
+void session_stop(struct session *session)
+{
+	(void)sampler_enable(session->sampler, false);
+}
+
+int session_resume(struct session *session)
+{
+	struct event *gap = event_new(EVENT_LOST, clock_now(), 0);
+
+	if (!gap)
+		return log_error(-ENOMEM, "cannot resume: %m");
+	on_event(session, gap);
+	return sampler_enable(session->sampler, true);
+}
+
+void session_free(struct session *session)
+{
+	if (!session)
+		return;
+	sd_event_source_disable_unref(session->wake);
+	timer_release(&session->timer);
+	capture_free(session->capture);
+	pipeline_close(session->pipeline);
+	sampler_free(session->sampler);
+	pipeline_free(session->pipeline);
+	free(session);
+}
+
+void session_set_labels(struct session *session, const struct label_options *labels)
+{
+	labeller_configure(&session->pipeline->processes.labeller, labels);
+}
+
+int session_collect(struct session *session, const struct collection_request *request)
+{
+	timer_set(&session->timer, 0);
+	return collection_start(session->pipeline, request, clock_now());
+}
+
+uint64_t session_mark(struct session *session)
+{
+	uint64_t now = clock_now();
+
+	(void)timeline_cut(&session->pipeline->timeline, now); /* or it only begins earlier */
+	return now;
+}
+
+void session_keep_since(struct session *session, uint64_t time)
+{
+	session->kept_since = time;
+}
+
+int session_flush_capture(struct session *session)
+{
+	return session->capture ? capture_flush(session->capture) : 0;
+}
+
+int session_finish_capture(struct session *session)
+{
+	if (!session->capture)
+		return 0;
+	return capture_finish(session->capture, timeline_last_cut(&session->pipeline->timeline),
+			      sampler_count(session->sampler).lost);
+}
+
+bool session_has_pids(const struct session *session)
+{
+	return live_scope_has_pids(&session->sampler->scope);
+}
+
+void session_get_stats(const struct session *session, struct session_stats *ret)
+{
+	const struct pipeline *pipeline = session->pipeline;
+	const struct tables *tables = &session->sampler->tables;
+	struct sampler_counters counters = sampler_count(session->sampler);
+
+	*ret = (struct session_stats){
+		.samples = pipeline->stats,
+		.lost_records = pipeline->lost_records,
+		.table_bytes = tables->bytes,
+		.table_bytes_peak = tables->bytes_peak,
+		.table_memory_peak = tables->arenas.bytes_peak,
+		.tables_compiled = pipeline->modules->tables_compiled,
+		.evictions = tables->evictions,
+		.eviction_rounds = tables->rounds,
+		.user_table_bytes_peak = pipeline->modules->user_table_bytes_peak,
+		.user_table_budget = pipeline->modules->config.user_table_budget,
+		.modules = pipeline->modules->by_identity.count,
+		.files_held = pipeline->modules->held_count,
+		.processes = pipeline->processes.by_pid.count,
+		.processes_published = session->sampler->publisher.count,
+		.process_evictions = session->sampler->publisher.evictions,
+	};
+	ret->samples.samples = counters.samples;
+	ret->samples.lost = counters.lost;
+	list_for_each(struct residence, residence, &tables->residences, link)
+		ret->tables_loaded += residence->module->table.resident;
+}
+
+void session_visit_tables(const struct session *session,
+			  void (*visit)(void *context, const char *path, bool loaded,
+					bool was_evicted),
+			  void *context)
+{
+	list_for_each(struct residence, residence, &session->sampler->tables.residences, link)
+		if (residence->module->table.resident || residence->was_evicted)
+			visit(context, residence->module->path, residence->module->table.resident,
+			      residence->was_evicted);
+}

@@ -1,0 +1,175 @@
+#include "collect/stack/finisher.h"
+
+#include "base/clock.h"
+#include "collect/stack/pending.h"
+#include "host/process/survey.h"
+
+#define MAX_WAITING_BYTES (64 * MIB)
+
+void finisher_init(struct finisher *finisher, struct processes *processes, stack_sink *sink,
+		   void *context)
+{
+	finisher->processes = processes;
+	finisher->sink = sink;
+	finisher->context = context;
+	finisher->waiting_bytes = finisher->step_bytes = 0;
+	list_init(&finisher->waiting);
+}
+
+static void show(struct pending *pending, stack_sink *sink, void *context)
+{
+	struct finisher *finisher = pending->finisher;
+
+	cut_stale_frames(pending);
+
+	struct stack stack = resolve_stack(pending, finisher->processes->modules, finisher->frames);
+
+	stack.labels = processes_label(finisher->processes, pending->event, pending->space);
+	sink(context, &stack);
+}
+
+static void finish(struct pending *pending)
+{
+	struct finisher *finisher = pending->finisher;
+
+	list_remove(&pending->waiter.link);
+	if (list_linked(&pending->link))
+		finisher->waiting_bytes -= pending->footprint;
+	list_remove(&pending->link);
+	show(pending, finisher->sink, finisher->context);
+	deferred_end(pending);
+	space_unref(pending->space);
+	process_unref(pending->process);
+	event_free(pending->event);
+}
+
+/* A sample waits for one survey at most, and then has the mappings that it found. */
+static bool wait_for_survey(struct pending *pending)
+{
+	if (pending->surveyed || !survey_start(pending->process, pending->event->tid))
+		return false;
+	pending->surveyed = true;
+	pending->blocked_on = &pending->process->waiters;
+	list_append(pending->blocked_on, &pending->waiter.link);
+	return true;
+}
+
+/* The walk may have stopped in a file that the opener has yet to look at. */
+static bool wait_for_last_file(struct pending *pending)
+{
+	const struct mapping *mapping = pending_mapping(pending, pending_last_frame(pending));
+
+	if (!mapping || !mapping->file || !mapping->file->looking)
+		return false;
+	pending->blocked_on = &mapping->file->waiters;
+	list_append(pending->blocked_on, &pending->waiter.link);
+	return true;
+}
+
+/* Does all that can be done now. Returns true if the sample must wait. */
+static bool advance(struct pending *pending)
+{
+	if (!pending->process)
+		return false;
+	if (!pending->process->certain && wait_for_survey(pending))
+		return true;
+	cut_stale_frames(pending);
+	if (pending->stop == WALK_ON && deferred_walk(pending))
+		return true;
+
+	/* mremap moves code without a record. */
+	if (pending->stop == STOP_UNKNOWN_CODE && pending->event->sample.deferred &&
+	    !pending->walker.walk.doubt && !pending_mapping(pending, pending_last_frame(pending)) &&
+	    wait_for_survey(pending)) {
+		pending->stop = WALK_ON;
+		return true;
+	}
+	return pending->stop != STOP_ROOT && wait_for_last_file(pending);
+}
+
+static void on_wake(struct waiter *waiter)
+{
+	struct pending *pending = CONTAINER_OF(waiter, struct pending, waiter);
+
+	if (TAKE(pending->blocked_on) == &pending->process->waiters) {
+		space_unref(pending->space);
+		pending->space = space_ref(pending->process->space);
+	}
+	if (!advance(pending)) {
+		finish(pending);
+		free(pending);
+	}
+}
+
+static void prepare(struct pending *pending, struct finisher *finisher, struct event *event)
+{
+	const struct sample_event *sample = &event->sample;
+
+	*pending = (struct pending){
+		.waiter = { .wake = on_wake },
+		.finisher = finisher,
+		.event = event,
+		.footprint = sizeof(*pending) + event_footprint(event),
+		.walker = { .walk = sample->walk, .frames = sample->user_frames },
+		.stop = sample->stop,
+	};
+	if (!sample->walk.depth)
+		return;
+	pending->process = process_ref(processes_sampled(finisher->processes, event));
+	if (pending->process)
+		pending->space = space_ref(pending->process->space);
+	if (sample->deferred && deferred_begin(pending) < 0)
+		pending->stop = STOP_NO_ROOM;
+}
+
+void finisher_add(struct finisher *finisher, struct event *event)
+{
+	struct pending last_resort;
+	struct pending *allocated = malloc(sizeof(*allocated));
+	struct pending *pending = allocated ? allocated : &last_resort;
+
+	prepare(pending, finisher, event);
+	if (advance(pending)) {
+		if (allocated &&
+		    finisher->waiting_bytes + pending->footprint <= MAX_WAITING_BYTES) {
+			finisher->waiting_bytes += allocated->footprint;
+			list_append(&finisher->waiting, &allocated->link);
+			return;
+		}
+		if (pending->stop == WALK_ON)
+			pending->stop = STOP_NO_ROOM;
+	}
+	finish(pending);
+	free(allocated);
+}
+
+uint64_t finisher_earliest(const struct finisher *finisher)
+{
+	const struct pending *first = list_first(&finisher->waiting, struct pending, link);
+
+	return first ? first->event->time : NEVER;
+}
+
+bool finisher_is_waiting(const struct finisher *finisher, uint64_t time)
+{
+	return finisher_earliest(finisher) < time;
+}
+
+void finisher_give_up(struct finisher *finisher, uint64_t time)
+{
+	list_for_each(struct pending, pending, &finisher->waiting, link) {
+		if (pending->event->time >= time)
+			break;
+		finish(pending);
+		free(pending);
+	}
+}
+
+void finisher_preview(struct finisher *finisher, uint64_t time, stack_sink *sink, void *context)
+{
+	list_for_each(struct pending, pending, &finisher->waiting, link) {
+		if (pending->event->time >= time)
+			break;
+		show(pending, sink, context);
+	}
+}

@@ -1,0 +1,58 @@
+/* One sample on its way to being a stack. Private to this folder. */
+#pragma once
+
+#include "collect/stack/stack.h"
+#include "collect/stack/walk.h"
+
+struct pending {
+	struct list link;
+	struct waiter waiter;
+	struct finisher *finisher;
+	struct event *event;
+	struct process *process;
+	struct space *space; /* the mappings of the sample's own moment */
+	size_t footprint;
+
+	struct walker walker;
+	enum stop stop; /* WALK_ON while the walk can go on */
+	struct list *blocked_on;
+	struct foreign_step *step; /* that a worker is taking */
+	bool surveyed;
+	bool left_copy;
+};
+
+/* The mapping that held an address when the sample was taken, or NULL. */
+static inline const struct mapping *pending_mapping(const struct pending *pending, uint64_t address)
+{
+	const struct mapping *mapping = space_find(pending->space, address);
+
+	return mapping && mapping_holds_at(mapping, pending->event->time) ? mapping : NULL;
+}
+
+static inline uint64_t pending_last_frame(const struct pending *pending)
+{
+	return pending->walker.frames[pending->walker.walk.depth - 1];
+}
+
+static inline struct locator pending_locator(const struct pending *pending,
+					     const struct mapping *mapping)
+{
+	return (struct locator){ pending->event->pid, pending->event->tid, mapping->start,
+				 mapping->end };
+}
+
+/* In deferred.c. */
+
+/* Prepares to go on with the walk of a deferred sample. */
+int deferred_begin(struct pending *pending);
+/* Walks on. Returns true if it must wait; `waiter` is then woken when it should be called again. */
+bool deferred_walk(struct pending *pending);
+void deferred_end(struct pending *pending);
+
+/* In resolve.c. */
+
+/* Cuts the walk where the kernel used a mapping that had since been replaced. */
+void cut_stale_frames(struct pending *pending);
+/* Describes the sample as it stands. `frames` has room for MAX_STACK_DEPTH. */
+struct stack resolve_stack(const struct pending *pending, struct modules *modules,
+			   struct frame *frames);

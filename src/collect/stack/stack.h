@@ -1,0 +1,27 @@
+/* A sample whose addresses have become frames. */
+#pragma once
+
+#include "host/process/process.h"
+
+#define MAX_STACK_DEPTH (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
+
+/* Its kind is its module's. `place` is an offset in the file, or else an address. */
+struct frame {
+	struct module *module;
+	uint64_t place;
+};
+
+/* Everything in it is borrowed, for the length of one call. */
+struct stack {
+	const struct event *event;
+	struct process *process; /* NULL if it is unknown, or if the stack is the kernel's alone */
+	const struct frame *frames; /* leaf first */
+	size_t depth;
+	enum stop stop;
+	bool guessed;
+	struct labels labels;
+	const uint64_t *addresses; /* of the frames that are not the kernel's, at run time */
+	struct space *space;	   /* the mappings that they lie in */
+};
+
+typedef void stack_sink(void *context, const struct stack *stack);

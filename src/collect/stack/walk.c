@@ -1,0 +1,66 @@
+#include "collect/stack/walk.h"
+
+static struct walker *walker_of(struct walk *walk)
+{
+	return CONTAINER_OF(walk, struct walker, walk);
+}
+
+/* The kernel's __u64 and uint64_t are distinct types, hence the copies. */
+static bool walk_load(struct walk *walk, __u64 address, __u64 *ret)
+{
+	uint64_t value = 0;
+	bool loaded = walker_of(walk)->source->load(walker_of(walk), address, &value);
+
+	*ret = value;
+	return loaded;
+}
+
+static enum stop walk_code(struct walk *walk, __u64 address, __u64 *ret)
+{
+	uint64_t code = 0;
+	enum stop stop = walker_of(walk)->source->code(walker_of(walk), address, &code);
+
+	*ret = code;
+	return stop;
+}
+
+static enum stop walk_find(struct walk *walk, __u64 address, const struct rule **ret)
+{
+	struct walker *walker = walker_of(walk);
+
+	*ret = &walker->rule;
+	return walker->source->find(walker, address, &walker->rule);
+}
+
+static void walk_emit(struct walk *walk, __u64 address)
+{
+	walker_of(walk)->frames[walk->depth] = address;
+}
+
+#include "bpf/walk.h"
+
+void walker_begin(struct walker *walker)
+{
+	walk_begin(&walker->walk);
+}
+
+enum stop walker_enter(struct walker *walker, const struct registers *caller)
+{
+	if (walker->walk.depth >= MAX_USER_FRAMES)
+		return STOP_TOO_DEEP;
+	if (caller->value[R_SP] < walker->walk.registers.value[R_SP])
+		return STOP_BAD_FRAME;
+	walker->walk.registers = *caller;
+	walk_push(&walker->walk, true);
+	return WALK_ON;
+}
+
+enum stop walker_run(struct walker *walker)
+{
+	enum stop stop;
+
+	do
+		stop = walk_step(&walker->walk);
+	while (stop == WALK_ON);
+	return stop;
+}

@@ -1,0 +1,31 @@
+/*
+ * Taking a profile out of a pipeline. A collection waits for the events of its time to go through,
+ * then for their stacks to be finished, then for names. When its patience runs out, what is left
+ * appears as incomplete, or as module+offset.
+ */
+#pragma once
+
+#include "collect/tally/pipeline.h"
+
+struct collection_request {
+	/*
+	 * A window holds every sample since the last window, and no sample is in two. Otherwise
+	 * this is a snapshot, which holds the slices that overlap the last `span`, and changes
+	 * nothing.
+	 */
+	bool is_window;
+	uint64_t span;
+	uint64_t patience;
+	/* The profile is borrowed; NULL if memory ran out. The pipeline must outlive the call. */
+	void (*done)(void *context, const struct profile *profile);
+	void *context;
+};
+
+/* Collects up to `time`, which no event sent on has passed. pipeline_advance calls `done`. */
+int collection_start(struct pipeline *pipeline, const struct collection_request *request,
+		     uint64_t time);
+
+void collections_poll(struct pipeline *pipeline);
+/* Lets the timeline forget what ended before `time`, as far as no collection needs it. */
+void collections_forget(struct pipeline *pipeline, uint64_t time);
+void collections_cancel(struct pipeline *pipeline);

@@ -1,0 +1,42 @@
+/*
+ * The aggregator: counts equal stacks. Its frames are still (module, place), so adding a sample
+ * touches no string; names join when it is poured into a profile. A zeroed tally is empty.
+ */
+#pragma once
+
+#include "binary/symbol/answer.h"
+#include "collect/stack/stack.h"
+#include "collect/stack/stats.h"
+#include "profile/profile.h"
+
+struct tally_count {
+	uint64_t samples;
+	uint64_t periods; /* their sum, if samples have their own */
+};
+
+struct tally {
+	struct intern frames;		  /* struct frame, each with a reference to its module */
+	struct intern owners;		  /* each one's labels */
+	struct intern stacks;		  /* uint32_t: owner, stop, and frames, leaf first */
+	ARRAY(struct tally_count) counts; /* of each stack */
+	size_t newest;			  /* the stack that was counted last */
+	struct tally_count overflow;	  /* samples that there was no room to tell apart */
+	struct buffer draft;		  /* of an owner */
+};
+
+/* Never loses a sample. Once the tally is full, new stacks are only counted. */
+void tally_add(struct tally *tally, const struct stack *stack);
+/* Adds all of another. */
+void tally_absorb(struct tally *tally, const struct tally *other);
+void tally_release(struct tally *tally);
+/* The memory that it holds, in bytes. */
+size_t tally_footprint(const struct tally *tally);
+
+/* Wants the names that its frames lack. The last such frame, if there is one, is returned. */
+void tally_want_names(const struct tally *tally, struct frame *ret_missing);
+void tally_count_stops(const struct tally *tally, struct sample_stats *stats);
+/* Adds one named place of a module to any profile, as profile_add_location does. */
+int tally_add_location(struct profile *profile, const struct module *module, uint64_t place,
+		       const struct symbol_answer *answer);
+/* Adds every stack, with the names that are here, to a sampled profile of this period. */
+int tally_pour(const struct tally *tally, uint64_t period, struct profile *profile);

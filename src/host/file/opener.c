@@ -1,0 +1,204 @@
+/*
+ * Opens the file behind a mapping, and proves that it is that file. A path is the last resort: the
+ * file may have been deleted or replaced, and the path is the process's to choose.
+ */
+#include "host/file/opener.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "host/file/proc_maps.h"
+#include "host/file/roots.h"
+
+struct file_identity file_identity_of(int fd)
+{
+	struct stat status = { 0 };
+
+	fstat(fd, &status);
+	return (struct file_identity){ status.st_dev, status.st_ino, status.st_size,
+				       timespec_nanoseconds(status.st_mtim),
+				       timespec_nanoseconds(status.st_ctim) };
+}
+
+/* Whether the file still holds what was mapped. Renaming or deleting it changes only `changed`. */
+static bool is_unchanged(const struct open_request *request, struct file_identity now)
+{
+	const struct file_identity *then = &request->expected;
+
+	if (then->inode)
+		return now.inode == then->inode && now.size == then->size &&
+		       now.modified == then->modified;
+	/* A time in the future is from another host's clock, and says nothing. */
+	return !request->mapped_at || now.modified <= request->mapped_at ||
+	       now.modified > clock_read(CLOCK_REALTIME);
+}
+
+/*
+ * Takes an O_PATH descriptor or an error. Devices are not compared, since on btrfs and overlayfs
+ * stat(2) gives another than the kernel's own.
+ */
+static int open_if_same_inode(const struct open_request *request, int found)
+{
+	CLEANUP(closep) int path_fd = found;
+
+	if (path_fd < 0)
+		return path_fd;
+	return file_identity_of(path_fd).inode == request->file.inode ? proc_reopen(path_fd)
+								      : -ESTALE;
+}
+
+/* The mapping may have been split or moved, or its thread may have exited. Any other will do. */
+static int open_by_search(const struct open_request *request)
+{
+	CLEANUP(proc_maps_close) struct proc_maps maps = { 0 };
+	struct mmap_event entry;
+	bool executable;
+	int r = proc_maps_open(&maps, request->locator.pid, request->locator.tid);
+
+	while (r == 0 && proc_maps_next(&maps, &entry, &executable)) {
+		if (entry.file.inode != request->file.inode ||
+		    (entry.file.device != request->file.device &&
+		     entry.start != request->locator.start))
+			continue;
+
+		CLEANUP(closep) int path_fd = proc_open_mapping(maps.tid, entry.start, entry.end);
+
+		return path_fd < 0 ? path_fd : proc_reopen(path_fd);
+	}
+	return -ESTALE;
+}
+
+int opener_open_by_path(const struct open_request *request, int root, const char *path)
+{
+	CLEANUP(closep) int fd = open_if_same_inode(request, open_in_root(root, path));
+	long generation = 0;
+
+	/* Inode numbers are reused at once, but with a new generation. */
+	if (fd >= 0 && request->file.generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
+	    (uint32_t)generation != (uint32_t)request->file.generation)
+		return -ESTALE;
+	return take_fd(&fd);
+}
+
+/* Another image may have another build at that path, with the same inode number. */
+static int open_in_other_root(const struct open_request *request, int root, const char *path)
+{
+	CLEANUP(closep) int fd = opener_open_by_path(request, root, path);
+	long generation;
+
+	if (fd >= 0 && file_identity_of(fd).device != request->file.device &&
+	    (!request->file.generation || ioctl(fd, FS_IOC_GETVERSION, &generation) < 0))
+		return -ESTALE;
+	return take_fd(&fd);
+}
+
+static int open_mapped(const struct open_request *request, const char *path)
+{
+	const struct locator *at = &request->locator;
+	int root = roots_keep(at->tid);
+	int fd = open_if_same_inode(request, proc_open_mapping(at->tid, at->start, at->end));
+
+	if (fd < 0 && fd != -ENOEXEC)
+		fd = open_by_search(request);
+	if (fd >= 0 || fd == -ENOEXEC)
+		return fd;
+
+	if (root >= 0)
+		fd = opener_open_by_path(request, root, path);
+	roots_keep(getpid());
+	for (size_t i = 0; fd < 0 && i < MAX_ROOTS; i++)
+		if (roots_at(i) >= 0)
+			fd = open_in_other_root(request, roots_at(i), path);
+	return fd < 0 ? -ENOENT : fd;
+}
+
+/* Every 64-bit process of this kernel has the same image as ours. */
+int opener_open_vdso(void)
+{
+	const Elf64_Ehdr *image = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!image)
+		return -ENOENT;
+
+	CLEANUP(closep) int fd = memfd_create("vdso", MFD_CLOEXEC);
+
+	if (fd < 0 ||
+	    write(fd, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize) < 0)
+		return last_error();
+	return take_fd(&fd);
+}
+
+/* Whether it shows addresses is decided by who opens it, not by who reads it. */
+static int open_kallsyms(void)
+{
+	int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? last_error() : fd;
+}
+
+/* Some JITs keep their code in a file, which they go on writing. */
+static bool is_other_than_elf(int fd)
+{
+	char magic[SELFMAG];
+
+	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
+}
+
+static int open_source(const struct open_request *request, struct reader *body)
+{
+	const char *path = reader_string(body);
+
+	switch (request->source) {
+	case OPEN_VDSO:
+		return opener_open_vdso();
+	case OPEN_KALLSYMS:
+		return open_kallsyms();
+	default:
+		return request->is_recorded ? opener_open_recorded(request, path, body)
+					    : open_mapped(request, path);
+	}
+}
+
+int opener_open(struct reader *body, UNUSED int file, struct message *reply)
+{
+	struct open_request request;
+
+	reader_copy(body, &request, sizeof(request));
+
+	CLEANUP(closep) int fd = open_source(&request, body);
+
+	if (fd < 0)
+		return fd;
+
+	struct file_identity identity = file_identity_of(fd);
+
+	if (request.source == OPEN_MAPPED && is_other_than_elf(fd))
+		return -ENOEXEC;
+	if (!is_unchanged(&request, identity))
+		return -ESTALE;
+	buffer_append(&reply->body, &identity, sizeof(identity));
+	reply->fd = request.source == OPEN_MAPPED
+			    ? envelope_seal_content(fd, identity.size, identity.modified)
+			    : envelope_seal(fd);
+	return MIN(reply->fd, 0);
+}
+
+const struct role opener_role = {
+	.name = "opener",
+	.privileged = true,
+	.pipeline = 32,
+	.max_reply = 16 * MIB,
+	.deadline = 10 * SECOND,
+	.linger = 5 * SECOND,
+	.handlers = { [REQUEST_OPEN] = opener_open,
+		      [REQUEST_MAPS] = opener_maps,
+		      [REQUEST_DEBUG_FILE] = opener_debug_file,
+		      [REQUEST_RUNTIME] = opener_runtime,
+		      [REQUEST_PERF_MAP] = opener_perf_map },
+};

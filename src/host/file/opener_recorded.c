@@ -1,0 +1,113 @@
+/*
+ * Finds the file that a recording names. Its process is long gone, and may have run on another
+ * host, so there is only a path and, with luck, a build ID. The opener is trusted with more than
+ * the workers are, so it reads that ID with a few lines of its own rather than with libelf.
+ */
+#include <elf.h>
+#include <fcntl.h>
+#include <limits.h>
+
+#include "base/text.h"
+#include "binary/elf/notes.h"
+#include "host/file/opener.h"
+#include "host/file/proc_maps.h"
+#include "host/file/roots.h"
+
+/* None for a separate debug file, which has the ID but not the code. */
+static struct recorded_id build_id_of(int fd)
+{
+	static uint8_t notes[MAX_NOTE_BYTES];
+	struct reader id = { 0 };
+	bool has_code = false;
+	Elf64_Ehdr header;
+	Elf64_Phdr segment;
+
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
+	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
+		return (struct recorded_id){ 0 };
+	for (size_t i = 0; i < header.e_phnum; i++) {
+		off_t offset = (off_t)(header.e_phoff + i * sizeof(segment));
+
+		if (pread(fd, &segment, sizeof(segment), offset) != sizeof(segment))
+			break;
+		has_code |= segment.p_type == PT_LOAD && segment.p_flags & PF_X &&
+			    segment.p_filesz > segment.p_memsz / 2;
+		if (segment.p_type != PT_NOTE || id.size)
+			continue;
+
+		ssize_t got = pread(fd, notes, MIN(segment.p_filesz, sizeof(notes)),
+				    (off_t)segment.p_offset);
+
+		id = notes_find_build_id(reader_of(notes, MAX(got, 0)), segment.p_align);
+	}
+	return recorded_id_of(id.data, has_code ? id.size : 0);
+}
+
+/* These two take a descriptor or an error. */
+
+static int keep_if_same_build(const struct open_request *request, int found)
+{
+	CLEANUP(closep) int fd = found;
+
+	if (fd < 0)
+		return fd;
+
+	struct recorded_id id = build_id_of(fd);
+
+	return recorded_ids_match(&id, &request->build_id) ? take_fd(&fd) : -ESTALE;
+}
+
+static int reopen(int found)
+{
+	CLEANUP(closep) int path_fd = found;
+	int fd = path_fd < 0 ? path_fd : proc_reopen(path_fd);
+
+	return fd == -ENOEXEC ? -ENOENT : fd;
+}
+
+static int open_at_path(const struct open_request *request, const char *root_path, const char *path)
+{
+	CLEANUP(closep) int root = open(*root_path ? root_path : "/", O_PATH | O_CLOEXEC);
+
+	if (root < 0)
+		return last_error();
+	if (request->build_id.size)
+		return keep_if_same_build(request, reopen(open_in_root(root, path)));
+	/* Whoever gives a root vouches for it. Otherwise this must be the very file. */
+	if (*root_path || !request->file.device)
+		return reopen(open_in_root(root, path));
+	return opener_open_by_path(request, root, path);
+}
+
+static int open_in_folder(const struct open_request *request, const char *folder)
+{
+	static const char *const endings[] = { "/elf", "/vdso", "", ".debug" };
+	char path[PATH_MAX];
+	int fd = -ENOENT;
+
+	for (size_t i = 0; fd < 0 && i < ARRAY_SIZE(endings); i++) {
+		snprintf(path, sizeof(path), "%s/%s%s", folder,
+			 recorded_id_path(&request->build_id).text, endings[i]);
+		fd = keep_if_same_build(request, reopen(open(path, O_PATH | O_CLOEXEC)));
+	}
+	return fd;
+}
+
+int opener_open_recorded(const struct open_request *request, const char *path,
+			 struct reader *places)
+{
+	const char *root = reader_string(places);
+
+	if (text_after(path, "/memfd:") && !request->build_id.size)
+		return -ENOEXEC;
+
+	int fd = text_equal(path, "[vdso]") ? keep_if_same_build(request, opener_open_vdso())
+					    : open_at_path(request, root, path);
+
+	while (fd < 0 && request->build_id.size && reader_left(places)) {
+		int copy = open_in_folder(request, reader_string(places));
+
+		fd = copy < 0 ? fd : copy;
+	}
+	return fd;
+}

@@ -1,0 +1,39 @@
+/* The kinds of helper process, and the loop that each one runs. */
+#pragma once
+
+#include "base/reader.h"
+#include "host/helper/channel.h"
+#include "host/helper/protocol.h"
+
+/* A helper is the pilotlight executable, run as `pilotlight HELPER_ARGUMENT ROLE`. */
+#define HELPER_ARGUMENT "--helper"
+#define HELPER_SOCKET STDIN_FILENO
+#define MAX_REQUEST (4 * MIB)
+/* Even after an upgrade has replaced the file, this is the build that we are running. */
+#define OWN_EXECUTABLE "/proc/self/exe"
+
+/* `file` is borrowed, and -1 if none came. Returns 0 or a negative errno. */
+typedef int request_handler(struct reader *request, int file, struct message *reply);
+
+struct role {
+	const char *name;
+	bool privileged;
+	bool uses_network; /* so a long silence is no stall */
+	size_t pipeline;   /* requests that may be sent before their replies */
+	size_t max_reply;  /* bytes */
+	uint64_t deadline; /* for one request, however steadily it is worked on */
+	uint64_t linger;   /* an idle helper is ended after this, which returns its memory */
+	request_handler *handlers[REQUEST_TYPES];
+};
+
+/* Makes every file-system call on a profiled process, and parses no file. */
+extern const struct role opener_role;
+/* These two parse files. They are apart so that names never hold up a deferred stack. */
+extern const struct role table_role;
+extern const struct role name_role;
+/* Downloads debug files. */
+extern const struct role fetcher_role;
+
+/* The main() of a helper, by its role or by the name of one of those above. */
+int helper_run(const struct role *role);
+int helper_main(const char *role_name);

@@ -1,0 +1,143 @@
+/* The worker that unwinding waits for. */
+#include "base/clock.h"
+#include "binary/symbol/debug_link.h"
+#include "binary/symbol/functions.h"
+#include "binary/unwind/compile.h"
+#include "binary/unwind/foreign.h"
+#include "bpf/table.h"
+#include "host/helper/role.h"
+
+#define KEPT_FILES 4
+
+/* Padding alone leaves a few percent without a rule. */
+static bool is_poorly_covered(const struct layout *layout, const uint64_t *covered)
+{
+	uint64_t code = 0, with_rule = 0;
+
+	for (size_t i = 0; i < layout->segment_count; i++)
+		code += layout->segments[i].size;
+	for (size_t i = 0; i < UNWIND_SOURCES; i++)
+		with_rule += covered[i];
+	return with_rule < code - code / 4 && !covered[UNWIND_DEBUG_FRAME];
+}
+
+/* The link that follows the table is of no kind, unless a debug file might make a better one. */
+static int compile_table(struct reader *body, int file, struct message *reply)
+{
+	CLEANUP(binary_freep) struct binary *binary = NULL;
+	bool is_final = reader_u8(body);
+	uint64_t covered[UNWIND_SOURCES];
+	struct debug_link link = { DEBUG_LINK_NONE };
+	int r = binary_open(file, &binary);
+
+	if (r < 0)
+		return r;
+	binary->debug_frame = reader_slice(body, reader_left(body));
+	r = unwind_compile_counting(binary, &reply->body, covered);
+	if (r < 0)
+		return r;
+	if (!is_final && is_poorly_covered(&binary->layout, covered))
+		debug_link_to_separate(binary, &link);
+	buffer_append(&reply->body, &binary->layout, sizeof(binary->layout));
+	buffer_append(&reply->body, &link, sizeof(link));
+	return 0;
+}
+
+static int read_debug_frame(struct reader *body, int file, struct message *reply)
+{
+	CLEANUP(binary_freep) struct binary *binary = NULL;
+	struct debug_link link;
+
+	reader_copy(body, &link, sizeof(link));
+	link.build_id[sizeof(link.build_id) - 1] = link.name[sizeof(link.name) - 1] = '\0';
+	if (binary_open(file, &binary) < 0 || !debug_link_matches(&link, binary))
+		return -ESTALE;
+
+	int r = binary_read_section(binary, ".debug_frame", &reply->body);
+
+	return r == 0 && reply->body.size >= MAX_REQUEST ? -EFBIG : r;
+}
+
+/* Code that needs one foreign step needs it for every sample, and reading its CFI is dear. */
+static int stepping_file(uint64_t module, int file, const struct foreign_file **ret)
+{
+	static struct {
+		uint64_t module;
+		struct foreign_file file;
+	} kept[KEPT_FILES];
+	static size_t oldest;
+	CLEANUP(binary_freep) struct binary *binary = NULL;
+	size_t i = 0;
+
+	while (i < KEPT_FILES && kept[i].module != module)
+		i++;
+	if (i == KEPT_FILES) {
+		int r = file < 0 ? -EBADF : binary_open(file, &binary);
+
+		if (r < 0)
+			return r;
+		i = oldest++ % KEPT_FILES;
+		foreign_file_release(&kept[i].file);
+		r = foreign_file_load(&kept[i].file, binary);
+		kept[i].module = r < 0 ? 0 : module;
+		if (r < 0)
+			return r;
+	}
+	*ret = &kept[i].file;
+	return 0;
+}
+
+static int take_step(struct reader *body, int file, struct message *reply)
+{
+	const struct foreign_file *foreign = NULL;
+	struct step_request request;
+
+	reader_copy(body, &request, sizeof(request));
+	request.stack.bytes = reader_take(body, request.stack.size);
+	if (body->failed || !stack_copy_is_valid(&request.stack))
+		return -EBADMSG;
+
+	int r = stepping_file(request.module, file, &foreign);
+
+	if (r == 0)
+		r = unwind_foreign_step(foreign, request.offset, request.after_call, &request.stack,
+					&request.registers);
+	if (r > 0)
+		buffer_append(&reply->body, &request.registers, sizeof(request.registers));
+	return MIN(r, 0);
+}
+
+static int read_code(struct reader *body, int file, struct message *reply)
+{
+	uint64_t code = 0;
+
+	if (pread(file, &code, sizeof(code), (off_t)reader_u64(body)) <= 0)
+		return -ERANGE;
+	buffer_append(&reply->body, &code, sizeof(code));
+	return 0;
+}
+
+static int list_functions(struct reader *body, int file, struct message *reply)
+{
+	CLEANUP(binary_freep) struct binary *binary = NULL;
+	int r = binary_open(file, &binary);
+
+	if (r < 0)
+		return r;
+	buffer_append(&reply->body, &binary->layout, sizeof(binary->layout));
+	functions_list(binary, reader_string(body), &reply->body);
+	return 0;
+}
+
+const struct role table_role = {
+	.name = "tables",
+	.pipeline = 4,
+	.max_reply = TABLE_MAX_BYTES + sizeof(struct layout) + sizeof(struct debug_link),
+	.deadline = 25 * SECOND,
+	.linger = MINUTE,
+	.handlers = { [REQUEST_TABLE] = compile_table,
+		      [REQUEST_DEBUG_FRAME] = read_debug_frame,
+		      [REQUEST_STEP] = take_step,
+		      [REQUEST_CODE] = read_code,
+		      [REQUEST_FUNCTIONS] = list_functions },
+};

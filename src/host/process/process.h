@@ -1,0 +1,84 @@
+/*
+ * The processes in scope, followed through events in order of time. A `struct process` is one run
+ * of one program: exec, or the reuse of its pid, retires it and starts another. It stays for a
+ * moment after its last thread has exited, since samples can follow that.
+ */
+#pragma once
+
+#include "base/hashmap.h"
+#include "host/process/labels.h"
+#include "host/process/space.h"
+
+struct process {
+	struct processes *table;
+	uint32_t pid;
+	unsigned references;
+	struct list link;
+	bool retired;
+	uint64_t born;	  /* or when it was first heard of */
+	uint64_t died;	  /* or NEVER */
+	unsigned threads; /* 0 if it is older than our knowledge of it */
+
+	struct process_key key; /* zeroed until its first sample binds it */
+	uint64_t sampled_at;
+	void *publication; /* the sampler's */
+
+	struct module *jit; /* see runtime.h */
+	struct space *space;
+	bool certain; /* no mapping can be missing, except one that mremap made */
+	uint64_t doubted_at;
+
+	/* See survey.h. */
+	bool surveying;
+	struct list waiters;
+	uint64_t next_survey;
+	uint64_t survey_pause;
+};
+
+/* What a live source knows of processes. A recording sets none of it. */
+struct process_observer {
+	/* Whether a process is in scope. Without this, all are. */
+	bool (*admits)(void *context, uint32_t pid);
+	/* Whether nothing more of it may be read, even if it was in scope. Without this, none. */
+	bool (*bars)(void *context, uint32_t pid);
+	/* What was known of its mappings could now mislead. */
+	void (*changed)(void *context, struct process *process);
+	void *context;
+};
+
+struct processes {
+	struct modules *modules;
+	struct process_observer observer;
+	struct labeller labeller;
+	bool live; /* the pids are this host's, so /proc can be asked */
+	struct hashmap by_pid;
+	struct list all;
+	struct list surveys; /* that have come back, and wait for their time */
+	uint64_t generation; /* the next to be published */
+	uint64_t swept_at;
+};
+
+void processes_init(struct processes *table, struct modules *modules);
+/* The helpers must have been closed. */
+void processes_release(struct processes *table);
+
+/* Follows any event but a sample. */
+void processes_apply(struct processes *table, const struct event *event);
+/* The process that a sample belongs to, borrowed; or NULL. */
+struct process *processes_sampled(struct processes *table, const struct event *event);
+/* The labels of a sample. Without `space`, as in exec and exit, its process's latest will do. */
+struct labels processes_label(struct processes *table, const struct event *event,
+			      const struct space *space);
+/* Starts on the file or the cgroup of an event that is still waiting to be put in order. */
+void processes_foresee(struct processes *table, const struct event *event);
+/* Retires those that are dead. Every event before `time` must have been applied. */
+void processes_sweep(struct processes *table, uint64_t time);
+
+struct process *process_ref(struct process *process);
+void process_unref(struct process *process);
+
+/* Describes a mapping, with a reference to its file. Returns 0 or -ENOMEM. */
+int process_describe(struct process *process, const struct mmap_event *mmap, uint32_t tid,
+		     uint64_t time, bool is_new, struct mapping *ret);
+/* Adds a mapping, and tells the observer if need be. */
+void process_map(struct process *process, struct mapping mapping);

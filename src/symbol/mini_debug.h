@@ -1,8 +1,0 @@
-/* MiniDebugInfo: the symbols that .dynsym lacks, as a small ELF file in .gnu_debugdata. */
-#pragma once
-
-#include "elf/binary.h"
-#include "symbol/symtab.h"
-
-/* Adds nothing if the section is missing or damaged. */
-int mini_debug_add_symbols(const struct binary *binary, struct symtab *out);

@@ -1,0 +1,179 @@
+#include "runtime/perfmap/jit.h"
+#include "support.h"
+
+static struct symbols *follow(int fd)
+{
+	struct symbols *symbols = NULL;
+
+	assert_int_equal(symbols_for_jit(&symbols), 0);
+	assert_int_equal(symbols_follow_jit(symbols, fd), 0);
+	return symbols;
+}
+
+static void every_runtimes_lines_are_read_and_odd_ones_skipped(UNUSED void **state)
+{
+	CLEANUP(closep)
+	int fd = file_of_text("\xef\xbb\xbf"
+			      "1000 10 JS:*hot /app/a b.js:1:13\n"
+			      "0x0000000000002000 0x0000000000000010 long A.hot(int)\n"
+			      "\n# a remark\n6000 10\n6000 0 empty\nffffffffffffffff 9 wraps\n"
+			      "  0X3A00\t1F \t void [App] P::Main()[OptimizedTier1] \r\n"
+			      "5000 8 return\r4000 b py::<module>:/app/é.py");
+	CLEANUP(symbols_freep) struct symbols *symbols = follow(fd);
+
+	assert_string_equal(name_at(symbols, 0x100f), "JS:*hot /app/a b.js:1:13");
+	assert_string_equal(name_at(symbols, 0x1010), "");
+	assert_string_equal(name_at(symbols, 0x2000), "long A.hot(int)");
+	assert_string_equal(name_at(symbols, 0x3a1e), "void [App] P::Main()[OptimizedTier1]");
+	assert_string_equal(name_at(symbols, 0x4000), "py::<module>:/app/é.py");
+	assert_string_equal(name_at(symbols, 0x6000), "");
+	assert_string_equal(name_at(symbols, 1), "");
+}
+
+static void the_newest_entry_wins_however_the_file_grows(UNUSED void **state)
+{
+	CLEANUP(closep) int fd = file_of_text("");
+	CLEANUP(symbols_freep) struct symbols *symbols = follow(fd);
+	static char expected[1100][16];
+	unsigned seed = 1;
+
+	for (int i = 0; i < 2000; i++) {
+		unsigned start = rand_r(&seed) % 1000, size = 1 + rand_r(&seed) % 40;
+		char line[64];
+		int cut =
+			rand_r(&seed) % snprintf(line, sizeof(line), "%x %x f%d\n", start, size, i);
+
+		append_bytes(fd, line, cut);
+		if (rand_r(&seed) % 20 == 0)
+			assert_int_equal(symbols_follow_jit(symbols, fd), 0);
+		append_text(fd, line + cut);
+		for (unsigned at = start; at < start + size; at++)
+			snprintf(expected[at], sizeof(expected[at]), "f%d", i);
+		if (i % 100 != 99)
+			continue;
+		assert_int_equal(symbols_follow_jit(symbols, fd), 0);
+		for (size_t at = 0; at < ARRAY_SIZE(expected); at++)
+			assert_string_equal(name_at(symbols, at), expected[at]);
+	}
+}
+
+static void a_rewritten_map_replaces_the_old_names(UNUSED void **state)
+{
+	static const char *const versions[] = { "100 8 stub\n200 8 same\n", "100 8 stub\n",
+						"100 8 stub\n300 8 long\n400 8 longer\n" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
+		CLEANUP(closep) int fd = file_of_text("100 8 stub\n500 8 gone\n");
+		CLEANUP(symbols_freep) struct symbols *symbols = follow(fd);
+
+		assert_int_equal(ftruncate(fd, 0), 0);
+		append_text(fd, versions[i]);
+		assert_int_equal(symbols_follow_jit(symbols, fd), 0);
+		assert_string_equal(name_at(symbols, 0x100), "stub");
+		assert_string_equal(name_at(symbols, 0x200), i == 0 ? "same" : "");
+		assert_string_equal(name_at(symbols, 0x300), i == 2 ? "long" : "");
+		assert_string_equal(name_at(symbols, 0x500), "");
+	}
+}
+
+static void an_endless_line_costs_only_itself(UNUSED void **state)
+{
+	CLEANUP(closep) int fd = file_of_text("");
+
+	dprintf(fd, "100 8 %*s 200 8 inside\n300 8 after\n", 3 * (int)LINES_MAX_LENGTH, "long");
+
+	CLEANUP(symbols_freep) struct symbols *symbols = follow(fd);
+
+	assert_string_equal(name_at(symbols, 0x200), "");
+	assert_string_equal(name_at(symbols, 0x300), "after");
+}
+
+static void a_huge_map_is_read_in_steps_and_loses_its_oldest_names(UNUSED void **state)
+{
+	CLEANUP(closep) int fd = file_of_text("");
+	CLEANUP(symbols_freep) struct symbols *symbols = follow(fd);
+	unsigned count = JIT_MAX_TEXT / 2000 * 2, steps = 1;
+
+	for (unsigned i = 0; i < count; i++)
+		dprintf(fd, "%x 1 %02000u\n", count - i, i);
+	while (symbols_follow_jit(symbols, fd) == 1)
+		steps++;
+	assert_true(steps > 1);
+	assert_true(symbols_footprint(symbols) < 2 * JIT_MAX_TEXT);
+	assert_string_equal(name_at(symbols, count), "");
+	for (unsigned i = count - count / 4; i < count; i++)
+		assert_int_equal(strtoul(name_at(symbols, count - i), NULL, 10), i);
+}
+
+static void append_record(struct buffer *dump, uint32_t type, const uint64_t *words, size_t count,
+			  const char *name, size_t code_size)
+{
+	uint32_t head[4] = { type, 16 + 8 * count + strlen(name) + 1 + code_size };
+
+	buffer_append(dump, head, sizeof(head));
+	buffer_append(dump, words, 8 * count);
+	buffer_append_string(dump, name);
+	memset(buffer_extend(dump, code_size), 0x90, code_size);
+}
+
+static struct buffer sample_jitdump(void)
+{
+	uint32_t header[10] = { 0x4a695444, 1, sizeof(header) };
+	struct buffer dump = { 0 };
+
+	buffer_append(&dump, header, sizeof(header));
+	append_record(&dump, 0, (uint64_t[]){ 0, 0x1000, 0x1000, 5001, 1 }, 5, "first", 5001);
+	append_record(&dump, 4, (uint64_t[]){ 0, 0, 0 }, 3, "", 1);
+	append_record(&dump, 0, (uint64_t[]){ 0, 0x8000, 0x8000, 3, 2 }, 5, "second", 3);
+	append_record(&dump, 1, (uint64_t[]){ 0, 0x9000, 0x8000, 0x9000, 3, 2 }, 6, "", 1);
+	return dump;
+}
+
+static void a_jitdump_is_followed_byte_by_byte(UNUSED void **state)
+{
+	CLEANUP(buffer_release) struct buffer dump = sample_jitdump();
+	CLEANUP(closep) int fd = file_of_text("");
+	CLEANUP(symbols_freep) struct symbols *symbols = follow(fd);
+
+	for (size_t i = 0; i < dump.size; i++) {
+		append_bytes(fd, dump.data + i, 1);
+		assert_int_equal(symbols_follow_jit(symbols, fd), 0);
+	}
+	assert_string_equal(name_at(symbols, 0x1000 + 5000), "first");
+	assert_string_equal(name_at(symbols, 0x1000 + 5001), "");
+	assert_string_equal(name_at(symbols, 0x9002), "second");
+}
+
+static void damage_in_a_jitdump_spares_the_records_before_it(UNUSED void **state)
+{
+	CLEANUP(buffer_release) struct buffer dump = sample_jitdump();
+	unsigned seed = 1;
+
+	for (int round = 0; round < 1000; round++) {
+		CLEANUP(closep) int fd = file_of(dump.data, dump.size);
+		CLEANUP(symbols_freep) struct symbols *symbols = NULL;
+		uint8_t byte = rand_r(&seed) % 2 ? rand_r(&seed) : rand_r(&seed) % 20;
+		int result;
+
+		assert_int_equal(pwrite(fd, &byte, 1, dump.size - 1 - rand_r(&seed) % 170), 1);
+		assert_int_equal(symbols_for_jit(&symbols), 0);
+		result = symbols_follow_jit(symbols, fd);
+		assert_true(result == 0 || result == -EBADMSG);
+		assert_string_equal(name_at(symbols, 0x1000), "first");
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_runtimes_lines_are_read_and_odd_ones_skipped),
+		cmocka_unit_test(the_newest_entry_wins_however_the_file_grows),
+		cmocka_unit_test(a_rewritten_map_replaces_the_old_names),
+		cmocka_unit_test(an_endless_line_costs_only_itself),
+		cmocka_unit_test(a_huge_map_is_read_in_steps_and_loses_its_oldest_names),
+		cmocka_unit_test(a_jitdump_is_followed_byte_by_byte),
+		cmocka_unit_test(damage_in_a_jitdump_spares_the_records_before_it),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
