@@ -1,37 +1,90 @@
-"""Checks that each of the given C files includes only its own folder and those before it."""
+"""Checks the includes of bpf/ and src/: each folder keeps to its list, and there is no circle."""
 
+import functools
+import graphlib
 import pathlib
 import re
 import sys
 
-LAYERS = """
-    bpf include base event elf unwind symbol worker module process stack profile perfdata sampler
-    format count session daemon cli
-""".split()
+# What each folder may include, besides itself and base. It may also include what those may.
+ALLOWED = {
+    "bpf": "",
+    "include": "",
+    "base": "",
+    "profile": "",
+    "format": "profile",
+    "store": "format",
+    "query": "store",
+    "tui": "query",
+    "options": "",
+    "net": "store options",
+    "binary": "bpf",
+    "runtime": "binary",
+    "host": "runtime",
+    "collect": "host format",
+    "daemon": "collect store",
+    "library": "collect store include",
+    "cli": "daemon library tui options",
+}
+CLI_SHARE = 0.1  # of the lines in src/: commands only join what the other folders do
 
 
-def layer_of(path):
-    """The folder of a file's path, or of an #include's; None for a file beside its includer."""
-    parts = [part for part in pathlib.PurePath(path).parts if part not in ("src", "arch", "..")]
-    return parts[0] if len(parts) > 1 else None
+@functools.cache
+def within_reach(folder):
+    return {folder, "base"}.union(*map(within_reach, ALLOWED[folder].split()))
 
 
-def faults_in(path):
-    own = layer_of(path)
-    if own not in LAYERS:
-        yield f"{path}: its folder has no place among the layers in {__file__}"
-        return
-    for number, line in enumerate(pathlib.Path(path).read_text().splitlines(), 1):
-        include = re.match(r'\s*#\s*include\s*"(.*)"', line)
-        other = include and layer_of(include[1])
-        if other and other not in LAYERS[:LAYERS.index(own) + 1]:
-            yield f"{path}:{number}: {own} may not include {include[1]}"
+def folder_of(path):
+    return path.parts[1] if path.parts[0] == "src" else path.parts[0]
+
+
+def includes_of(path):
+    """The project's own files that one includes, each with its line. Generated ones are left out."""
+    for number, line in enumerate(path.read_text().splitlines(), 1):
+        if include := re.match(r'\s*#\s*include\s*"(.*)"', line):
+            for root in path.parent, pathlib.Path("src"), pathlib.Path():
+                if (root / include[1]).exists():
+                    yield number, (root / include[1]).resolve().relative_to(pathlib.Path.cwd())
+                    break
+
+
+def trespasses(files):
+    for path in files:
+        own = folder_of(path)
+        if own not in ALLOWED:
+            yield f"{path}: its folder is not listed in {__file__}"
+            continue
+        for number, other in includes_of(path):
+            if folder_of(other) not in within_reach(own):
+                yield f"{path}:{number}: {own} may not include {other}"
+
+
+def circles(files):
+    """x.c and x.h count as one file. Each circle is broken once it is told, to find the next."""
+    graph = {}
+    for path in files:
+        own = str(path.with_suffix(""))
+        others = {str(other.with_suffix("")) for _, other in includes_of(path)}
+        graph.setdefault(own, set()).update(others - {own})
+    while True:
+        try:
+            return graphlib.TopologicalSorter(graph).prepare()
+        except graphlib.CycleError as error:
+            circle = error.args[1][::-1]
+            yield "a circle of includes: " + " -> ".join(circle)
+            graph[circle[0]].remove(circle[1])
+
+
+def oversize(files):
+    lines = {path: path.read_text().count("\n") for path in files if path.parts[0] == "src"}
+    cli = sum(count for path, count in lines.items() if folder_of(path) == "cli")
+    if cli >= CLI_SHARE * sum(lines.values()):
+        yield f"src/cli has {cli} of {sum(lines.values())} lines, and may have {CLI_SHARE:.0%}"
 
 
 def main():
-    faults = [fault for path in sys.argv[1:] if not path.startswith("tests/")
-              for fault in faults_in(path)]
-    sys.exit("\n".join(faults) or 0)
+    files = sorted(path for root in ("bpf", "src") for path in pathlib.Path(root).rglob("*.[ch]"))
+    sys.exit("\n".join([*trespasses(files), *circles(files), *oversize(files)]) or 0)
 
 
 if __name__ == "__main__":
