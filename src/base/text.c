@@ -1,5 +1,12 @@
 #include "base/text.h"
 
+/* Unicode's line and paragraph separators, and the controls that reorder the text around them. */
+static bool moves_text(uint32_t code)
+{
+	return code == 0x61c || code == 0x200e || code == 0x200f ||
+	       (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
 /* The length of the printable UTF-8 character at `bytes`, or 0 if there is none. */
 static size_t printable_length(const uint8_t *bytes, size_t left)
 {
@@ -23,7 +30,7 @@ static size_t printable_length(const uint8_t *bytes, size_t left)
 	}
 	if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
 		return 0;
-	return length;
+	return moves_text(code) ? 0 : length;
 }
 
 void text_clean(char *text, size_t size)
