@@ -261,7 +261,8 @@ static void read_function(struct decoder *decoder, const Pprof__Function *messag
 {
 	struct stored_function function = { string_at(decoder, message->name),
 					    string_at(decoder, message->system_name),
-					    string_at(decoder, message->file) };
+					    string_at(decoder, message->file),
+					    CLAMP(message->start_line, 0, UINT32_MAX) };
 	struct alias alias = { .id = message->id };
 
 	if (!function.name)

@@ -222,6 +222,7 @@ static void emit_function(const struct encoder *encoder, uint32_t number)
 	message.name = function->name;
 	message.system_name = function->system_name;
 	message.file = function->file;
+	message.start_line = function->start_line;
 	emit_one(encoder, functions, &message);
 }
 

@@ -98,7 +98,7 @@ static int add_mapping(struct profile *profile, const struct profile_mapping *ma
 
 static int add_function(struct profile *profile, const struct profile_line *line)
 {
-	struct stored_function stored;
+	struct stored_function stored = { .start_line = line->start_line };
 	int error = 0;
 
 	stored.name = add_string(profile, line->name, &error);

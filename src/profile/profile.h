@@ -52,6 +52,7 @@ struct profile_line {
 	const char *system_name; /* or NULL */
 	const char *file;	 /* or NULL */
 	uint32_t line;
+	uint32_t start_line; /* of the function; or 0 */
 };
 
 struct profile_location {

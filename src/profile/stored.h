@@ -39,6 +39,7 @@ struct stored_function {
 	uint32_t name;
 	uint32_t system_name;
 	uint32_t file;
+	uint32_t start_line; /* or 0 */
 };
 
 struct stored_line {
