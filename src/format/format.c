@@ -33,9 +33,18 @@ DEFINE_WRITE(write_text, show_text)
 DEFINE_WRITE(write_csv, show_csv)
 DEFINE_WRITE(write_json, show_json)
 
+/* Readers are asked in this order. That of folded stacks takes any text, so it is the last. */
 static const struct format formats[] = {
-	{ "pprof", { ".pb.gz", ".pprof" }, "pilotlight report", pprof_write },
-	{ "folded", { ".folded" }, "pilotlight report", folded_write },
+	{ "pprof",
+	  { ".pb.gz", ".pprof" },
+	  "pilotlight report",
+	  pprof_write,
+	  .reader = { "pprof", pprof_recognise, pprof_read } },
+	{ "folded",
+	  { ".folded" },
+	  "pilotlight report",
+	  folded_write,
+	  .reader = { "folded stacks", folded_recognise, folded_read } },
 	{ "html", { ".html" }, "xdg-open", write_html, flame_write_html },
 	{ "svg", { ".svg" }, "xdg-open", write_svg, flame_write_svg },
 	{ "text", { ".txt" }, "less", write_text, show_text },
@@ -44,10 +53,30 @@ static const struct format formats[] = {
 	{ "perf", { ".data" }, "pilotlight report" },
 };
 
+int format_read(struct input *input, const struct input_reader *others, size_t other_count)
+{
+	char kinds[256] = "";
+
+	if (!input->bytes.size)
+		return input_error(input, -ENODATA, "it is empty");
+	for (size_t i = 0; i < other_count + ARRAY_SIZE(formats); i++) {
+		const struct input_reader *reader =
+			i < other_count ? &others[i] : &formats[i - other_count].reader;
+
+		if (!reader->name)
+			continue;
+		if (reader->recognise(input->bytes.data, input->bytes.size))
+			return reader->read(input);
+		snprintf(kinds + strlen(kinds), sizeof(kinds) - strlen(kinds), "%s%s",
+			 *kinds ? ", " : "", reader->name);
+	}
+	return input_error(input, -EBADMSG, "it is not a profile of a known kind (%s)", kinds);
+}
+
 const struct format *format_by_name(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (text_equal(formats[i].name, name))
+		if (formats[i].name && text_equal(formats[i].name, name))
 			return &formats[i];
 	return NULL;
 }
@@ -69,9 +98,11 @@ const char *format_choices(void)
 	for (size_t i = 0; i < ARRAY_SIZE(formats) && size < sizeof(text); i++) {
 		const char *const *endings = formats[i].endings;
 
-		size += snprintf(text + size, sizeof(text) - size, "%s%s (%s%s%s)", i ? ", " : "",
-				 formats[i].name, endings[0], endings[1] ? ", " : "",
-				 endings[1] ? endings[1] : "");
+		if (!formats[i].name)
+			continue;
+		size += snprintf(text + size, sizeof(text) - size, "%s%s (%s%s%s)",
+				 size ? ", " : "", formats[i].name, endings[0],
+				 endings[1] ? ", " : "", endings[1] ? endings[1] : "");
 	}
 	return text;
 }

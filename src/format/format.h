@@ -1,19 +1,29 @@
-/* The formats that a profile can be written in, and how a name or a file's ending chooses one. */
+/*
+ * The table of formats. An input's content chooses its reader, and a name or a file's ending
+ * chooses a writer.
+ */
 #pragma once
 
-#include "profile/profile.h"
+#include "format/input.h"
 
 struct view;
 
 struct format {
-	const char *name;
+	const char *name;	/* NULL if it is only read */
 	const char *endings[3]; /* ends with NULL */
 	const char *viewer;	/* the command that opens such a file, for the closing summary */
 	/* Neither flushes nor closes `out`. Returns 0 or a negative errno. NULL for a capture. */
 	int (*write)(const struct profile *profile, FILE *out);
 	/* The same, with choices. NULL for the formats that store a profile, and do not show it. */
 	int (*show)(const struct view *view, FILE *out);
+	struct input_reader reader; /* zeroed if it is only written */
 };
+
+/*
+ * Reads an open input with the first reader that knows its content: one of `others`, which are for
+ * inputs that take more than a codec, or else a format's. Logs why it fails.
+ */
+int format_read(struct input *input, const struct input_reader *others, size_t other_count);
 
 /* These give NULL for an unknown name or ending. */
 const struct format *format_by_name(const char *name);

@@ -1,6 +1,6 @@
 /*
  * A file or a pipe that a profile is read from, and what a reader of one kind of content is given.
- * The table of readers is in src/query/sources.c.
+ * The table of readers is in format.c.
  */
 #pragma once
 

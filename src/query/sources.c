@@ -15,18 +15,15 @@
 #include "cli/recording.h"
 #include "collect/count/read.h"
 #include "collect/tally/namer.h"
-#include "format/folded.h"
+#include "format/format.h"
 #include "format/phrase.h"
-#include "format/pprof.h"
 #include "profile/merge.h"
 
-/* Inputs are known by their content, and the first reader that knows it gets it. */
+/* The inputs that take more than a codec. */
 static const struct input_reader readers[] = {
 	{ "perf.data", perf_recognise, recording_read },
-	{ "pprof", pprof_recognise, pprof_read },
 	{ "call counters", counters_recognise, counters_read },
 	{ "funcount.txt", funcount_recognise, funcount_read },
-	{ "folded stacks", folded_recognise, folded_read }, /* last, since it takes any text */
 };
 
 #define TIMELINE_SLICES 360
@@ -256,21 +253,6 @@ static int deliver(struct input *input, const struct profile *profile)
 	return 0;
 }
 
-static int read_input(struct input *input)
-{
-	char kinds[128] = "";
-
-	if (!input->bytes.size)
-		return input_error(input, -ENODATA, "it is empty");
-	for (size_t i = 0; i < ARRAY_SIZE(readers); i++) {
-		if (readers[i].recognise(input->bytes.data, input->bytes.size))
-			return readers[i].read(input);
-		snprintf(kinds + strlen(kinds), sizeof(kinds) - strlen(kinds), "%s%s",
-			 i ? ", " : "", readers[i].name);
-	}
-	return input_error(input, -EBADMSG, "it is not a profile of a known kind (%s)", kinds);
-}
-
 static int read_source(struct loader *loader, const struct source *source)
 {
 	struct stat status;
@@ -286,7 +268,8 @@ static int read_source(struct loader *loader, const struct source *source)
 	if (stat(source->path, &status) == 0 && S_ISREG(status.st_mode))
 		loader->is_private |= !(status.st_mode & S_IROTH);
 
-	int error = input_open(&loader->input, source->path) ?: read_input(&loader->input);
+	int error = input_open(&loader->input, source->path)
+			    ?: format_read(&loader->input, readers, ARRAY_SIZE(readers));
 
 	input_close(&loader->input);
 	if (error == -EACCES && source->in_folder && !loader->sum)
