@@ -5,10 +5,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/runtimes.h"
 #include "cli/sampling.h"
 #include "collect/live/examine.h"
 #include "collect/live/host.h"
+#include "collect/live/runtimes.h"
 #include "collect/live/scope.h"
 #include "library/trial.h"
 

@@ -5,9 +5,10 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "cli/sampling.h"
-#include "cli/summary.h"
 #include "collect/live/host.h"
+#include "collect/live/summary.h"
 
 #define DEFAULT_OUTPUT "profile.pb.gz"
 #define EARLIER_OUTPUT "profile.old.pb.gz"

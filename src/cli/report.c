@@ -1,7 +1,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/listing.h"
+#include "cli/query.h"
+#include "collect/perfdata/listing.h"
 
 #define DEFAULT_SPAN (15 * MINUTE)
 
@@ -23,6 +24,47 @@ static const struct cli_option listing_options[] = {
 	  "list each process, with its start and its exit" },
 	{ 0 },
 };
+
+static int style_of(const struct outputs *outputs)
+{
+	static const char *const names[] = {
+		[GRID_TEXT] = "text", [GRID_CSV] = "csv", [GRID_JSON] = "json"
+	};
+
+	for (size_t i = 0; outputs->paths.count == 1 && i < ARRAY_SIZE(names); i++)
+		if (text_equal(outputs_format(outputs, outputs->paths.items[0])->name, names[i]))
+			return (int)i;
+	return -EINVAL;
+}
+
+static int list(const struct query *query, const struct operands *inputs, bool of_samples)
+{
+	const char *option = of_samples ? "--samples" : "--list-processes";
+	int style = style_of(&query->outputs);
+	struct listing listing = {
+		.input = { .from = query->range.from,
+			   .to = query->range.to,
+			   .recording = &query->recording },
+		.filter = &query->filter,
+		.limit = query->limit,
+		.utc = query->utc,
+		.style = style,
+	};
+
+	if (!of_samples && !filter_is_of_processes(&query->filter))
+		return usage_error(&report_command,
+				   "%s takes no filter but --pid, --comm, --from and --to", option);
+	if (inputs->count != 1)
+		return usage_error(&report_command, "%s needs one input, in perf.data form",
+				   option);
+	if (style < 0)
+		return usage_error(&report_command, "%s writes one output: text, csv or json",
+				   option);
+	return listing_run(&listing, of_samples ? list_samples : list_processes, inputs->words[0],
+			   query->outputs.paths.items[0]) < 0
+		       ? EXIT_FAILURE
+		       : EXIT_SUCCESS;
+}
 
 static bool writes_page(const struct outputs *outputs)
 {
@@ -77,7 +119,7 @@ static int run(int argc, char **argv)
 		return usage_error(&report_command, "give only one of --samples, --list-processes "
 						    "and a table's --by or --step");
 	if (status < 0 && (listings.samples || listings.processes))
-		return (listings.samples ? list_samples : list_processes)(&query, &inputs);
+		return list(&query, &inputs, listings.samples);
 	if (status < 0 && !inputs.count)
 		status = query_check_daemon_folder(&query);
 	return status < 0 ? report(&query, &inputs, step) : status;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "cli/output.h"
+#include "format/output.h"
 
 static void text_release(struct stats_text *text)
 {

@@ -1,18 +1,10 @@
-#include "cli/output.h"
+#include "format/output.h"
 
 #include <fcntl.h>
 
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/text.h"
-
-const struct cli_option output_options[] = {
-	{ "output", 'o', "FILE", option_strings, offsetof(struct outputs, paths), NULL,
-	  "write here, in the format that the ending names; may be repeated" },
-	{ "format", 0, "NAME", option_string, offsetof(struct outputs, format), NULL,
-	  "the format of outputs without a known ending, such as -o -" },
-	{ 0 },
-};
 
 static int log_unwritable(int error, const char *path)
 {
@@ -87,7 +79,7 @@ const struct format *outputs_format(const struct outputs *outputs, const char *p
 	return format || !outputs->format ? format : format_by_name(outputs->format);
 }
 
-static bool is_capture(const struct outputs *outputs, const char *path)
+bool outputs_is_capture(const struct outputs *outputs, const char *path)
 {
 	const struct format *format = outputs_format(outputs, path);
 
@@ -97,35 +89,9 @@ static bool is_capture(const struct outputs *outputs, const char *path)
 const char *outputs_capture(const struct outputs *outputs)
 {
 	for (size_t i = 0; i < outputs->paths.count; i++)
-		if (is_capture(outputs, outputs->paths.items[i]))
+		if (outputs_is_capture(outputs, outputs->paths.items[i]))
 			return outputs->paths.items[i];
 	return NULL;
-}
-
-int outputs_check(const struct command *command, const struct outputs *outputs)
-{
-	size_t captures = 0;
-
-	if (outputs->format && !format_by_name(outputs->format))
-		return usage_error(command, "unknown format '%s'; the formats are %s",
-				   outputs->format, format_choices());
-	for (size_t i = 0; i < outputs->paths.count; i++) {
-		const char *path = outputs->paths.items[i];
-
-		if (!outputs_format(outputs, path))
-			return usage_error(command,
-					   "the name '%s' does not say what to write; give "
-					   "--format or an ending: %s",
-					   path, format_choices());
-		if (is_capture(outputs, path) && (!outputs->may_capture || captures++))
-			return usage_error(
-				command,
-				"cannot write %s: only 'record' writes perf.data, and only one",
-				path);
-		if (output_check(path) < 0)
-			return EXIT_FAILURE;
-	}
-	return -1;
 }
 
 struct formatted {
@@ -147,7 +113,7 @@ int outputs_write(const struct outputs *outputs, const struct profile *profile)
 	for (size_t i = 0; i < outputs->paths.count; i++) {
 		const char *path = outputs->paths.items[i];
 
-		if (is_capture(outputs, path))
+		if (outputs_is_capture(outputs, path))
 			continue;
 
 		struct formatted formatted = { outputs_format(outputs, path), profile };

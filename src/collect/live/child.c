@@ -1,4 +1,4 @@
-#include "cli/child.h"
+#include "collect/live/child.h"
 
 #include <fcntl.h>
 #include <grp.h>

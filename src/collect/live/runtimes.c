@@ -1,4 +1,4 @@
-#include "cli/runtimes.h"
+#include "collect/live/runtimes.h"
 
 #include <fnmatch.h>
 

@@ -1,4 +1,4 @@
-#include "cli/summary.h"
+#include "collect/live/summary.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/runtimes.h"
+#include "collect/live/runtimes.h"
 #include "profile/stored.h"
 
 #define TOP_FUNCTIONS 8

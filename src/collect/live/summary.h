@@ -1,8 +1,8 @@
 /* What `record` tells a person, on standard error. */
 #pragma once
 
-#include "cli/output.h"
 #include "collect/stack/stats.h"
+#include "format/output.h"
 
 /* Rewrites one line of a terminal. `duration` is 0 if there is none. */
 void print_progress(const struct sample_stats *stats, uint64_t elapsed, uint64_t duration);

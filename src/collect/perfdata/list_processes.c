@@ -5,8 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/listing.h"
+#include "collect/perfdata/listing.h"
 
 #define MAX_LIVES (4 * MIB)
 
@@ -115,11 +114,13 @@ static int take_census(struct census *census, struct perf_reader *reader)
 
 static bool is_wanted(const struct census *census, const struct life *life)
 {
-	const struct query *query = census->listing->query;
+	const struct listing *listing = census->listing;
+	uint64_t start = life->start ? life->start + census->wall_offset : 0;
+	uint64_t end = life->exit ? life->exit + census->wall_offset : NEVER;
 
-	return range_overlaps(query->range, life->start ? life->start + census->wall_offset : 0,
-			      life->exit ? life->exit + census->wall_offset : NEVER) &&
-	       filter_admits_process(&query->filter, life->pid, life->name);
+	return start < MAX(listing->input.to, listing->input.from + 1) &&
+	       listing->input.from < MAX(end, start + 1) &&
+	       filter_admits_process(listing->filter, life->pid, life->name);
 }
 
 static void put_time(struct grid *grid, const struct census *census, const char *column,
@@ -146,7 +147,7 @@ static void put_life(struct grid *grid, size_t number, const void *context)
 	grid_text(grid, "process", life.name);
 }
 
-static int list(struct listing *listing)
+int list_processes(struct listing *listing)
 {
 	struct replay_options options = recording_replay_options(&listing->input);
 	CLEANUP(census_release) struct census census = { listing };
@@ -168,17 +169,9 @@ static int list(struct listing *listing)
 		if (is_wanted(&census, life))
 			census.lives.items[count++] = *life;
 	}
-	grid_write(listing->style, MIN(count, listing->query->limit ?: SIZE_MAX), put_life, &census,
+	grid_write(listing->style, MIN(count, listing->limit ?: SIZE_MAX), put_life, &census,
 		   listing->out);
 	if (listing->style == GRID_JSON)
 		fputc('\n', listing->out);
 	return 0;
-}
-
-int list_processes(const struct query *query, const struct operands *inputs)
-{
-	if (!filter_is_of_processes(&query->filter))
-		return usage_error(&report_command, "--list-processes takes no filter but --pid, "
-						    "--comm, --from and --to");
-	return listing_run(query, inputs, "--list-processes", list);
 }

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/listing.h"
+#include "collect/perfdata/listing.h"
 #include "format/escape.h"
 
 #define CSV_HEADER "time,clock,process,pid,tid,thread,cpu,period,stack\n"
@@ -175,8 +175,7 @@ static int put_sample(struct lister *lister, const struct profile *profile, stru
 	int r = 0;
 
 	row.period = row.sample.value / MAX(count, 1);
-	for (; r == 0 && count > 0 && lister->count < (listing->query->limit ?: UINT64_MAX);
-	     count--)
+	for (; r == 0 && count > 0 && lister->count < (listing->limit ?: UINT64_MAX); count--)
 		r = styles[listing->style].put(&row, lister->count++ == 0, listing->out);
 	return r;
 }
@@ -186,7 +185,7 @@ static int put_window(void *context, const struct perf_reader *reader,
 {
 	struct lister *lister = context;
 	const struct listing *listing = lister->listing;
-	CLEANUP(freep) bool *kept = filter_apply(&listing->query->filter, profile);
+	CLEANUP(freep) bool *kept = filter_apply(listing->filter, profile);
 	CLEANUP(freep)
 	struct timed *order = calloc(profile_sample_count(profile) + 1, sizeof(*order));
 	size_t count = 0;
@@ -212,10 +211,10 @@ static int put_window(void *context, const struct perf_reader *reader,
 		r = last_error();
 	if (r < 0)
 		return log_error(r, "cannot write the samples: %m");
-	return lister->count == (listing->query->limit ?: UINT64_MAX) ? -ECANCELED : 0;
+	return lister->count == (listing->limit ?: UINT64_MAX) ? -ECANCELED : 0;
 }
 
-static int list(struct listing *listing)
+int list_samples(struct listing *listing)
 {
 	struct replay_options options = recording_replay_options(&listing->input);
 	struct lister lister = { listing };
@@ -230,9 +229,4 @@ static int list(struct listing *listing)
 		return r;
 	fputs(styles[listing->style].end, listing->out);
 	return 0;
-}
-
-int list_samples(const struct query *query, const struct operands *inputs)
-{
-	return listing_run(query, inputs, "--samples", list);
 }

@@ -1,26 +1,27 @@
-/* What `report` can list of perf.data, rather than add up. Each returns the status to exit with. */
+/* What `report` can list of perf.data, rather than add up. */
 #pragma once
 
-#include "cli/query.h"
+#include "collect/perfdata/recording.h"
 #include "format/grid.h"
 #include "format/phrase.h"
-
-/* Each sample, in order of time, with its named frames. */
-int list_samples(const struct query *query, const struct operands *inputs);
-/* Each process, with its start and its exit. */
-int list_processes(const struct query *query, const struct operands *inputs);
-
-/* The rest is what those two share. */
+#include "profile/filter.h"
 
 struct listing {
-	const struct query *query;
-	struct input input;
+	struct input input; /* the caller sets its range and its choices */
+	const struct filter *filter;
+	uint64_t limit; /* of rows; or 0 */
+	bool utc;
 	enum grid_style style;
-	FILE *out;
+	FILE *out; /* set by listing_run() */
 };
 
-/* Opens the one input and the one output, and has `list` log its own failures. */
-int listing_run(const struct query *query, const struct operands *inputs, const char *option,
-		int (*list)(struct listing *listing));
+/* Each sample, in order of time, with its named frames. */
+int list_samples(struct listing *listing);
+/* Each process, with its start and its exit. */
+int list_processes(struct listing *listing);
+
+/* Opens the input and the output for one of those two. Logs its failures. */
+int listing_run(struct listing *listing, int (*list)(struct listing *listing), const char *from,
+		const char *to);
 /* With microseconds: as --from takes it in text, and otherwise in RFC 3339. */
 struct phrase listing_time(const struct listing *listing, uint64_t wall);

@@ -1,18 +1,14 @@
 /* perf.data as an input of `report` and `diff`. */
 #pragma once
 
-#include "cli/naming.h"
 #include "collect/perfdata/replay.h"
 #include "format/input.h"
 
 struct recording_choices {
 	const char *event;
 	const char *root;
-	struct naming naming; /* filled by naming_options */
+	struct naming naming;
 };
-
-/* Fills a struct recording_choices. */
-extern const struct cli_option recording_options[];
 
 /* The choices' naming, with the patience of a command that has no window to keep to. */
 struct naming recording_naming(const struct recording_choices *choices);

@@ -1,5 +1,4 @@
-#include "profile/profile.h"
-
+/* What profile.h promises, in terms of the stored records. */
 #include <string.h>
 
 #include "profile/stored.h"
