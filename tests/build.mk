@@ -19,6 +19,13 @@ UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 SANITIZED_TESTS := $(UNIT_SOURCES:%.c=$(SANITIZED)/%)
 TEST_CPPFLAGS = -DBUILD_DIR='"$(BUILD)"'
 
+# Debian starts a server as soon as it is installed, so these packages are only unpacked.
+SERVERS := $(BUILD)/servers/unpacked
+$(SERVERS): packaging/debian-packages.txt
+	$(call show,UNPACK) packaging/install-packages --unpack $(@D) servers && touch $@
+E2E_FIXTURES += $(SERVERS)
+BENCH_FIXTURES += $(SERVERS)
+
 -include $(wildcard tests/*/build.mk) $(call find,tests/unit,build.mk)
 
 # Variables such as BPFTOOL are evaluated before any recipe runs, so whatever follows an
@@ -31,8 +38,8 @@ AGAIN = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 test:
 	$(call install_packages,build test)
-	@$(MAKE) $(AGAIN) unit-programs sanitized-programs e2e-programs
-	@$(RUN_PYTHON) tests/run.py --suite tests/e2e --pattern '$(T)' $(UNIT_TESTS) $(SANITIZED_TESTS)
+	@$(MAKE) $(AGAIN) sanitized-programs e2e-programs
+	@$(RUN_PYTHON) tests/run.py --suite tests/e2e --pattern '$(T)' $(SANITIZED_TESTS)
 
 unit: unit-programs
 	@$(RUN_PYTHON) tests/run.py $(UNIT_TESTS)

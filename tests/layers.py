@@ -39,7 +39,7 @@ def folder_of(path):
 
 
 def includes_of(path):
-    """The project's own files that one includes, each with its line. Generated ones are left out."""
+    """The files that one includes, each with its line. Generated ones are left out."""
     for number, line in enumerate(path.read_text().splitlines(), 1):
         if include := re.match(r'\s*#\s*include\s*"(.*)"', line):
             for root in path.parent, pathlib.Path("src"), pathlib.Path():

@@ -5,6 +5,7 @@ only processes that they start: one that wants no scope runs in a pid namespace 
 """
 
 import contextlib
+import fcntl
 import hashlib
 import json
 import os
@@ -15,7 +16,7 @@ import signal
 import subprocess
 import tempfile
 import time
-import unittest
+import unittest.mock
 
 import pprof
 from stacks import Stacks
@@ -37,13 +38,13 @@ CFLAGS = ["-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
           "-fno-reorder-blocks-and-partition", "-D_GNU_SOURCE", "-pthread"]
 
 # Debian's tools, whatever else is on the PATH, and no setting of the person who runs the tests.
-os.environ["PATH"] = "/usr/sbin:/usr/bin:/sbin:/bin"
+os.environ["PATH"] = f"/usr/sbin:/usr/bin:/sbin:/bin:{BUILD}/servers/usr/bin"
 os.environ.update(LC_ALL="C.UTF-8", GOCACHE=str(BUILD / "go-cache"), GOFLAGS="-buildvcs=false")
 for variable in list(os.environ):
     if variable.startswith(("PILOTLIGHT_", "DEBUGINFOD_", "MAKE", "MFLAGS", "GOROOT", "SUDO_",
                             "NOTIFY_SOCKET", "WATCHDOG_", "LINES", "COLUMNS")):
         del os.environ[variable]
-os.environ.update(PILOTLIGHT_CONFIG="/dev/null")
+os.environ.update(PILOTLIGHT_CONFIG="/dev/null", CACHE_DIRECTORY=str(BUILD / "tests/cache"))
 
 
 def words(*command):
@@ -77,17 +78,36 @@ def wait_until(condition, what, patience=PATIENCE):
     return value
 
 
+@contextlib.contextmanager
+def locked(folder):
+    """Makes the folder, and keeps the other jobs' calls waiting meanwhile."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def make(*arguments):
+    """Runs the project's Makefile, in one job at a time."""
+    with locked(BUILD):
+        return output_of("make", "-s", f"BUILD={os.path.relpath(BUILD, ROOT)}", *arguments,
+                         cwd=ROOT, timeout=10 * PATIENCE)
+
+
 def built(name, sources, command):
     """The file `name`, made by command(path) unless those sources and that command made it."""
     digest = hashlib.sha256(repr(command(name)).encode())
     for source in sources:
         digest.update(source.read_bytes())
     path = BUILD / "tests/programs" / digest.hexdigest()[:12] / name
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            output_of(*command(f"{folder}/{name}"), cwd=PROGRAMS)
-            os.rename(f"{folder}/{name}", path)
+    with locked(path.parent):  # or one test could replace the program that another is running
+        if not path.exists():
+            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+                output_of(*command(f"{folder}/{name}"), cwd=PROGRAMS)
+                os.rename(f"{folder}/{name}", path)
     return path
 
 
@@ -256,12 +276,15 @@ class Daemon(Process):
 
 
 class TestCase(unittest.TestCase):
-    """Gives each test a `folder` to work in, and ends what it started."""
+    """Gives each test a `folder` to work in and a cold `cache`, and ends what it started."""
 
     def setUp(self):
         self.folder = pathlib.Path(tempfile.mkdtemp(prefix="pilotlight-test-"))
         self.folder.chmod(0o755)
         self.addCleanup(shutil.rmtree, self.folder)
+        self.cache = pathlib.Path(tempfile.mkdtemp(prefix="pilotlight-test-cache-"))
+        self.addCleanup(shutil.rmtree, self.cache)
+        self.enterContext(unittest.mock.patch.dict(os.environ, CACHE_DIRECTORY=str(self.cache)))
         self.started = 0
 
     def launch(self, kind, arguments, **options):
@@ -323,15 +346,21 @@ class TestCase(unittest.TestCase):
         self.assertLessEqual(others.total, (1 - share) * stacks.total,
                              f"of {stacks.total} samples, too many are amiss: {others}")
 
-    def assert_true_to(self, stacks, *chains):
+    def assert_none_false(self, stacks, chains):
         """No sample may show a frame that was not on the stack."""
         own = {frame for frames in chains for frame in frames if isinstance(frame, str)}
         false = stacks.where(lambda stack: not stack.is_true_to(chains, own))
         self.assertEqual(false.total, 0, f"stacks that never were: {false}")
 
+    def assert_true_to(self, stacks, *chains):
+        """No stack is false, and most show the work that the chains end in."""
+        self.assert_none_false(stacks, chains)
+        self.assert_share(stacks.where(lambda stack: stack.user),
+                          lambda stack: any(map(stack.reaches, chains)), 0.75, at_least=10)
+
     def assert_chains(self, stacks, *chains, share=0.99, at_least=50):
         """No stack is false, each chain is seen, and those in the chains' leaves are whole."""
-        self.assert_true_to(stacks, *chains)
+        self.assert_none_false(stacks, chains)
         for frames in chains:
             self.assertGreaterEqual(stacks.where(lambda stack: stack.is_whole(frames)).total,
                                     at_least, f"too few with the chain {frames[-12:]}: {stacks}")

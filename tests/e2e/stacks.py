@@ -35,6 +35,9 @@ MAIN = chain(BEFORE_MAIN, "main")
 THREAD = chain(libc("clone3?"), libc("start_thread"))
 SIGNAL = libc("restore_rt")
 ANY = re.compile(".+")
+# Where a complete stack may begin, whatever its program. A stripped file's entry has no name.
+ROOTS = re.compile(r"_start|_dl_start_user|_dlstart|(__GI_)?_*(clone3?|thread_start|start_context)|"
+                   r"runtime\.\w+|_rt0_\w+|.+\+0x[0-9a-f]+")
 
 
 def fits(names, frames):
@@ -72,6 +75,11 @@ class Stack(collections.namedtuple("Stack", "process reason user kernel count"))
     def ends_with(self, frames):
         return fits(self.user[-len(frames):], frames)
 
+    def reaches(self, frames):
+        """Whether it is in the chain's innermost own function, or cut short in what that calls."""
+        innermost = [frame for frame in frames if isinstance(frame, str)][-1]
+        return innermost in self.user or bool(self.reason) and innermost != frames[-1]
+
     def is_true_to(self, chains, own):
         """Whether some moment of a program with these chains has this stack, or its leaf side.
 
@@ -81,7 +89,7 @@ class Stack(collections.namedtuple("Stack", "process reason user kernel count"))
         end = max((i + 1 for i, name in enumerate(self.user) if name in own), default=0)
         known = self.user[:end]
         if not known:
-            return True
+            return not self.complete or bool(ROOTS.fullmatch(self.user[0]))
         if end < len(self.user) and any(known[-1] == frames[-1] for frames in chains):
             return False
         return any(fits(known, frames[start:start + end]) for frames in chains

@@ -6,13 +6,9 @@ import shutil
 import tempfile
 
 import harness
-from harness import ROOT, output_of
+from harness import make, output_of
 from stacks import Stacks
 from workloads import FIRST, named
-
-
-def make(*arguments):
-    return output_of("make", "-s", *arguments, cwd=ROOT)
 
 
 def options_of(program, command):
@@ -21,6 +17,8 @@ def options_of(program, command):
 
 
 class Installed(harness.TestCase):
+    job = "make"
+
     @classmethod
     def setUpClass(cls):
         cls.prefix = pathlib.Path(tempfile.mkdtemp(prefix="pilotlight-test-"))

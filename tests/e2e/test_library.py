@@ -9,7 +9,7 @@ import tempfile
 
 import harness
 import pprof
-from harness import BUILD, PROGRAMS, ROOT, output_of, program, run, wait_until
+from harness import PROGRAMS, output_of, program, run, wait_until
 from stacks import Stacks
 from workloads import OUTER, named
 
@@ -24,8 +24,7 @@ class Installed(harness.TestCase):
         cls.prefix = pathlib.Path(tempfile.mkdtemp(prefix="pilotlight-test-"))
         cls.addClassCleanup(shutil.rmtree, cls.prefix)
         cls.prefix.chmod(0o755)
-        output_of("make", "-C", ROOT, "install", f"BUILD={os.path.relpath(BUILD, ROOT)}",
-                  f"PREFIX={cls.prefix}", timeout=None)
+        harness.make("install", f"PREFIX={cls.prefix}")
 
     def build(self, source, compiler="cc"):
         flags = output_of("pkg-config", "--cflags", "--libs", "pilotlight",

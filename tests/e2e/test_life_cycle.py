@@ -76,7 +76,7 @@ class Identity(harness.TestCase):
             "--", "sh", "-c", 'cp "$0" same; ./same 500; cp "$1" same; ./same 500',
             named("first", "-no-pie"), named("second", "-no-pie")).stacks.of("same")
         # The first one's names may have gone with its contents, but must not be the second one's.
-        self.assert_true_to(stacks, FIRST, SECOND)
+        self.assert_none_false(stacks, [FIRST, SECOND])
         self.assert_chains(stacks.through("second_spin"), SECOND, at_least=400)
         self.assertLess(stacks.through("second_spin").total, 0.6 * stacks.total)
 

@@ -10,7 +10,7 @@ import time
 
 import harness
 import pprof
-from harness import PATIENCE, PID_NAMESPACE, PILOTLIGHT, ROOT, output_of, words
+from harness import PID_NAMESPACE, PILOTLIGHT, output_of, words
 from stacks import Stacks
 from workloads import OUTER, await_cpu, named
 
@@ -229,12 +229,11 @@ class Check(harness.TestCase):
 
 class Install(harness.TestCase):
     def test_installed_copy_works_and_uninstall_removes_it(self):
-        make = ["make", "-C", ROOT, f"BUILD={os.environ.get('BUILD', 'build')}",
-                f"DESTDIR={self.folder}/stage", "PREFIX=/opt/light"]
-        output_of(*make, "install", timeout=10 * PATIENCE)
+        place = f"DESTDIR={self.folder}/stage", "PREFIX=/opt/light"
+        harness.make("install", *place)
         installed = self.folder / "stage/opt/light/bin/pilotlight"
         self.assert_chains(Stacks.parse(output_of(
             installed, "record", "-F", 997, "--format", "folded", "-o", "-", "--", named(), 200,
             cwd="/")), OUTER)
-        output_of(*make, "uninstall")
+        harness.make("uninstall", *place)
         self.assertEqual([path for path in self.folder.rglob("*") if path.is_file()], [])

@@ -1,6 +1,5 @@
 """Test cases that judge what a script did in a guest. Those of one `guest` share its boot."""
 
-import atexit
 import collections
 import functools
 import os
@@ -8,7 +7,6 @@ import pathlib
 import re
 import shlex
 import shutil
-import tempfile
 import unittest
 
 import harness
@@ -85,8 +83,9 @@ class GuestCase(harness.TestCase):
 @functools.cache
 def results_of(kernel, guest):
     """The folder that the guest filled, or the reason why there is none."""
-    results = pathlib.Path(tempfile.mkdtemp(prefix="pilotlight-test-"))
-    atexit.register(shutil.rmtree, results)
+    results = harness.BUILD / "guests/results" / f"{pathlib.Path(kernel).name}-{guest}"
+    shutil.rmtree(results, ignore_errors=True)
+    results.mkdir(parents=True)
     script = "".join(f"mkdir {case.__name__}; cd {case.__name__}\n"
                      f"sh -c {shlex.quote(FUNCTIONS + case.script)} > output 2>&1; cd ..\n"
                      for case in chosen[kernel, guest])
@@ -108,6 +107,7 @@ def on_each_kernel(*cases):
             for case in (case for case in cases if machine_of(kernel) in case.machines):
                 title = re.sub(r"\W", "_", f"{case.__name__}_on_{kernel}")
                 bound = type(title, (case,), {"kernel": kernel, "machine": machine_of(kernel),
+                                              "job": (kernel, case.guest),
                                               "__module__": case.__module__})
                 tests = loader.loadTestsFromTestCase(bound)
                 if tests.countTestCases():
