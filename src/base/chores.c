@@ -1,9 +1,9 @@
 #include "base/chores.h"
 
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
+
+#include "base/thread.h"
 
 struct chores {
 	pthread_t thread;
@@ -63,20 +63,6 @@ static int on_worked(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint3
 	return 0;
 }
 
-/* Signals are for the loop, so the thread is born with all of them blocked. */
-static int start_thread(struct chores *chores)
-{
-	sigset_t all, before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-
-	int error = pthread_create(&chores->thread, NULL, work, chores);
-
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return -error;
-}
-
 int chores_new(sd_event *loop, struct chores **ret)
 {
 	CLEANUP(closep) int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -93,7 +79,7 @@ int chores_new(sd_event *loop, struct chores **ret)
 	int r = sd_event_add_io(loop, &chores->source, fd, EPOLLIN, on_worked, chores);
 
 	if (r >= 0)
-		r = start_thread(chores);
+		r = thread_start(work, chores, &chores->thread);
 	if (r < 0) {
 		sd_event_source_disable_unref(chores->source);
 		return r;

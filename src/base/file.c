@@ -39,6 +39,20 @@ int file_write_all(int fd, const void *data, size_t size)
 	return 0;
 }
 
+int folder_make(const char *path, mode_t mode)
+{
+	CLEANUP(freep) char *copy = strdup(path);
+
+	if (!copy)
+		return -ENOMEM;
+	for (char *slash = copy; *slash && (slash = strchr(slash + 1, '/')) && slash[1];) {
+		*slash = '\0';
+		mkdir(copy, 0755); /* if this matters, the last one fails too */
+		*slash = '/';
+	}
+	return mkdir(path, mode) < 0 && errno != EEXIST ? last_error() : 0;
+}
+
 /* Renaming over /dev/stdout, or over a link, would destroy what the user meant to write through. */
 static bool is_written_in_place(const char *path)
 {

@@ -13,6 +13,9 @@ long file_read_number(const char *path, long otherwise);
 /* Returns 0 once all of it is written, or a negative errno. */
 int file_write_all(int fd, const void *data, size_t size);
 
+/* As mkdir -p: `mode` is the last one's, and those above it get 0755. The umask limits both. */
+int folder_make(const char *path, mode_t mode);
+
 /* Starts the name of a file that is still being written. */
 #define DRAFT_PREFIX ".pilotlight-draft-"
 

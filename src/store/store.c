@@ -48,39 +48,7 @@ struct writing {
 	void *context;
 };
 
-static const char *const prefixes[STORED_KINDS] = { "cpu-", "snapshot-" };
-
 DEFINE_CLEANUP(struct store *, store_free)
-
-void stored_name(const struct stored_file *file, char name[static STORED_NAME_SIZE])
-{
-	time_t seconds = (time_t)(file->time / SECOND);
-	char stamp[sizeof("YYYYMMDDTHHMMSS")];
-	struct tm utc;
-
-	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S", gmtime_r(&seconds, &utc));
-	snprintf(name, STORED_NAME_SIZE, "%s%s.%03uZ.pb.gz", prefixes[file->kind], stamp,
-		 (unsigned)(file->time / MILLISECOND % 1000));
-}
-
-/* A name is ours only if writing its time out again gives that very name. */
-static bool parse_name(const char *name, struct stored_file *ret)
-{
-	for (enum stored_kind kind = 0; kind < STORED_KINDS; kind++) {
-		const char *stamp = text_after(name, prefixes[kind]);
-		struct tm utc = { 0 };
-		const char *rest = stamp ? strptime(stamp, "%Y%m%dT%H%M%S.", &utc) : NULL;
-		char canonical[STORED_NAME_SIZE];
-
-		if (!rest)
-			continue;
-		*ret = (struct stored_file){ kind, timegm(&utc) * SECOND +
-							   strtoul(rest, NULL, 10) * MILLISECOND };
-		stored_name(ret, canonical);
-		return text_equal(name, canonical);
-	}
-	return false;
-}
 
 static int oldest_first(const void *a, const void *b)
 {
@@ -96,7 +64,7 @@ static uint64_t note_file(struct store *store, const char *name)
 	struct stored_file file;
 	struct stat status;
 
-	if (!parse_name(name, &file) ||
+	if (!stored_parse(name, &file) ||
 	    fstatat(store->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode))
 		return 0;
 	file.size = status.st_size;
@@ -152,21 +120,6 @@ static void retain(struct store *store, const struct retention *limits)
 	store->files.count = kept;
 }
 
-static int make_folders(const char *path)
-{
-	CLEANUP(freep) char *copy = strdup(path);
-
-	if (!copy)
-		return -ENOMEM;
-	for (char *slash = strchr(copy + 1, '/'); slash && slash[1];
-	     slash = strchr(slash + 1, '/')) {
-		*slash = '\0';
-		mkdir(copy, 0755);
-		*slash = '/';
-	}
-	return mkdir(path, 0750) < 0 && errno != EEXIST ? last_error() : 0;
-}
-
 static char *path_in(const struct store *store, const char *name)
 {
 	char *path;
@@ -184,7 +137,7 @@ int store_open(sd_event *loop, const char *path, const struct retention *retenti
 	*store = (struct store){ .path = path, .fd = -1, .retention = *retention };
 
 	CLEANUP(freep) char *trial = path_in(store, "trial");
-	int r = trial ? make_folders(path) : -ENOMEM;
+	int r = trial ? folder_make(path, 0750) : -ENOMEM;
 
 	if (r == 0) {
 		store->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -7,16 +7,8 @@
 
 #include <systemd/sd-event.h>
 
-#include "base/array.h"
 #include "profile/profile.h"
-
-#define STORED_NAME_SIZE sizeof("snapshot-YYYYMMDDTHHMMSS.mmmZ.pb.gz")
-
-enum stored_kind {
-	STORED_WINDOW,
-	STORED_SNAPSHOT,
-	STORED_KINDS
-};
+#include "store/folder.h"
 
 /* The first of these to be reached wins. Want of space never takes the newest file of a kind. */
 struct retention {
@@ -24,14 +16,6 @@ struct retention {
 	uint64_t time;
 	uint64_t keep_free;
 };
-
-struct stored_file {
-	enum stored_kind kind;
-	uint64_t time; /* wall time, in whole milliseconds */
-	uint64_t size;
-};
-
-typedef ARRAY(struct stored_file) stored_files;
 
 struct store_stats {
 	uint64_t windows_written;
@@ -52,7 +36,6 @@ void store_set_retention(struct store *store, const struct retention *retention)
 /* The files that were there when it was opened, oldest first. Ask before the first store_write. */
 const stored_files *store_found(const struct store *store);
 struct store_stats store_stats(const struct store *store);
-void stored_name(const struct stored_file *file, char name[static STORED_NAME_SIZE]);
 
 /* `file` is NULL if the profile is lost. */
 typedef void store_handler(void *context, const struct stored_file *file);
