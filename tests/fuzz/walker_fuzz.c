@@ -3,7 +3,7 @@
  * registers, MEMORY_SIZE bytes that serve as both stack and code at address 0, and the table.
  */
 #include "binary/unwind/table.h"
-#include "collect/event/stack_copy.h"
+#include "binary/unwind/stack_copy.h"
 #include "collect/stack/walk.h"
 #include "fuzz.h"
 

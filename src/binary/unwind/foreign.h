@@ -3,7 +3,7 @@
 
 #include "binary/unwind/cfi.h"
 #include "bpf/arch.h"
-#include "collect/event/stack_copy.h"
+#include "binary/unwind/stack_copy.h"
 
 /* What steps need of one file. It holds no descriptor. */
 struct foreign_file {

@@ -3,7 +3,7 @@
 
 #include "binary/elf/recorded_id.h"
 #include "bpf/sampler.h"
-#include "collect/event/stack_copy.h"
+#include "binary/unwind/stack_copy.h"
 
 #define UNKNOWN_CPU UINT32_MAX
 

@@ -1,7 +1,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "collect/event/stack_copy.h"
+#include "binary/unwind/stack_copy.h"
 
 #include <cmocka.h>
 
