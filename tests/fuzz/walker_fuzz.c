@@ -2,8 +2,8 @@
  * The walker that the kernel runs, on any table, valid or not, and any stack. An input is the first
  * registers, MEMORY_SIZE bytes that serve as both stack and code at address 0, and the table.
  */
-#include "binary/unwind/table.h"
 #include "binary/unwind/stack_copy.h"
+#include "binary/unwind/table.h"
 #include "collect/stack/walk.h"
 #include "fuzz.h"
 

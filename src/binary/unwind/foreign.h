@@ -2,8 +2,8 @@
 #pragma once
 
 #include "binary/unwind/cfi.h"
-#include "bpf/arch.h"
 #include "binary/unwind/stack_copy.h"
+#include "bpf/arch.h"
 
 /* What steps need of one file. It holds no descriptor. */
 struct foreign_file {

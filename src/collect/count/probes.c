@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "bpf/count.h"
 #include "collect/count/uprobe.h"
+#include "collect/live/program.h"
 #include "collect/live/scope.h"
 
 #include "count.skel.h"

@@ -1,7 +1,5 @@
 #include "collect/event/event.h"
 
-#include "base/text.h"
-
 struct event *event_new(enum event_type type, uint64_t time, size_t tail_size)
 {
 	struct event *event = malloc(sizeof(*event) + tail_size);
@@ -25,14 +23,4 @@ void event_free(struct event *event)
 size_t event_footprint(const struct event *event)
 {
 	return event->size + (event->type == EVENT_SAMPLE ? event->sample.stack.size : 0);
-}
-
-bool mmap_is_anonymous(const struct mmap_event *mmap)
-{
-	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (text_after(mmap->path, prefixes[i]))
-			return true;
-	return mmap->path[0] != '/' && !text_equal(mmap->path, "[vdso]");
 }

@@ -1,9 +1,9 @@
 /* The one type that every source produces, and everything after it consumes. */
 #pragma once
 
-#include "binary/elf/recorded_id.h"
-#include "bpf/sampler.h"
 #include "binary/unwind/stack_copy.h"
+#include "bpf/sampler.h"
+#include "host/file/mmap.h"
 
 #define UNKNOWN_CPU UINT32_MAX
 
@@ -15,22 +15,6 @@ enum event_type {
 	EVENT_RENAME, /* of one thread */
 	EVENT_EXIT,   /* of one thread */
 	EVENT_LOST,   /* events other than samples may be missing from here on */
-};
-
-/* A file as the kernel reports a mapping of it. This may differ from what stat(2) says. */
-struct file_id {
-	uint64_t device;
-	uint64_t inode;
-	uint64_t generation; /* or 0 */
-};
-
-struct mmap_event {
-	uint64_t start;
-	uint64_t end;
-	uint64_t offset;
-	struct file_id file;
-	const char *path;
-	struct recorded_id build_id; /* in some recordings */
 };
 
 struct sample_event {
@@ -81,6 +65,3 @@ size_t event_footprint(const struct event *event);
 
 /* Takes over an event. */
 typedef void event_sink(void *context, struct event *event);
-
-/* Whether a mapping is of memory, and not of a file that could hold an ELF image. */
-bool mmap_is_anonymous(const struct mmap_event *mmap);

@@ -4,8 +4,8 @@
 #include "host/image/jit.h"
 #include "host/image/names.h"
 #include "host/image/unwinding.h"
-#include "host/process/runtime.h"
 #include "host/process/survey.h"
+#include "host/process/table.h"
 
 #define PLACES 200
 #define POLL_MICROSECONDS 10000
@@ -89,8 +89,8 @@ static void examine_mapping(sd_event *loop, struct process *process, const struc
 static int examine(sd_event *loop, struct processes *processes, pid_t pid,
 		   struct examination *examination)
 {
-	struct event first_sight = { EVENT_SAMPLE, pid, pid, clock_now() };
-	struct process *process = processes_sampled(processes, &first_sight);
+	struct process *process = processes_sampled(
+		processes, (struct moment){ pid, pid, clock_now() }, &(struct process_key){ 0 });
 
 	if (!process || !survey_start(process, pid))
 		return -ENOMEM;

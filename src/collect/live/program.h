@@ -1,9 +1,10 @@
-/* The loaded BPF object, and its arrays as shared memory. */
+/* The loaded BPF object. */
 #pragma once
 
 #include "base/clock.h"
 #include "bpf/sampler.h"
 #include "collect/live/options.h"
+#include "collect/live/shared_array.h"
 
 #include "sampler.skel.h"
 
@@ -20,13 +21,3 @@ int log_libbpf(enum libbpf_print_level level, const char *format, va_list argume
 
 /* Logs why it fails. Free the result with sampler_bpf__destroy. */
 int program_load(const struct sampler_options *options, struct sampler_bpf **ret);
-
-struct shared_array {
-	void *items;
-	size_t size; /* bytes */
-};
-
-int shared_array_map(struct shared_array *array, int fd, size_t size);
-int shared_array_of(struct shared_array *array, const struct bpf_map *map);
-/* Accepts a zeroed one. */
-void shared_array_unmap(struct shared_array *array);

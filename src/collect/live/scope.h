@@ -1,8 +1,9 @@
 /* User space's half of the scope test in bpf/scope.h. */
 #pragma once
 
+#include "bpf/sampler.h"
 #include "collect/live/cgroup_watch.h"
-#include "collect/live/program.h"
+#include "collect/live/shared_array.h"
 
 struct live_scope {
 	bool all; /* and nothing is excluded */

@@ -10,7 +10,6 @@
 #include "base/log.h"
 #include "collect/perfdata/threads.h"
 #include "collect/perfdata/writer.h"
-#include "host/process/runtime.h"
 
 #define MAX_HELD_BYTES (32 * MIB)
 #define MAX_ROUND_BYTES MIB

@@ -23,8 +23,9 @@ static void show(struct pending *pending, stack_sink *sink, void *context)
 	cut_stale_frames(pending);
 
 	struct stack stack = resolve_stack(pending, finisher->processes->modules, finisher->frames);
+	struct sighting sighting = sample_sighting(pending->event);
 
-	stack.labels = processes_label(finisher->processes, pending->event, pending->space);
+	stack.labels = processes_label(finisher->processes, &sighting, pending->space);
 	sink(context, &stack);
 }
 
@@ -115,7 +116,8 @@ static void prepare(struct pending *pending, struct finisher *finisher, struct e
 	};
 	if (!sample->walk.depth)
 		return;
-	pending->process = process_ref(processes_sampled(finisher->processes, event));
+	pending->process = process_ref(
+		processes_sampled(finisher->processes, event_moment(event), &sample->key));
 	if (pending->process)
 		pending->space = space_ref(pending->process->space);
 	if (sample->deferred && deferred_begin(pending) < 0)

@@ -1,7 +1,6 @@
 /* Turns a walk's addresses into frames, and keeps only those that are known to be true. */
 #include "collect/stack/pending.h"
 #include "host/image/unwinding.h"
-#include "host/process/runtime.h"
 
 void cut_stale_frames(struct pending *pending)
 {

@@ -1,7 +1,7 @@
 /* A sample whose addresses have become frames. */
 #pragma once
 
-#include "host/process/process.h"
+#include "collect/event/apply.h"
 
 #define MAX_STACK_DEPTH (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
 

@@ -1,7 +1,9 @@
 /* Reading /proc/PID/maps, and opening what it lists. Runs in the opener. */
 #pragma once
 
-#include "collect/event/event.h"
+#include <stdio.h>
+
+#include "host/file/mmap.h"
 
 struct proc_maps {
 	FILE *stream;

@@ -6,8 +6,10 @@
 #pragma once
 
 #include "binary/elf/layout.h"
+#include "binary/unwind/stack_copy.h"
 #include "bpf/arch.h"
-#include "collect/event/event.h"
+#include "bpf/sampler.h"
+#include "host/file/mmap.h"
 
 enum request_type {
 	/* To the opener. */

@@ -108,30 +108,30 @@ static struct known_cgroup *remember(struct labeller *labeller, uint64_t id, uin
 	return hashmap_put(&labeller->by_id, cgroup) < 0 ? NULL : TAKE(cgroup);
 }
 
-static const struct known_cgroup *cgroup_of(struct labeller *labeller, const struct event *event)
+static const struct known_cgroup *cgroup_of(struct labeller *labeller,
+					    const struct sighting *sighting)
 {
 	if (!*labeller->mount)
 		return NULL;
 
-	struct known_cgroup *cgroup = hashmap_get(&labeller->by_id, &event->sample.cgroup);
+	struct known_cgroup *cgroup = hashmap_get(&labeller->by_id, &sighting->cgroup);
 
-	if (!cgroup && !(cgroup = remember(labeller, event->sample.cgroup, event->time)))
+	if (!cgroup && !(cgroup = remember(labeller, sighting->cgroup, sighting->time)))
 		return NULL;
-	cgroup->sampled_at = MAX(cgroup->sampled_at, event->time);
+	cgroup->sampled_at = MAX(cgroup->sampled_at, sighting->time);
 	list_append(&labeller->cgroups, &cgroup->link);
-	if (event->time >= cgroup->retry_at) {
+	if (sighting->time >= cgroup->retry_at) {
 		cgroup->pause = CLAMP(2 * cgroup->pause, FIRST_PAUSE, MINUTE);
-		cgroup->retry_at = look_up(labeller, cgroup, (pid_t)event->pid)
+		cgroup->retry_at = look_up(labeller, cgroup, (pid_t)sighting->pid)
 					   ? NEVER
-					   : event->time + cgroup->pause;
+					   : sighting->time + cgroup->pause;
 	}
 	return cgroup;
 }
 
-void labeller_foresee(struct labeller *labeller, const struct event *event)
+void labeller_foresee(struct labeller *labeller, const struct sighting *sighting)
 {
-	if (event->type == EVENT_SAMPLE)
-		cgroup_of(labeller, event);
+	cgroup_of(labeller, sighting);
 }
 
 static bool is_library(const char *path)
@@ -160,10 +160,10 @@ static const char *executable_in(const struct space *space, char text[static PAT
 	return NULL;
 }
 
-struct labels labeller_describe(struct labeller *labeller, const struct event *event,
+struct labels labeller_describe(struct labeller *labeller, const struct sighting *sighting,
 				const struct space *space)
 {
-	const struct known_cgroup *cgroup = cgroup_of(labeller, event);
+	const struct known_cgroup *cgroup = cgroup_of(labeller, sighting);
 	struct labels labels = {
 		.host = labeller->host,
 		.executable = executable_in(space, labeller->executable),
@@ -183,7 +183,6 @@ struct labels labeller_describe(struct labeller *labeller, const struct event *e
 	else if (labels.executable)
 		labels.service = path_name(labels.executable);
 	else /* the names of kernel threads are numbered */
-		labels.service =
-			event->sample.stop == STOP_KERNEL_ONLY ? "kernel" : event->sample.process;
+		labels.service = sighting->is_kernel_thread ? "kernel" : sighting->name;
 	return labels;
 }

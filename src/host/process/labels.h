@@ -7,7 +7,6 @@
 
 #include "base/hashmap.h"
 #include "base/list.h"
-#include "collect/event/event.h"
 #include "host/cgroup/cgroup.h"
 
 #define MAX_FIXED_LABELS 32
@@ -24,6 +23,15 @@ enum label_detail {
 	DETAIL_PROCESS,
 	DETAIL_THREAD, /* the tid and the CPU too */
 	DETAIL_TIME,
+};
+
+/* Who was running, as a sample tells it. */
+struct sighting {
+	uint32_t pid;
+	uint64_t time;
+	uint64_t cgroup;
+	const char *name; /* the process's */
+	bool is_kernel_thread;
 };
 
 /* Each is NULL or empty if there is none. None has been cleaned. */
@@ -57,10 +65,10 @@ void labeller_configure(struct labeller *labeller, const struct label_options *o
 void labeller_release(struct labeller *labeller);
 
 /* Looks up the cgroup of a sample that is still waiting to be put in order. */
-void labeller_foresee(struct labeller *labeller, const struct event *event);
+void labeller_foresee(struct labeller *labeller, const struct sighting *sighting);
 
 struct space;
 
 /* `space` has the mappings of the sample's process, if any. The texts last until the next call. */
-struct labels labeller_describe(struct labeller *labeller, const struct event *event,
+struct labels labeller_describe(struct labeller *labeller, const struct sighting *sighting,
 				const struct space *space);

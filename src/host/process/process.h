@@ -1,11 +1,11 @@
 /*
- * The processes in scope, followed through events in order of time. A `struct process` is one run
- * of one program: exec, or the reuse of its pid, retires it and starts another. It stays for a
- * moment after its last thread has exited, since samples can follow that.
+ * A `struct process` is one run of one program: exec, or the reuse of its pid, retires it and
+ * starts another. table.h keeps the processes up to date.
  */
 #pragma once
 
 #include "base/hashmap.h"
+#include "bpf/sampler.h"
 #include "host/process/labels.h"
 #include "host/process/space.h"
 
@@ -23,7 +23,7 @@ struct process {
 	uint64_t sampled_at;
 	void *publication; /* the sampler's */
 
-	struct module *jit; /* see runtime.h */
+	struct module *jit; /* see process_jit_module() */
 	struct space *space;
 	bool certain; /* no mapping can be missing, except one that mremap made */
 	uint64_t doubted_at;
@@ -58,22 +58,6 @@ struct processes {
 	uint64_t swept_at;
 };
 
-void processes_init(struct processes *table, struct modules *modules);
-/* The helpers must have been closed. */
-void processes_release(struct processes *table);
-
-/* Follows any event but a sample. */
-void processes_apply(struct processes *table, const struct event *event);
-/* The process that a sample belongs to, borrowed; or NULL. */
-struct process *processes_sampled(struct processes *table, const struct event *event);
-/* The labels of a sample. Without `space`, as in exec and exit, its process's latest will do. */
-struct labels processes_label(struct processes *table, const struct event *event,
-			      const struct space *space);
-/* Starts on the file or the cgroup of an event that is still waiting to be put in order. */
-void processes_foresee(struct processes *table, const struct event *event);
-/* Retires those that are dead. Every event before `time` must have been applied. */
-void processes_sweep(struct processes *table, uint64_t time);
-
 struct process *process_ref(struct process *process);
 void process_unref(struct process *process);
 
@@ -82,3 +66,9 @@ int process_describe(struct process *process, const struct mmap_event *mmap, uin
 		     uint64_t time, bool is_new, struct mapping *ret);
 /* Adds a mapping, and tells the observer if need be. */
 void process_map(struct process *process, struct mapping mapping);
+/* Tells the observer that what was known of its mappings could now mislead. */
+void process_tell_changed(struct process *process);
+
+/* The module of the code that the process has generated, borrowed. Never NULL. */
+struct module *process_jit_module(struct process *process);
+bool path_is_jitdump(const char *path);

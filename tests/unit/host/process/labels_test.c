@@ -26,9 +26,7 @@ static int tear_down(UNUSED void **state)
 
 static void sample(uint64_t cgroup, uint64_t time)
 {
-	struct event event = { .type = EVENT_SAMPLE, .time = time, .sample.cgroup = cgroup };
-
-	labeller_foresee(&labeller, &event);
+	labeller_foresee(&labeller, &(struct sighting){ .time = time, .cgroup = cgroup });
 }
 
 static bool is_known(uint64_t cgroup)

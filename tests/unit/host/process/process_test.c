@@ -3,7 +3,7 @@
 #include <stdarg.h>
 
 #include "host/image/registry.h"
-#include "host/process/process.h"
+#include "host/process/table.h"
 
 #include <cmocka.h>
 
@@ -11,7 +11,7 @@
 
 static void apply_mmap(struct processes *table, uint64_t time, struct mmap_event mmap)
 {
-	processes_apply(table, &(struct event){ EVENT_MMAP, PID, PID, time, .mmap = mmap });
+	processes_on_mmap(table, (struct moment){ PID, PID, time }, &mmap);
 }
 
 static void code_generated_where_a_library_was_is_not_taken_for_it(UNUSED void **state)
@@ -29,8 +29,8 @@ static void code_generated_where_a_library_was_is_not_taken_for_it(UNUSED void *
 		   (struct mmap_event){ 0x1000, 0x3000, .file.inode = 1, .path = "/lib" });
 	apply_mmap(&table, 2, (struct mmap_event){ 0x1000, 0x2000, .path = "//anon" });
 
-	const struct process *process =
-		processes_sampled(&table, &(struct event){ EVENT_SAMPLE, PID, PID, 3 });
+	const struct process *process = processes_sampled(&table, (struct moment){ PID, PID, 3 },
+							  &(struct process_key){ 0 });
 
 	assert_true(mapping_holds_at(space_find(process->space, 0x1800), 1));
 	assert_false(mapping_holds_at(space_find(process->space, 0x1800), 3));
