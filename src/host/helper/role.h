@@ -1,8 +1,8 @@
 /* The kinds of helper process, and the loop that each one runs. */
 #pragma once
 
+#include "base/channel.h"
 #include "base/reader.h"
-#include "host/helper/channel.h"
 #include "host/helper/protocol.h"
 
 /* A helper is the pilotlight executable, run as `pilotlight HELPER_ARGUMENT ROLE`. */

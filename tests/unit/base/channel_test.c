@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "host/helper/channel.h"
+#include "base/channel.h"
 
 #include <cmocka.h>
 

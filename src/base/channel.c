@@ -1,4 +1,4 @@
-#include "host/helper/channel.h"
+#include "base/channel.h"
 
 #include <string.h>
 #include <sys/socket.h>
