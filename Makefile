@@ -18,7 +18,7 @@ CFLAGS ?= -O2 -g
 MULTIARCH := $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine)))
 ARCH := $(if $(filter aarch64%,$(MULTIARCH)),arm64,x86_64)
 
-PACKAGES := libbpf libelf zlib libprotobuf-c libsystemd libseccomp libunwind-generic
+PACKAGES := libbpf libcap libelf zlib libprotobuf-c libsystemd libseccomp libunwind-generic
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 \
 	-Wno-missing-field-initializers
 HARDENING := -fPIC -fvisibility=hidden -fstack-protector-strong

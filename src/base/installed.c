@@ -34,3 +34,10 @@ char *installed_program(const char *library_path)
 
 	return find_near(library_path, folders, "pilotlight");
 }
+
+char *installed_helper(const char *name)
+{
+	static const char *const folders[] = { ".", "../libexec/pilotlight", NULL };
+
+	return find_near("/proc/self/exe", folders, name);
+}

@@ -3,6 +3,7 @@
 
 #include "base/macros.h"
 
-/* These give a whole path, which the caller frees, or NULL. Both also look in a build's folder. */
+/* These give a whole path, which the caller frees, or NULL. All also look in a build's folder. */
 char *installed_library(const char *name);
 char *installed_program(const char *library_path);
+char *installed_helper(const char *name);

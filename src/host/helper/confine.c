@@ -1,16 +1,12 @@
 #include "host/helper/confine.h"
 
 #include <fcntl.h>
-#include <grp.h>
-#include <linux/capability.h>
 #include <seccomp.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include "base/log.h"
+#include "base/privileges.h"
 
-#define NOBODY 65534
 #define MAX_MEMORY (2 * GIB)
 
 static const int allowed_calls[] = {
@@ -47,26 +43,6 @@ static int limit_resources(void)
 	return 0;
 }
 
-/* A user who may not become nobody stays who they are, without capabilities. */
-static bool went_wrong(int result)
-{
-	return result < 0 && errno != EPERM && errno != EINVAL;
-}
-
-static int drop_privileges(void)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	if (went_wrong(setgroups(0, NULL)) || went_wrong(setresgid(NOBODY, NOBODY, NOBODY)) ||
-	    went_wrong(setresuid(NOBODY, NOBODY, NOBODY)))
-		return last_error();
-	/* Not dumpable: other processes of nobody's must not read the files that we are given. */
-	if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
-		return last_error();
-	return 0;
-}
-
 static int filter_system_calls(void)
 {
 	/* Libraries probe for files and features, and cope with a refusal. */
@@ -97,9 +73,7 @@ static int filter_system_calls(void)
 
 int confine_privileges(void)
 {
-	int r = limit_resources() ?: drop_privileges();
-
-	return r == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ? last_error() : r;
+	return limit_resources() ?: privileges_drop();
 }
 
 int confine(void)
