@@ -1,8 +1,7 @@
 #include "format/folded.h"
 
-#include <iconv.h>
-
 #include "base/text.h"
+#include "base/text_load.h"
 #include "profile/stored.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
@@ -232,38 +231,9 @@ static int parse_lines(struct parser *parser, const struct input *input)
 	return 0;
 }
 
-/* PowerShell's ">" writes UTF-16. */
-static bool is_utf16(const uint8_t *head, size_t size)
-{
-	return size >= 2 && (memcmp(head, "\xff\xfe", 2) == 0 || memcmp(head, "\xfe\xff", 2) == 0);
-}
-
-static int convert_utf16(struct input *input)
-{
-	CLEANUP(buffer_release) struct buffer wide = input->bytes;
-	char *from = (char *)wide.data;
-	size_t left = wide.size, room = wide.size / 2 * 3;
-
-	input->bytes = (struct buffer){ 0 };
-
-	char *to = buffer_extend(&input->bytes, room);
-
-	if (!to)
-		return input_error(input, -ENOMEM, "%m");
-
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-
-	if ((intptr_t)converter == -1)
-		return input_error(input, last_error(), "cannot convert UTF-16; save it as UTF-8");
-	iconv(converter, &from, &left, &to, &room);
-	iconv_close(converter);
-	input->bytes.size -= room;
-	return left ? input_error(input, -EBADMSG, "it is not valid UTF-16; save it as UTF-8") : 0;
-}
-
 bool folded_recognise(const uint8_t *head, size_t size)
 {
-	return is_utf16(head, size) || !memchr(head, 0, MIN(size, INPUT_HEAD_SIZE));
+	return text_recognise(head, MIN(size, INPUT_HEAD_SIZE));
 }
 
 int folded_read(struct input *input)
@@ -271,11 +241,12 @@ int folded_read(struct input *input)
 	CLEANUP(parser_release) struct parser parser = { 0 };
 	int error = input_read_all(input);
 
-	if (!error && is_utf16(input->bytes.data, input->bytes.size))
-		error = convert_utf16(input);
 	if (error)
 		return error;
-	if (parser_start(&parser) < 0)
+	error = text_decode(&input->bytes);
+	if (error == -EILSEQ)
+		return input_error(input, -EBADMSG, "it is not valid UTF-16; save it as UTF-8");
+	if (error || parser_start(&parser) < 0)
 		return input_error(input, -ENOMEM, "%m");
 	error = parse_lines(&parser, input);
 	return error ? error : input->deliver(input, parser.profile);

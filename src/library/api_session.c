@@ -4,11 +4,10 @@
  * sleeps on the loop's descriptor without the lock.
  */
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "collect/live/host.h"
 #include "collect/live/session.h"
 #include "library/api.h"
@@ -61,17 +60,10 @@ static void *keep_turning(void *context)
 	return NULL;
 }
 
-/* No signal that is meant for the program may be delivered to it. */
 static int start_thread(struct pilotlight_session *session)
 {
-	sigset_t all, before;
+	int r = thread_start(keep_turning, session, &session->thread);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-
-	int r = -pthread_create(&session->thread, NULL, keep_turning, session);
-
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	session->has_thread = r == 0;
 	return r < 0 ? log_error(r, "cannot start a thread: %m") : 0;
 }

@@ -4,6 +4,8 @@
 #include "base/log.h"
 #include "host/image/names.h"
 
+#define FRAMES_IN_PART (512 * KIB) /* some milliseconds of work */
+
 struct collection {
 	struct list link;
 	struct pipeline *pipeline;
@@ -14,12 +16,17 @@ struct collection {
 	bool has_stacks;
 	struct frame missing;	 /* a frame of its tallies that had no name at the last look */
 	struct tally unfinished; /* a snapshot's view of the samples that are still waiting */
+
+	struct profile *profile; /* once pouring has begun */
+	size_t slices_poured;
+	size_t stacks_poured; /* of the next slice */
 };
 
 static void collection_free(struct collection *collection)
 {
 	list_remove(&collection->link);
 	tally_release(&collection->unfinished);
+	profile_free(collection->profile);
 	free(collection);
 }
 
@@ -107,29 +114,54 @@ static bool has_names(struct collection *collection)
 	return modules_ask_names(collection->pipeline->modules) ? want_names(collection) : all_here;
 }
 
-static int pour(const struct collection *collection, struct profile **ret)
+static int pour_slices(struct collection *collection)
 {
 	struct pipeline *pipeline = collection->pipeline;
-	CLEANUP(profile_freep) struct profile *profile = NULL;
+	size_t budget = collection->request.take_part ? FRAMES_IN_PART : SIZE_MAX, seen = 0;
 	uint64_t start = collection->to;
-	int r = pipeline->measure
-			? profile_new_counted(pipeline->measure, pipeline->period, &profile)
-			: profile_new_cpu(pipeline->period, &profile);
 
 	for_each_slice(slice, collection) {
 		start = MIN(start, slice->start);
-		if (r == 0)
-			r = tally_pour(&slice->tally, pipeline->period, profile);
-		if (collection->request.is_window)
-			tally_count_stops(&slice->tally, &pipeline->stats);
+		if (seen++ < collection->slices_poured)
+			continue;
+
+		int r = tally_pour_part(&slice->tally, pipeline->period, collection->profile,
+					&collection->stacks_poured, &budget);
+
+		if (r < 0)
+			return r;
+		collection->slices_poured++;
+		collection->stacks_poured = 0;
 	}
-	if (r == 0)
-		r = tally_pour(&collection->unfinished, pipeline->period, profile);
-	if (r < 0)
-		return log_error(r, "cannot make a profile: %m");
-	profile_set_time(profile, start + pipeline->wall_offset, collection->to - start);
-	*ret = TAKE(profile);
+	profile_set_time(collection->profile, start + pipeline->wall_offset,
+			 collection->to - start);
 	return 0;
+}
+
+/* Returns -EAGAIN while there are more parts to come. */
+static int pour(struct collection *collection)
+{
+	const struct collection_request *request = &collection->request;
+	struct pipeline *pipeline = collection->pipeline;
+	struct profile **profile = &collection->profile;
+	int r;
+
+	if (*profile)
+		r = request->take_part(request->context, *profile) ? 0 : -EAGAIN;
+	else if (pipeline->measure)
+		r = profile_new_counted(pipeline->measure, pipeline->period, profile);
+	else
+		r = profile_new_cpu(pipeline->period, profile);
+	r = r ?: pour_slices(collection);
+	if (request->is_window) {
+		for_each_slice(slice, collection)
+			tally_count_stops(&slice->tally, &pipeline->stats);
+	} else if (r == 0) {
+		/* Samples that have ended since the first view are in the slices by now. */
+		view_unfinished(collection);
+		r = tally_pour(&collection->unfinished, pipeline->period, *profile);
+	}
+	return r < 0 && r != -EAGAIN ? log_error(r, "cannot make a profile: %m") : r;
 }
 
 /* Returns true when it is time to deliver. Names get at least a quarter of the patience. */
@@ -139,6 +171,8 @@ static bool progress(struct collection *collection)
 	uint64_t waited = clock_now() - collection->asked_at;
 	uint64_t patience = collection->request.patience;
 
+	if (collection->profile)
+		return true;
 	if (pipeline->time < collection->to)
 		return false;
 	if (!collection->has_stacks) {
@@ -164,10 +198,13 @@ void collections_poll(struct pipeline *pipeline)
 			window_waits |= request.is_window;
 			continue;
 		}
-		/* Samples that have ended during the wait for names are in the slices by now. */
-		if (!request.is_window)
-			view_unfinished(collection);
-		(void)pour(collection, &profile);
+
+		int r = pour(collection);
+
+		if (r == -EAGAIN)
+			continue;
+		if (r == 0)
+			profile = TAKE(collection->profile);
 		collection_free(collection);
 		request.done(request.context, profile);
 	}

@@ -19,6 +19,12 @@ struct collection_request {
 	/* The profile is borrowed; NULL if memory ran out. The pipeline must outlive the call. */
 	void (*done)(void *context, const struct profile *profile);
 	void *context;
+	/*
+	 * With this, a large snapshot is made in short steps, and is never whole in memory. After
+	 * each but the last, it takes the samples out of the profile; or returns false, to be asked
+	 * again.
+	 */
+	bool (*take_part)(void *context, struct profile *profile);
 };
 
 /* Collects up to `time`, which no event sent on has passed. pipeline_advance calls `done`. */

@@ -317,7 +317,24 @@ static int pour_stack(struct owner owner, enum stop stop, uint32_t *locations, s
 	return profile_add_sample(profile, locations, depth, labels, label_count, values);
 }
 
-int tally_pour(const struct tally *tally, uint64_t period, struct profile *profile)
+/* `known` has each frame's location plus one, or 0. */
+static int pour_frames(const struct tally *tally, const uint32_t *frames, size_t depth,
+		       uint32_t *known, uint32_t *locations, struct profile *profile)
+{
+	for (size_t i = 0; i < depth; i++) {
+		int location = known[frames[i]] ? (int)known[frames[i]] - 1
+						: pour_frame(frame_at(tally, frames[i]), profile);
+
+		if (location < 0)
+			return location;
+		locations[i] = location;
+		known[frames[i]] = location + 1;
+	}
+	return 0;
+}
+
+int tally_pour_part(const struct tally *tally, uint64_t period, struct profile *profile,
+		    size_t *next, size_t *budget)
 {
 #define VARIOUS LABEL_PROCESS "\0[various]\0" LABEL_THREAD "\0[various]"
 	static const struct __attribute__((packed)) {
@@ -329,15 +346,16 @@ int tally_pour(const struct tally *tally, uint64_t period, struct profile *profi
 	uint32_t locations[MAX_STACK_DEPTH + 1];
 	int r = location_of ? 0 : -ENOMEM;
 
-	for (size_t i = 0; r >= 0 && i < intern_count(&tally->frames); i++)
-		location_of[i] = r = pour_frame(frame_at(tally, i), profile);
-
-	for (size_t i = 0; r >= 0 && i < tally->counts.count; i++) {
+	for (size_t i = *next; r >= 0 && i < tally->counts.count; *next = ++i) {
 		const uint32_t *key = intern_data(&tally->stacks, i);
 		size_t depth = depth_of(tally, i);
 
-		for (size_t j = 0; j < depth; j++)
-			locations[j] = location_of[key[KEY_FRAMES + j]];
+		if (!*budget)
+			return -EAGAIN;
+		*budget -= MIN(*budget, depth + 1);
+		r = pour_frames(tally, key + KEY_FRAMES, depth, location_of, locations, profile);
+		if (r < 0)
+			return r;
 		depth = join_unknown_kernel_frames(profile, locations, depth);
 		r = pour_stack(owner_at(tally, key[KEY_OWNER]), key[KEY_STOP], locations, depth,
 			       tally->counts.items[i], period, profile);
@@ -346,4 +364,9 @@ int tally_pour(const struct tally *tally, uint64_t period, struct profile *profi
 		r = pour_stack((struct owner){ &various, sizeof(various) }, STOP_PROFILE_FULL,
 			       locations, 0, tally->overflow, period, profile);
 	return MIN(r, 0);
+}
+
+int tally_pour(const struct tally *tally, uint64_t period, struct profile *profile)
+{
+	return tally_pour_part(tally, period, profile, &(size_t){ 0 }, &(size_t){ SIZE_MAX });
 }

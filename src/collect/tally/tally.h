@@ -40,3 +40,9 @@ int tally_add_location(struct profile *profile, const struct module *module, uin
 		       const struct symbol_answer *answer);
 /* Adds every stack, with the names that are here, to a sampled profile of this period. */
 int tally_pour(const struct tally *tally, uint64_t period, struct profile *profile);
+/*
+ * The same in steps. Begins at the stack *next, and advances that while there are frames in
+ * *budget. Returns -EAGAIN if some stacks are left.
+ */
+int tally_pour_part(const struct tally *tally, uint64_t period, struct profile *profile,
+		    size_t *next, size_t *budget);

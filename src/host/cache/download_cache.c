@@ -1,11 +1,11 @@
 #include "host/cache/download_cache.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 
 #define BLOCK_SIZE 512
 
@@ -16,14 +16,7 @@ static int enter(const char *folder, mode_t mode)
 
 int download_cache_enter(const char *base)
 {
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s", base);
-	for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(path, 0755);
-		*slash = '/';
-	}
+	(void)folder_make(base, 0755); /* entering it tells */
 	umask(0);
 
 	int r = enter(base, 0755) ?: enter("debuginfod", 0700) ?: enter("files", 0777);
