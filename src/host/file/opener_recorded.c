@@ -1,47 +1,15 @@
 /*
  * Finds the file that a recording names. Its process is long gone, and may have run on another
- * host, so there is only a path and, with luck, a build ID. The opener is trusted with more than
- * the workers are, so it reads that ID with a few lines of its own rather than with libelf.
+ * host, so there is only a path and, with luck, a build ID.
  */
-#include <elf.h>
 #include <fcntl.h>
 #include <limits.h>
 
 #include "base/text.h"
-#include "binary/elf/notes.h"
+#include "binary/elf/recorded_id.h"
 #include "host/file/opener.h"
 #include "host/file/proc_maps.h"
 #include "host/file/roots.h"
-
-/* None for a separate debug file, which has the ID but not the code. */
-static struct recorded_id build_id_of(int fd)
-{
-	static uint8_t notes[MAX_NOTE_BYTES];
-	struct reader id = { 0 };
-	bool has_code = false;
-	Elf64_Ehdr header;
-	Elf64_Phdr segment;
-
-	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
-	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
-		return (struct recorded_id){ 0 };
-	for (size_t i = 0; i < header.e_phnum; i++) {
-		off_t offset = (off_t)(header.e_phoff + i * sizeof(segment));
-
-		if (pread(fd, &segment, sizeof(segment), offset) != sizeof(segment))
-			break;
-		has_code |= segment.p_type == PT_LOAD && segment.p_flags & PF_X &&
-			    segment.p_filesz > segment.p_memsz / 2;
-		if (segment.p_type != PT_NOTE || id.size)
-			continue;
-
-		ssize_t got = pread(fd, notes, MIN(segment.p_filesz, sizeof(notes)),
-				    (off_t)segment.p_offset);
-
-		id = notes_find_build_id(reader_of(notes, MAX(got, 0)), segment.p_align);
-	}
-	return recorded_id_of(id.data, has_code ? id.size : 0);
-}
 
 /* These two take a descriptor or an error. */
 
@@ -52,7 +20,7 @@ static int keep_if_same_build(const struct open_request *request, int found)
 	if (fd < 0)
 		return fd;
 
-	struct recorded_id id = build_id_of(fd);
+	struct recorded_id id = recorded_id_read(fd);
 
 	return recorded_ids_match(&id, &request->build_id) ? take_fd(&fd) : -ESTALE;
 }
