@@ -4,6 +4,10 @@
  * first two words, which point at the table and at its names. The same test finds the table itself
  * where a linker has merged it into another section. In a position-independent file those words
  * may exist only as relocations, so the search runs on a relocated copy of the writable data.
+ *
+ * Releases add words to the middle of `moduledata` without changing the table's magic. So the word
+ * that points at the records of inlined calls is known by them: it is the one at which they make
+ * sense.
  */
 #include "binary/unwind/gopclntab.h"
 
@@ -13,6 +17,7 @@
 #define MAGIC_1_20 0xfffffff1
 #define MAX_BYTES GIB
 #define MAX_INLINE_TREE_BYTES MIB /* a tree does not say where it ends */
+#define MAX_PROBES 64
 
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
@@ -34,7 +39,7 @@ struct header {
 	uint64_t functions;
 };
 
-/* The words of `moduledata`. Go 1.20 put two more before the last. */
+/* The words of `moduledata`. */
 enum module_word {
 	MODULE_HEADER = 0,
 	MODULE_NAMES = 1,
@@ -43,9 +48,8 @@ enum module_word {
 	MODULE_UNITS = 4,
 	MODULE_FUNCTIONS_SIZE = 14,
 	MODULE_TEXT = 22,
-	MODULE_FUNCDATA_1_18 = 38,
-	MODULE_FUNCDATA_1_20 = 40,
-	MODULE_WORDS,
+	MODULE_WORDS =
+		64, /* as far as we look; `gofunc` is 38 in Go 1.18, 40 in 1.20, 43 in 1.27 */
 };
 
 /* What every version's record of a function starts with. */
@@ -72,8 +76,9 @@ struct gopclntab {
 	struct header header;
 	struct buffer bytes; /* from the header on */
 	uint64_t text;
-	uint64_t funcdata_address;
+	uint64_t module[MODULE_WORDS];
 	struct buffer funcdata;
+	bool lacks_inlines;
 };
 
 static struct reader reader_at(const struct buffer *buffer, uint64_t position)
@@ -146,8 +151,7 @@ static int try_module(struct gopclntab *table, const struct binary *binary, cons
 
 	table->header = header;
 	table->text = words[MODULE_TEXT];
-	table->funcdata_address =
-		words[header.magic == MAGIC_1_18 ? MODULE_FUNCDATA_1_18 : MODULE_FUNCDATA_1_20];
+	memcpy(table->module, words, sizeof(table->module));
 	return 0;
 }
 
@@ -157,12 +161,18 @@ static int find_module(struct gopclntab *table, const struct binary *binary, uin
 	CLEANUP(buffer_release) struct buffer data = { 0 };
 	uint64_t skipped = -address % sizeof(uint64_t);
 
-	if (size < skipped + MODULE_WORDS * sizeof(uint64_t) || size > MAX_BYTES)
+	if (size < skipped || size > MAX_BYTES)
 		return -ENOENT;
 
 	int r = dynamic_read_relocated(binary, address + skipped, size - skipped, &data);
 	if (r < 0)
 		return r == -ENOMEM ? r : -ENOENT;
+
+	/* The struct may end the data, and be shorter than we look. */
+	static const uint64_t padding[MODULE_WORDS];
+	buffer_append(&data, padding, sizeof(padding));
+	if (data.failed)
+		return -ENOMEM;
 
 	const uint64_t *words = (const void *)data.data;
 	r = -ENOENT;
@@ -348,30 +358,45 @@ static struct go_line line_at(const struct gopclntab *table, const struct go_fun
 	};
 }
 
-/* If the code at *address was inlined, names its function and moves to the place of the call. */
-static bool leave_inlined(const struct gopclntab *table, const struct go_function *function,
-			  const struct record *record, uint64_t *address, const char **ret_name)
+/* A node of a function's inline tree. */
+struct call {
+	uint32_t name;
+	uint32_t place; /* in the caller, from the start of the function that holds the code */
+};
+
+static size_t call_size(const struct gopclntab *table)
 {
-	uint32_t tree = item_of(record->funcdata, FUNCDATA_INLINE_TREE, NO_DATA);
-	uint32_t indexes = item_of(record->pcdata, PCDATA_INLINE_INDEX, 0);
-	int32_t index = value_at(table, function, indexes, *address);
-	bool is_old = table->header.magic == MAGIC_1_18;
+	return table->header.magic == MAGIC_1_18 ? 20 : 16;
+}
 
-	if (tree == NO_DATA || index < 0)
-		return false;
+/* Which node of the tree the code at an address belongs to; negative if it was not inlined. */
+static int32_t call_index(const struct gopclntab *table, const struct go_function *function,
+			  const struct record *record, uint64_t address)
+{
+	if (item_of(record->funcdata, FUNCDATA_INLINE_TREE, NO_DATA) == NO_DATA)
+		return -1;
+	return value_at(table, function, item_of(record->pcdata, PCDATA_INLINE_INDEX, 0), address);
+}
 
-	struct reader call =
-		reader_at(&table->funcdata, tree + (uint64_t)index * (is_old ? 20 : 16));
-	reader_take(&call, is_old ? 12 : 4);
-	uint32_t name = reader_u32(&call);
-	uint32_t caller = reader_u32(&call);
-	if (call.failed || table->header.names + name >= table->header.units ||
-	    caller >= function->end - function->start)
-		return false;
+/* Where that node is in the funcdata. */
+static uint64_t call_position(const struct gopclntab *table, const struct record *record,
+			      int32_t index)
+{
+	return item_of(record->funcdata, FUNCDATA_INLINE_TREE, NO_DATA) +
+	       (uint64_t)index * call_size(table);
+}
 
-	*address = function->start + caller;
-	*ret_name = string_at(table, table->header.names + name);
-	return true;
+/* Fails unless the node points at the start of a name, and into its function. */
+static bool read_call(const struct gopclntab *table, const struct go_function *function,
+		      struct reader node, struct call *ret)
+{
+	reader_take(&node, table->header.magic == MAGIC_1_18 ? 12 : 4);
+	reader_copy(&node, ret, sizeof(*ret));
+
+	uint64_t name = table->header.names + ret->name;
+	return !node.failed && name < table->header.units &&
+	       (ret->name == 0 || !*string_at(table, name - 1)) &&
+	       ret->place < function->end - function->start;
 }
 
 size_t gopclntab_lines(const struct gopclntab *table, uint64_t address, struct go_line *lines,
@@ -387,13 +412,83 @@ size_t gopclntab_lines(const struct gopclntab *table, uint64_t address, struct g
 
 	while (count < capacity) {
 		struct go_line *line = &lines[count++];
+		int32_t index = call_index(table, &function, &record, address);
+		struct call call;
 
 		*line = line_at(table, &function, &record, address);
-		if (count == capacity ||
-		    !leave_inlined(table, &function, &record, &address, &line->name))
+		if (index < 0 || count == capacity)
 			break;
+		if (!read_call(table, &function,
+			       reader_at(&table->funcdata, call_position(table, &record, index)),
+			       &call)) {
+			line->name = GO_UNKNOWN_INLINED;
+			lines[count++] = (struct go_line){ .name = function.name };
+			break;
+		}
+		line->name = string_at(table, table->header.names + call.name);
+		address = function.start + call.place;
 	}
 	return count;
+}
+
+/* A node that some function's code refers to. */
+struct probe {
+	struct go_function function;
+	uint64_t position;
+};
+
+static bool probe_function(const struct gopclntab *table, size_t number, struct probe *ret)
+{
+	struct record record;
+
+	if (!gopclntab_function(table, number, &ret->function) ||
+	    !read_record(table, ret->function.record, &record) ||
+	    item_of(record.funcdata, FUNCDATA_INLINE_TREE, NO_DATA) == NO_DATA)
+		return false;
+
+	struct go_run run =
+		first_run(table, &ret->function, item_of(record.pcdata, PCDATA_INLINE_INDEX, 0));
+	while (go_run_next(&run)) {
+		if (run.value >= 0) {
+			ret->position = call_position(table, &record, run.value);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Whether most probes find a call there. Zeros would pass for one, and do not count. */
+static bool holds_funcdata(const struct gopclntab *table, const struct binary *binary,
+			   uint64_t address, const struct probe *probes, size_t count)
+{
+	size_t found = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		uint8_t node[20];
+		struct call call;
+
+		found += binary_copy_at(binary, address + probes[i].position, call_size(table),
+					node) == 0 &&
+			 read_call(table, &probes[i].function, reader_of(node, call_size(table)),
+				   &call) &&
+			 call.name != 0;
+	}
+	return found > count * 3 / 4;
+}
+
+/* Its address, or 0. */
+static uint64_t find_funcdata(struct gopclntab *table, const struct binary *binary)
+{
+	struct probe probes[MAX_PROBES];
+	size_t count = 0;
+
+	for (size_t i = 0; i < gopclntab_count(table) && count < MAX_PROBES; i++)
+		count += probe_function(table, i, &probes[count]);
+	for (size_t i = MODULE_WORDS - 1; i > MODULE_TEXT; i--)
+		if (holds_funcdata(table, binary, table->module[i], probes, count))
+			return table->module[i];
+	table->lacks_inlines = count > 0;
+	return 0;
 }
 
 /* One past the start of the last inline tree, or 0. */
@@ -420,10 +515,17 @@ int gopclntab_open_with_inlines(const struct binary *binary, struct gopclntab **
 	if (r < 0)
 		return r;
 
+	uint64_t address = find_funcdata(table, binary);
 	uint64_t size = MIN(inline_trees_reach(table) + MAX_INLINE_TREE_BYTES, MAX_BYTES);
-	size = MIN(size, binary_bytes_at(binary, table->funcdata_address));
-	if (binary_read_at(binary, table->funcdata_address, size, &table->funcdata) == -ENOMEM)
+
+	size = MIN(size, binary_bytes_at(binary, address));
+	if (address && binary_read_at(binary, address, size, &table->funcdata) == -ENOMEM)
 		return -ENOMEM;
 	*ret = TAKE(table);
 	return 0;
+}
+
+bool gopclntab_lacks_inlines(const struct gopclntab *table)
+{
+	return table->lacks_inlines;
 }

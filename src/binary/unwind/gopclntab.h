@@ -14,6 +14,8 @@ struct gopclntab;
 int gopclntab_open(const struct binary *binary, struct gopclntab **ret);
 /* Also copies the records of inlined calls, which only gopclntab_lines() needs. */
 int gopclntab_open_with_inlines(const struct binary *binary, struct gopclntab **ret);
+/* Whether calls were inlined, but that could not find their records. */
+bool gopclntab_lacks_inlines(const struct gopclntab *table);
 void gopclntab_free(struct gopclntab *table);
 DEFINE_CLEANUP(struct gopclntab *, gopclntab_free)
 
@@ -38,6 +40,9 @@ struct go_function {
 size_t gopclntab_count(const struct gopclntab *table);
 bool gopclntab_function(const struct gopclntab *table, size_t number, struct go_function *ret);
 bool gopclntab_find(const struct gopclntab *table, uint64_t address, struct go_function *ret);
+
+/* Stands for one or more inlined calls whose records cannot be read. */
+#define GO_UNKNOWN_INLINED "[inlined]"
 
 struct go_line {
 	const char *name;
