@@ -76,6 +76,27 @@ int binary_read_at(const struct binary *binary, uint64_t address, uint64_t size,
 	return binary_read(binary, offset_of_bytes(binary, address, size), size, out);
 }
 
+static uint64_t end_of(uint64_t offset, uint64_t size)
+{
+	return size ? offset + MIN(size, UINT64_MAX - offset) : 0;
+}
+
+/* Sections tell, if there are any: a separate debug file keeps the program's headers. */
+uint64_t binary_whole_size(const struct binary *binary)
+{
+	const GElf_Ehdr *header = &binary->header;
+	uint64_t end =
+		end_of(header->e_shoff, (uint64_t)MAX(header->e_shnum, 1) * header->e_shentsize);
+	GElf_Shdr section;
+
+	if (!header->e_shoff)
+		return binary->segments_end;
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(binary->elf, at));)
+		if (gelf_getshdr(at, &section) && section.sh_type != SHT_NOBITS)
+			end = MAX(end, end_of(section.sh_offset, section.sh_size));
+	return end;
+}
+
 bool binary_is_native(const struct binary *binary)
 {
 	return binary->header.e_machine == ARCH_ELF_MACHINE &&
@@ -187,7 +208,7 @@ static int read_header(struct binary *binary)
 	return reader.failed ? -EBADMSG : 0;
 }
 
-static GElf_Phdr parse_segment(const struct binary *binary, struct reader *reader)
+static GElf_Phdr parse_segment(struct binary *binary, struct reader *reader)
 {
 	GElf_Phdr segment;
 
@@ -206,6 +227,9 @@ static GElf_Phdr parse_segment(const struct binary *binary, struct reader *reade
 				       .p_memsz = narrow.p_memsz,
 				       .p_align = narrow.p_align };
 	}
+	binary->segments_end =
+		MAX(binary->segments_end, end_of(segment.p_offset, segment.p_filesz));
+
 	/* From here on, neither the end in the file nor the end in memory can overflow. */
 	segment.p_filesz =
 		MIN(segment.p_filesz, binary->size - MIN(segment.p_offset, binary->size));

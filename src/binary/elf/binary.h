@@ -18,6 +18,7 @@ struct binary {
 	GElf_Ehdr header;
 	GElf_Phdr *segments; /* each p_filesz cut to what the file holds */
 	size_t segment_count;
+	uint64_t segments_end; /* in the file, had they not been cut */
 	struct layout layout;
 	struct reader debug_frame; /* a separate debug file's, if the caller has one; borrowed */
 };
@@ -29,6 +30,9 @@ struct binary {
 int binary_open(int fd, struct binary **ret);
 void binary_free(struct binary *binary);
 DEFINE_CLEANUP(struct binary *, binary_free)
+
+/* How large its headers say that the file is, at least. More than `size` if it is cut short. */
+uint64_t binary_whole_size(const struct binary *binary);
 
 /* Whether it has 64-bit code for the machine that we run on. */
 bool binary_is_native(const struct binary *binary);
