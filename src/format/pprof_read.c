@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/reader.h"
 #include "base/text.h"
+#include "format/perf_names.h"
 #include "format/pprof.pb-c.h"
 #include "profile/stored.h"
 
@@ -218,25 +219,6 @@ static void read_header(struct decoder *decoder)
 	profile_set_time(profile, MAX(message->time_nanos, 0), MAX(message->duration_nanos, 0));
 }
 
-/* pprof has no field for the kind of a frame. It follows from names, which are perf's. */
-static enum frame_kind kind_of_mapping(const char *path)
-{
-	static const char *const in_user_space[] = { "[vdso", "[vsyscall", "[vvar", "[uprobes",
-						     "[heap", "[stack",	   "[anon", "[unknown" };
-	const char *name = path_name(path);
-
-	if (text_after(path, "[jit") || text_equal(path, "//anon") ||
-	    (text_after(name, "perf-") && text_ends_with(name, ".map")))
-		return FRAME_JIT;
-	for (size_t i = 0; i < ARRAY_SIZE(in_user_space); i++)
-		if (text_after(path, in_user_space[i]))
-			return FRAME_NATIVE;
-	if (*path == '[' || text_after(name, "vmlinux") || text_ends_with(name, ".ko") ||
-	    strstr(name, ".ko."))
-		return FRAME_KERNEL;
-	return FRAME_NATIVE;
-}
-
 static void read_mapping(struct decoder *decoder, const Pprof__Mapping *message)
 {
 	struct stored_mapping mapping = {
@@ -247,7 +229,8 @@ static void read_mapping(struct decoder *decoder, const Pprof__Mapping *message)
 	};
 	struct alias alias = { .id = message->id };
 
-	alias.kind = kind_of_mapping(profile_string(decoder->profile, mapping.path));
+	/* pprof has no field for the kind of a frame. */
+	alias.kind = perf_mapping_kind(profile_string(decoder->profile, mapping.path));
 	/* Other tools write run-time addresses. As file offsets, those of two runs add up. */
 	if (alias.kind == FRAME_NATIVE && mapping.path && message->start >= RUN_TIME_ADDRESSES)
 		alias.bias = message->start - message->offset;

@@ -35,6 +35,10 @@ struct perf_file_header {
 	uint64_t features[4]; /* a bit for each */
 };
 
+/* The kernel's, since Linux 6.19. In a call chain, a cookie follows the context. */
+#define RECORD_CALLCHAIN_DEFERRED 22
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
 /* Records that come from perf itself, and so have no time. */
 enum perf_user_record {
 	USER_RECORD_ATTR = 64,
@@ -43,6 +47,7 @@ enum perf_user_record {
 	USER_RECORD_FINISHED_ROUND = 68,
 	USER_RECORD_AUXTRACE = 71,
 	USER_RECORD_CPU_MAP = 74,
+	USER_RECORD_EVENT_UPDATE = 78,
 	USER_RECORD_FEATURE = 80,
 	USER_RECORD_COMPRESSED = 81,
 	USER_RECORD_COMPRESSED2 = 83,
@@ -59,6 +64,9 @@ enum perf_feature {
 	FEATURE_FOLDER = 24,
 	FEATURE_WALL_CLOCK = 29,
 };
+
+/* The kind of USER_RECORD_EVENT_UPDATE that names a counter. */
+#define EVENT_UPDATE_NAME 2
 
 /* In a USER_RECORD_BUILD_ID: the ID's size is given. */
 #define MISC_BUILD_ID_SIZE (1 << 15)

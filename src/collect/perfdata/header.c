@@ -1,10 +1,21 @@
 #include "collect/perfdata/header.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
 
 #define MAX_COUNTERS 4096
 #define MAX_IDS (4 * MIB)
 #define MAX_PATH_BYTES (64 * MIB)
+
+static void name_counter(struct perf_counter *counter, const char *name)
+{
+	if (!*name)
+		return;
+	snprintf(counter->name, PERF_NAME_SIZE, "%s", name);
+	text_clean(counter->name, strlen(counter->name));
+	counter->shared_name = perf_event_without_pmu(counter->name);
+}
 
 /* For a recording that was never finished, and so does not name its counters. */
 static void guess_name(struct perf_counter *counter)
@@ -14,11 +25,13 @@ static void guess_name(struct perf_counter *counter)
 		[PERF_TYPE_SOFTWARE] = { "cpu-clock", "task-clock", "page-faults" },
 	};
 	const struct perf_event_attr *attr = &counter->attr;
+	uint64_t config = perf_is_generic(attr) ? (uint32_t)attr->config : attr->config;
+	char numbered[PERF_NAME_SIZE];
 
-	if (attr->type < ARRAY_SIZE(names) && attr->config < ARRAY_SIZE(names[0]))
-		snprintf(counter->name, PERF_NAME_SIZE, "%s", names[attr->type][attr->config]);
-	else
-		snprintf(counter->name, PERF_NAME_SIZE, "event-%u-%llu", attr->type, attr->config);
+	snprintf(numbered, sizeof(numbered), "event-%u-%" PRIu64, attr->type, config);
+	name_counter(counter, attr->type < ARRAY_SIZE(names) && config < ARRAY_SIZE(names[0])
+				      ? names[attr->type][config]
+				      : numbered);
 }
 
 int perf_header_add_counter(struct perf_header *header, struct reader attr, struct reader ids)
@@ -126,8 +139,9 @@ static void read_counter_names(struct perf_header *header, struct reader *bytes)
 		reader_take(bytes, attr_size);
 
 		uint64_t id_count = reader_u32(bytes);
+		struct reader name = reader_slice(bytes, reader_u32(bytes));
 
-		read_name(bytes, header->counters.items[i].name);
+		name_counter(&header->counters.items[i], reader_string(&name));
 		reader_take(bytes, id_count * sizeof(uint64_t));
 	}
 }
@@ -177,6 +191,17 @@ int perf_header_add_feature(struct perf_header *header, uint64_t feature, struct
 	return bytes.failed ? -EBADMSG : 0;
 }
 
+static int update_counter(struct perf_header *header, struct reader body)
+{
+	uint64_t kind = reader_u64(&body), id = reader_u64(&body);
+	int number = intern_find(&header->ids, &id, sizeof(id));
+
+	if (kind == EVENT_UPDATE_NAME && number >= 0)
+		name_counter(&header->counters.items[header->counter_of_id.items[number]],
+			     reader_string(&body));
+	return body.failed ? -EBADMSG : 0;
+}
+
 int perf_header_add_record(struct perf_header *header, struct reader record)
 {
 	struct reader body = record;
@@ -185,6 +210,8 @@ int perf_header_add_record(struct perf_header *header, struct reader record)
 	reader_copy(&body, &start, sizeof(start));
 	if (start.type == USER_RECORD_BUILD_ID)
 		return add_build_id(header, record);
+	if (start.type == USER_RECORD_EVENT_UPDATE)
+		return update_counter(header, body);
 	if (start.type == USER_RECORD_FEATURE) {
 		uint64_t feature = reader_u64(&body);
 

@@ -14,7 +14,14 @@
 struct perf_counter {
 	struct perf_event_attr attr;
 	char name[PERF_NAME_SIZE];
+	struct event_name shared_name; /* see perf_event_without_pmu() */
 };
+
+/* Whether it is one of the events, such as cycles, that mean the same on every CPU. */
+static inline bool perf_is_generic(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+}
 
 struct perf_header {
 	ARRAY(struct perf_counter) counters;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "binary/elf/recorded_id.h"
+#include "format/perf_names.h"
 
-#define PERF_NAME_SIZE 128
 #define OWN_KALLSYMS "/proc/kallsyms"
 
 /* Whatever is unknown is zeroed. */

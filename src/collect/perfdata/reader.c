@@ -1,7 +1,8 @@
 /*
  * perf empties the ring of each CPU in turn, and then marks the end of a round. So records are out
  * of order, but none is older than the newest of the round before the last, and whatever is older
- * than that can go.
+ * than that can go. Two things hold events back for longer, within the same bound on memory: a
+ * sample whose user frames are still to come, and a first counter that has had no sample yet.
  */
 #include "collect/perfdata/reader.h"
 
@@ -106,6 +107,7 @@ int perf_reader_open(const struct perf_source *source, struct perf_reader **ret)
 		reader->modified = timespec_nanoseconds(status.st_mtim);
 	reader->written = reader->modified ?: clock_read(CLOCK_REALTIME);
 	thread_names_init(&reader->names);
+	user_chains_init(&reader->user_chains);
 
 	int r = open_source(reader);
 
@@ -121,58 +123,12 @@ void perf_reader_free(struct perf_reader *reader)
 	perf_header_release(&reader->header);
 	perf_records_release(&reader->records);
 	event_order_release(&reader->order);
+	event_free(reader->waiting);
+	user_chains_release(&reader->user_chains);
+	kernel_modules_release(&reader->kernel_modules);
 	thread_names_release(&reader->names);
 	closep(&reader->spool);
 	free(reader);
-}
-
-/* "cycles" will do for "cycles:P". */
-static bool is_called(const struct perf_counter *counter, const char *name, bool exactly)
-{
-	const char *rest = text_after(counter->name, name);
-
-	return rest && (!*rest || (!exactly && (*rest == ':' || *rest == '/')));
-}
-
-/*
- * perf adds a dummy counter to hear of mappings through it. One without a period is only read, when
- * the leader of its group takes a sample.
- */
-static bool takes_samples(const struct perf_counter *counter)
-{
-	const struct perf_event_attr *attr = &counter->attr;
-
-	if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY)
-		return false;
-	return attr->sample_period || !(attr->sample_type & PERF_SAMPLE_READ);
-}
-
-static int choose_counter(struct perf_reader *reader)
-{
-	const char *wanted = reader->source.counter;
-	const struct perf_counter *chosen = NULL;
-	char names[256] = "";
-	size_t count = 0;
-
-	for (size_t i = 0; i < reader->header.counters.count; i++) {
-		const struct perf_counter *counter = &reader->header.counters.items[i];
-
-		if (!takes_samples(counter))
-			continue;
-		if (wanted ? is_called(counter, wanted, chosen) : !chosen)
-			chosen = counter;
-		snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%s",
-			 count++ ? ", " : "", counter->name);
-	}
-	if (!count)
-		return refuse(reader, -ENOENT, "it describes no event that takes samples");
-	if (!chosen)
-		return refuse(reader, -ENOENT, "it has no event '%s', only %s", wanted, names);
-	if (!wanted && count > 1)
-		say(LEVEL_INFO, reader, 0, "showing %s; --event chooses among %s", chosen->name,
-		    names);
-	reader->counter = chosen;
-	return 0;
 }
 
 static void note_kernel(struct perf_kernel *kernel, const struct mmap_event *mmap)
@@ -215,8 +171,11 @@ static int hold(struct perf_reader *reader, struct event *event)
 	event->time = note_time(reader, event->time);
 	if (event->type == EVENT_MMAP && event->pid == PERF_NO_PID) {
 		note_kernel(&reader->header.kernel, &event->mmap);
+
+		int r = kernel_modules_add(&reader->kernel_modules, &event->mmap);
+
 		event_free(event);
-		return 0;
+		return r;
 	}
 	if (event->type == EVENT_MMAP)
 		identify(&reader->header, &event->mmap);
@@ -230,10 +189,60 @@ static int hold(struct perf_reader *reader, struct event *event)
 	return r;
 }
 
+static int choose_counter(struct perf_reader *reader)
+{
+	return reader->shown.counter
+		       ? 0
+		       : counter_choice_make(&reader->shown, &reader->header,
+					     reader->source.counter, reader->source.name);
+}
+
+static int drop_held_samples(struct perf_reader *reader)
+{
+	CLEANUP(event_order_release) struct event_order held = reader->order;
+
+	reader->order = (struct event_order){ 0 };
+	for (struct event *event; (event = event_order_pop(&held, NEVER));) {
+		bool is_sample = event->type == EVENT_SAMPLE;
+
+		if (is_sample || event_order_push(&reader->order, event) < 0) {
+			event_free(event);
+			if (!is_sample)
+				return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+static bool is_native(const struct perf_reader *reader)
+{
+	const char *arch = reader->header.kernel.arch;
+
+	return !*arch || text_equal(arch, ARCH_UNAME);
+}
+
+static int take_sample(struct perf_reader *reader, const struct perf_counter *counter,
+		       struct reader record)
+{
+	struct counter_choice *shown = &reader->shown;
+	struct event *event = NULL;
+	int r = choose_counter(reader);
+
+	if (r == 0 && !shown->is_final &&
+	    counter_choice_reconsider(shown, &reader->header, counter, !reader->has_samples))
+		r = drop_held_samples(reader);
+	if (r < 0 || !counter_choice_shows(shown, counter))
+		return r;
+	reader->has_samples = true;
+	if (!shown->is_final && counter_choice_is_first(shown, &reader->header))
+		counter_choice_settle(shown, &reader->header, reader->source.name);
+	r = perf_decode_sample(record, &counter->attr, is_native(reader), &event);
+	return event ? hold(reader, event) : r;
+}
+
 static int take_kernel_record(struct perf_reader *reader, uint32_t type, struct reader record)
 {
 	const struct perf_counter *counter = perf_header_counter_of(&reader->header, record);
-	const char *arch = reader->header.kernel.arch;
 	struct event *event = NULL;
 	int r = 0;
 
@@ -246,13 +255,13 @@ static int take_kernel_record(struct perf_reader *reader, uint32_t type, struct 
 		note_time(reader, perf_decode_time(record, trailer));
 		reader_seek(&record, sizeof(struct perf_event_header));
 		reader->lost_samples += reader_u64(&record);
-	} else if (type != PERF_RECORD_SAMPLE) {
-		r = perf_decode_sideband(record, trailer, &event);
+	} else if (type == RECORD_CALLCHAIN_DEFERRED) {
+		r = user_chains_add(&reader->user_chains, record,
+				    note_time(reader, perf_decode_time(record, trailer)));
+	} else if (type == PERF_RECORD_SAMPLE) {
+		r = take_sample(reader, counter, record);
 	} else {
-		r = reader->counter ? 0 : choose_counter(reader);
-		if (counter == reader->counter)
-			r = perf_decode_sample(record, &counter->attr,
-					       !*arch || text_equal(arch, ARCH_UNAME), &event);
+		r = perf_decode_sideband(record, trailer, &event);
 	}
 	return event ? hold(reader, event) : r;
 }
@@ -265,7 +274,7 @@ static int take_record(struct perf_reader *reader, struct reader record)
 	if (type < USER_RECORD_ATTR)
 		return take_kernel_record(reader, type, record);
 	/* The counters may not move once one is chosen. This is two streams, end to end. */
-	if (type == USER_RECORD_ATTR && reader->counter)
+	if (type == USER_RECORD_ATTR && reader->shown.counter)
 		return -EBADMSG;
 	if (type == USER_RECORD_FINISHED_ROUND) {
 		reader->settled = reader->last_round;
@@ -298,7 +307,7 @@ static int finish(struct perf_reader *reader, int error, uint64_t offset)
 	if (lost)
 		say(LEVEL_WARNING, reader, 0,
 		    "%" PRIu64 " samples or other records were lost while it was recorded", lost);
-	return reader->counter ? 0 : choose_counter(reader);
+	return choose_counter(reader);
 }
 
 static int read_record(struct perf_reader *reader)
@@ -317,14 +326,41 @@ static int read_record(struct perf_reader *reader)
 	return r == 0 || r == -EAGAIN || r == -ENOENT ? r : refuse(reader, r, "%m");
 }
 
+/* Returns 1 if `waiting` is the next event and can go, and 0 if more must be read first. */
+static int prepare_next(struct perf_reader *reader)
+{
+	bool hurry = reader->at_end || reader->order.bytes > MAX_UNORDERED_BYTES;
+
+	user_chains_forget(&reader->user_chains, reader->time, MAX_UNORDERED_BYTES);
+	if (reader->shown.counter && !reader->shown.is_final) {
+		if (!hurry)
+			return 0;
+		counter_choice_settle(&reader->shown, &reader->header, reader->source.name);
+	}
+	if (!reader->waiting)
+		reader->waiting =
+			event_order_pop(&reader->order, hurry ? NEVER : reader->settled + 1);
+	if (!reader->waiting || !perf_sample_cookie(reader->waiting))
+		return reader->waiting != NULL;
+
+	struct reader chain =
+		user_chains_find(&reader->user_chains, perf_sample_cookie(reader->waiting));
+
+	if (chain.failed)
+		return hurry;
+	return perf_sample_stitch(&reader->waiting, chain, is_native(reader)) ?: 1;
+}
+
 int perf_reader_next(struct perf_reader *reader, struct event **ret)
 {
 	for (;;) {
-		bool hurry = reader->at_end || reader->order.bytes > MAX_UNORDERED_BYTES;
-		struct event *event =
-			event_order_pop(&reader->order, hurry ? NEVER : reader->settled + 1);
+		int r = prepare_next(reader);
 
-		if (event) {
+		if (r < 0)
+			return refuse(reader, r, "%m");
+		if (r > 0) {
+			struct event *event = TAKE(reader->waiting);
+
 			/* One that came too late for its place takes the next. */
 			event->time = reader->time = MAX(reader->time, event->time);
 			thread_names_apply(&reader->names, event);
@@ -333,9 +369,7 @@ int perf_reader_next(struct perf_reader *reader, struct event **ret)
 		}
 		if (reader->at_end)
 			return 0;
-
-		int r = read_record(reader);
-
+		r = read_record(reader);
 		if (r < 0)
 			return r;
 	}

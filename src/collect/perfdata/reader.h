@@ -6,9 +6,11 @@
 #pragma once
 
 #include "collect/event/order.h"
-#include "collect/perfdata/header.h"
+#include "collect/perfdata/choice.h"
+#include "collect/perfdata/kernel_modules.h"
 #include "collect/perfdata/records.h"
 #include "collect/perfdata/threads.h"
+#include "collect/perfdata/user_chains.h"
 
 /* All of it is borrowed. */
 struct perf_source {
@@ -16,13 +18,14 @@ struct perf_source {
 	int fd; /* or -1, if `head` is everything */
 	const struct buffer
 		*head;	     /* what has been read from it: at least 16 bytes, if it has them */
-	const char *counter; /* whose samples are wanted; NULL for the first */
+	const char *counter; /* whose samples are wanted; NULL for the first that has any */
 };
 
 struct perf_reader {
-	/* These are for callers to read. The first two are complete once a sample has come. */
+	/* These are for callers to read. The first three are complete once a sample has come. */
 	struct perf_header header;
-	const struct perf_counter *counter;
+	struct counter_choice shown;
+	struct kernel_modules kernel_modules;
 	uint64_t earliest; /* of the times read so far; 0 if there are none */
 	uint64_t latest;
 	uint64_t modified; /* wall time, if it is read from a file; or 0 */
@@ -39,6 +42,9 @@ struct perf_reader {
 	uint64_t time;	     /* of the last event given out */
 	uint64_t last_round; /* `latest`, when the last round ended */
 	uint64_t settled;    /* no event before this is still to be read */
+	bool has_samples;
+	struct event *waiting; /* the next event, which may lack its user frames */
+	struct user_chains user_chains;
 	struct thread_names names;
 	uint64_t lost_records;
 	uint64_t lost_samples;

@@ -58,6 +58,31 @@ static void on_stack(void *context, const struct stack *stack)
 	recorded_host_check(&replay->host, stack);
 }
 
+/* Once the kernel's frames have been moved, only stand-ins lie in the recorded modules. */
+static const char *kernel_part_at(const void *context, uint64_t address)
+{
+	const struct replay *replay = context;
+	const struct kernel_modules *modules = &replay->reader->kernel_modules;
+
+	return replay->host.kernel_shift && address > modules->list.count
+		       ? NULL
+		       : kernel_modules_path(modules, address);
+}
+
+/* A frame whose address is of no use in another boot still tells its module. */
+static void translate(struct replay *replay, struct sample_event *sample)
+{
+	uint64_t recorded[MAX_KERNEL_FRAMES];
+	size_t depth = sample->kernel_depth;
+
+	memcpy(recorded, sample->kernel_frames, depth * sizeof(*recorded));
+	recorded_host_translate(&replay->host, replay->pipeline->modules, sample);
+	for (size_t i = 0; i < depth; i++)
+		if (!sample->kernel_frames[i])
+			sample->kernel_frames[i] = kernel_modules_stand_in(
+				&replay->reader->kernel_modules, recorded[i]);
+}
+
 static void on_window(void *context, const struct profile *profile)
 {
 	struct replay *replay = context;
@@ -73,13 +98,14 @@ static void on_window(void *context, const struct profile *profile)
 /* By the first sample, the reader knows which counter it is of, and what time it is. */
 static void begin(struct replay *replay)
 {
-	const struct perf_counter *counter = replay->reader->counter;
+	const struct perf_counter *counter = replay->reader->shown.counter;
 	struct pipeline *pipeline = replay->pipeline;
 
 	replay->has_begun = true;
 	pipeline->wall_offset = perf_reader_wall_offset(replay->reader);
 	pipeline->period = perf_usual_period(&counter->attr);
-	pipeline->measure = perf_counts_time(&counter->attr) ? NULL : counter->name;
+	pipeline->measure =
+		perf_counts_time(&counter->attr) ? NULL : replay->reader->shown.name.text;
 }
 
 /* The window of a sample at `time`, which is in the range. */
@@ -180,7 +206,7 @@ static void send_on(struct replay *replay, struct event *event)
 		}
 		if (replay->window == WINDOW_NONE)
 			open_window(replay, time);
-		recorded_host_translate(&replay->host, pipeline->modules, &event->sample);
+		translate(replay, &event->sample);
 		pipeline->stats.samples++;
 	}
 	pipeline_push(pipeline, event);
@@ -304,6 +330,7 @@ static int make_pipeline(struct replay *replay, sd_event *loop)
 
 	if (r < 0)
 		return r;
+	replay->pipeline->kernel_parts = (struct kernel_parts){ kernel_part_at, replay };
 	replay->pipeline->observer = on_stack;
 	replay->pipeline->observer_context = replay;
 	replay->pipeline->processes.labeller.detail =

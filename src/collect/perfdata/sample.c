@@ -10,6 +10,12 @@
 
 #define WORD sizeof(uint64_t)
 
+/* An event's tail holds a cookie, then the kernel's frames, then the user's. */
+enum {
+	TAIL_COOKIE,
+	TAIL_FRAMES
+};
+
 /* What we use of a sample. */
 struct fields {
 	uint16_t mode;
@@ -20,6 +26,7 @@ struct fields {
 	uint32_t cpu;
 	uint64_t period;
 	struct reader chain;
+	uint64_t cookie;
 	struct reader raw;
 	uint64_t abi;
 	struct reader registers;
@@ -142,6 +149,13 @@ static size_t read_frames(const struct fields *fields, uint16_t mode, uint64_t *
 	return depth;
 }
 
+/* It ends the chain, after its context. */
+static uint64_t read_cookie(struct reader chain)
+{
+	reader_seek(&chain, chain.size - 2 * WORD);
+	return reader_u64(&chain) == CONTEXT_USER_DEFERRED ? reader_u64(&chain) : 0;
+}
+
 /* Returns false unless the sample is one of ours, whose walk has been judged already. */
 static bool take_verdict(struct reader raw, struct sample_event *sample)
 {
@@ -178,8 +192,11 @@ static int defer(struct sample_event *sample, const struct registers *registers,
 }
 
 /* A walk without registers can take no step, but it does find out whether it is at a root. */
-static void defer_last_frame(struct sample_event *sample)
+static void end_with_chain(struct sample_event *sample, bool native)
 {
+	sample->stop = STOP_CHAIN_ENDS;
+	if (sample->walk.depth < 2 || !native)
+		return;
 	sample->walk.registers.value[R_PC] = sample->user_frames[sample->walk.depth - 1];
 	sample->deferred = true;
 }
@@ -203,12 +220,14 @@ static int judge(struct sample_event *sample, const struct fields *fields,
 		sample->stop = STOP_32_BIT;
 	else if (has_copy && fields->abi)
 		sample->stop = STOP_NO_REGISTERS;
+	else if (fields->cookie)
+		sample->stop = STOP_NO_CHAIN; /* unless it comes after all */
 	else if (sample->kernel_depth && !sample->walk.depth && (has_copy || has_chain))
 		sample->stop = STOP_KERNEL_ONLY;
+	else if (has_chain && sample->walk.depth)
+		end_with_chain(sample, native);
 	else
-		sample->stop = has_chain && sample->walk.depth ? STOP_CHAIN_ENDS : STOP_NO_CHAIN;
-	if (sample->stop == STOP_CHAIN_ENDS && sample->walk.depth > 1 && native)
-		defer_last_frame(sample);
+		sample->stop = STOP_NO_CHAIN;
 	return 0;
 }
 
@@ -231,9 +250,11 @@ int perf_decode_sample(struct reader record, const struct perf_event_attr *attr,
 	read_sized_fields(&record, attr, &fields);
 	if (record.failed)
 		return -EBADMSG;
+	fields.cookie = read_cookie(fields.chain);
 
 	/* Each context may get one frame that is not in the chain. */
-	struct event *event = event_new(EVENT_SAMPLE, fields.time, fields.chain.size + 2 * WORD);
+	struct event *event =
+		event_new(EVENT_SAMPLE, fields.time, fields.chain.size + (TAIL_FRAMES + 2) * WORD);
 
 	if (!event)
 		return -ENOMEM;
@@ -244,18 +265,54 @@ int perf_decode_sample(struct reader record, const struct perf_event_attr *attr,
 	event->tid = fields.tid;
 	sample->cpu = fields.cpu;
 	sample->period = fields.period ?: perf_usual_period(attr);
-	sample->kernel_frames = event->tail;
-	sample->kernel_depth =
-		read_frames(&fields, PERF_RECORD_MISC_KERNEL, event->tail, MAX_KERNEL_FRAMES);
-	sample->user_frames = event->tail + sample->kernel_depth;
+	sample->kernel_frames = event->tail + TAIL_FRAMES;
+	sample->kernel_depth = read_frames(&fields, PERF_RECORD_MISC_KERNEL, sample->kernel_frames,
+					   MAX_KERNEL_FRAMES);
+	sample->user_frames = sample->kernel_frames + sample->kernel_depth;
 	sample->walk.depth =
 		read_frames(&fields, PERF_RECORD_MISC_USER, sample->user_frames, MAX_USER_FRAMES);
 
 	int r = judge(sample, &fields, attr, native);
 
+	event->tail[TAIL_COOKIE] = sample->stop == STOP_NO_CHAIN ? fields.cookie : 0;
 	if (r < 0)
 		event_free(event);
 	else
 		*ret = event;
 	return r;
+}
+
+uint64_t perf_sample_cookie(const struct event *event)
+{
+	return event->type == EVENT_SAMPLE ? event->tail[TAIL_COOKIE] : 0;
+}
+
+int perf_sample_stitch(struct event **event, struct reader chain, bool native)
+{
+	struct event *part = *event;
+	size_t kernel_size = part->sample.kernel_depth * WORD;
+	struct event *whole =
+		event_new(EVENT_SAMPLE, part->time, TAIL_FRAMES * WORD + kernel_size + chain.size);
+
+	if (!whole)
+		return -ENOMEM;
+
+	struct sample_event *sample = &whole->sample;
+
+	whole->pid = part->pid;
+	whole->tid = part->tid;
+	*sample = part->sample;
+	whole->tail[TAIL_COOKIE] = 0;
+	sample->kernel_frames =
+		memcpy(whole->tail + TAIL_FRAMES, part->sample.kernel_frames, kernel_size);
+	sample->user_frames = sample->kernel_frames + sample->kernel_depth;
+	sample->walk.depth =
+		read_frames(&(struct fields){ PERF_RECORD_MISC_USER, .chain = chain },
+			    PERF_RECORD_MISC_USER, sample->user_frames, MAX_USER_FRAMES);
+	if (sample->walk.depth) {
+		end_with_chain(sample, native);
+		*event = whole;
+	}
+	event_free(*event == whole ? part : whole);
+	return 0;
 }

@@ -13,6 +13,11 @@
 int perf_decode_sample(struct reader record, const struct perf_event_attr *attr, bool native,
 		       struct event **ret);
 
+/* The cookie of the user frames that a decoded sample still lacks, or 0. See user_chains.h. */
+uint64_t perf_sample_cookie(const struct event *event);
+/* Replaces such a sample with one that has these user frames. Fails with -ENOMEM. */
+int perf_sample_stitch(struct event **event, struct reader chain, bool native);
+
 /* What a sample stands for if it does not say. */
 uint64_t perf_usual_period(const struct perf_event_attr *attr);
 

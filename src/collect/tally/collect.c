@@ -125,8 +125,8 @@ static int pour_slices(struct collection *collection)
 		if (seen++ < collection->slices_poured)
 			continue;
 
-		int r = tally_pour_part(&slice->tally, pipeline->period, collection->profile,
-					&collection->stacks_poured, &budget);
+		int r = tally_pour_part(&slice->tally, pipeline->period, pipeline->kernel_parts,
+					collection->profile, &collection->stacks_poured, &budget);
 
 		if (r < 0)
 			return r;
@@ -159,7 +159,8 @@ static int pour(struct collection *collection)
 	} else if (r == 0) {
 		/* Samples that have ended since the first view are in the slices by now. */
 		view_unfinished(collection);
-		r = tally_pour(&collection->unfinished, pipeline->period, *profile);
+		r = tally_pour(&collection->unfinished, pipeline->period, pipeline->kernel_parts,
+			       *profile);
 	}
 	return r < 0 && r != -EAGAIN ? log_error(r, "cannot make a profile: %m") : r;
 }

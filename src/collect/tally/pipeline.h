@@ -38,6 +38,7 @@ struct pipeline {
 	uint64_t period;
 	const char *measure;  /* what periods count; NULL for nanoseconds of CPU time */
 	uint64_t wall_offset; /* from the events' clock */
+	struct kernel_parts kernel_parts;
 	stack_sink *observer; /* sees each stack before the filter; or NULL */
 	void *observer_context;
 	struct pipeline_tap tap; /* or zeroed */

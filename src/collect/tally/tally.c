@@ -217,13 +217,13 @@ void tally_count_stops(const struct tally *tally, struct sample_stats *stats)
 	stats->by_stop[STOP_PROFILE_FULL] += tally->overflow.samples;
 }
 
-int tally_add_location(struct profile *profile, const struct module *module, uint64_t place,
-		       const struct symbol_answer *answer)
+static int add_location(struct profile *profile, const struct module *module, const char *path,
+			uint64_t place, const struct symbol_answer *answer)
 {
 	const struct code_segment *segment = layout_at_offset(&module->layout, place);
 	char build_id[BUILD_ID_TEXT_SIZE];
 	/* Without its segment, a place is its own address. */
-	struct profile_mapping mapping = { module->path, build_id, .limit = INT64_MAX,
+	struct profile_mapping mapping = { path, build_id, .limit = INT64_MAX,
 					   .name_later = module_is_named_later(module) };
 	struct profile_line lines[SYMBOLS_MAX_INLINED];
 
@@ -244,12 +244,23 @@ int tally_add_location(struct profile *profile, const struct module *module, uin
 									 answer->count });
 }
 
-static int pour_frame(const struct frame *frame, struct profile *profile)
+int tally_add_location(struct profile *profile, const struct module *module, uint64_t place,
+		       const struct symbol_answer *answer)
 {
+	return add_location(profile, module, module->path, place, answer);
+}
+
+static int pour_frame(const struct frame *frame, struct kernel_parts kernel,
+		      struct profile *profile)
+{
+	const char *part = frame->module->kind == FRAME_KERNEL && kernel.path_at
+				   ? kernel.path_at(kernel.context, frame->place)
+				   : NULL;
 	struct symbol_answer answer;
 
 	module_name(frame->module, frame->place, &answer);
-	return tally_add_location(profile, frame->module, frame->place, &answer);
+	return add_location(profile, frame->module, part ?: frame->module->path, frame->place,
+			    &answer);
 }
 
 /* Returns how many there are. Of two with one key, the later wins. */
@@ -318,12 +329,14 @@ static int pour_stack(struct owner owner, enum stop stop, uint32_t *locations, s
 }
 
 /* `known` has each frame's location plus one, or 0. */
-static int pour_frames(const struct tally *tally, const uint32_t *frames, size_t depth,
-		       uint32_t *known, uint32_t *locations, struct profile *profile)
+static int pour_frames(const struct tally *tally, struct kernel_parts kernel,
+		       const uint32_t *frames, size_t depth, uint32_t *known, uint32_t *locations,
+		       struct profile *profile)
 {
 	for (size_t i = 0; i < depth; i++) {
-		int location = known[frames[i]] ? (int)known[frames[i]] - 1
-						: pour_frame(frame_at(tally, frames[i]), profile);
+		int location = known[frames[i]]
+				       ? (int)known[frames[i]] - 1
+				       : pour_frame(frame_at(tally, frames[i]), kernel, profile);
 
 		if (location < 0)
 			return location;
@@ -333,8 +346,8 @@ static int pour_frames(const struct tally *tally, const uint32_t *frames, size_t
 	return 0;
 }
 
-int tally_pour_part(const struct tally *tally, uint64_t period, struct profile *profile,
-		    size_t *next, size_t *budget)
+int tally_pour_part(const struct tally *tally, uint64_t period, struct kernel_parts kernel,
+		    struct profile *profile, size_t *next, size_t *budget)
 {
 #define VARIOUS LABEL_PROCESS "\0[various]\0" LABEL_THREAD "\0[various]"
 	static const struct __attribute__((packed)) {
@@ -353,7 +366,8 @@ int tally_pour_part(const struct tally *tally, uint64_t period, struct profile *
 		if (!*budget)
 			return -EAGAIN;
 		*budget -= MIN(*budget, depth + 1);
-		r = pour_frames(tally, key + KEY_FRAMES, depth, location_of, locations, profile);
+		r = pour_frames(tally, kernel, key + KEY_FRAMES, depth, location_of, locations,
+				profile);
 		if (r < 0)
 			return r;
 		depth = join_unknown_kernel_frames(profile, locations, depth);
@@ -366,7 +380,9 @@ int tally_pour_part(const struct tally *tally, uint64_t period, struct profile *
 	return MIN(r, 0);
 }
 
-int tally_pour(const struct tally *tally, uint64_t period, struct profile *profile)
+int tally_pour(const struct tally *tally, uint64_t period, struct kernel_parts kernel,
+	       struct profile *profile)
 {
-	return tally_pour_part(tally, period, profile, &(size_t){ 0 }, &(size_t){ SIZE_MAX });
+	return tally_pour_part(tally, period, kernel, profile, &(size_t){ 0 },
+			       &(size_t){ SIZE_MAX });
 }

@@ -38,11 +38,19 @@ void tally_count_stops(const struct tally *tally, struct sample_stats *stats);
 /* Adds one named place of a module to any profile, as profile_add_location does. */
 int tally_add_location(struct profile *profile, const struct module *module, uint64_t place,
 		       const struct symbol_answer *answer);
+
+/* Tells the kernel's modules from its image. With a zeroed one, the kernel is one mapping. */
+struct kernel_parts {
+	const char *(*path_at)(const void *context, uint64_t address); /* NULL in the image */
+	const void *context;
+};
+
 /* Adds every stack, with the names that are here, to a sampled profile of this period. */
-int tally_pour(const struct tally *tally, uint64_t period, struct profile *profile);
+int tally_pour(const struct tally *tally, uint64_t period, struct kernel_parts kernel,
+	       struct profile *profile);
 /*
  * The same in steps. Begins at the stack *next, and advances that while there are frames in
  * *budget. Returns -EAGAIN if some stacks are left.
  */
-int tally_pour_part(const struct tally *tally, uint64_t period, struct profile *profile,
-		    size_t *next, size_t *budget);
+int tally_pour_part(const struct tally *tally, uint64_t period, struct kernel_parts kernel,
+		    struct profile *profile, size_t *next, size_t *budget);
