@@ -95,8 +95,14 @@ class Dwarf(TestCase):
         wrong = []
         for address, a, b in zip(aliases, mine, theirs):
             a, b = [frame(*f) for f in a], [frame(*f) for f in b]
-            if a and {a[-1].name, b[-1].name} <= aliases[address]:
+            twins = set(a[-1].name.split(" [or] ")[:4]) if a else set()
+            if a and {*twins, b[-1].name} <= aliases[address]:
                 b[-1] = b[-1]._replace(name=a[-1].name)
+                if len(twins) > 1 and a == [Frame(a[-1].name, "", 0)]:
+                    continue  # LLVM gives the lines of one of the folded functions
+            # LLVM leaves out the scopes of a function without a linker's name.
+            a[:len(b)] = [x._replace(name=y.name) if x.name.endswith(f"::{y.name}") else x
+                          for x, y in zip(a, b)]
             if a != b:
                 wrong.append(f"{address:#x}\n  ours {a}\n  LLVM {b}")
         self.assertLessEqual(len(wrong), (1 - AGREEMENT) * SAMPLES, "\n".join(wrong[:5]))

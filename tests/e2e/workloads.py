@@ -12,7 +12,7 @@ PADDINGS = {"first": 300, "second": 700}
 OUTER = chain(MAIN, "outer spin")  # of named()
 FIRST = chain(MAIN, "first_outer first_spin")  # of named("first")
 SECOND = chain(MAIN, "second_outer second_spin")
-INLINED = chain(MAIN, "shapes::measure innermost")  # of inlined()
+INLINED = chain(MAIN, "shapes::measure shapes::innermost")  # of inlined()
 
 # Ends a bash script, for cpu_seconds_reported().
 REPORT_CPU = "times"

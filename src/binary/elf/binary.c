@@ -9,7 +9,10 @@
 #include "base/reader.h"
 #include "base/text.h"
 #include "binary/elf/notes.h"
+#include "binary/elf/section.h"
 #include "bpf/arch.h"
+
+#define MAX_SECTION_BYTES GIB
 
 static bool has_bytes(const struct binary *binary, uint64_t offset, uint64_t size)
 {
@@ -148,19 +151,13 @@ Elf_Scn *binary_section(const struct binary *binary, const char *name, GElf_Shdr
 
 int binary_read_section(const struct binary *binary, const char *name, struct buffer *out)
 {
-	GElf_Shdr header;
-	Elf_Scn *section = binary_section(binary, name, &header);
+	CLEANUP(section_release) struct section section = { 0 };
+	Elf_Scn *handle = binary_section(binary, name, NULL);
 
-	if (!section)
-		return -ENOENT;
-	if ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0)
-		return -EBADMSG;
-
-	/* Not from the file: once libelf decompresses a section, its header describes the copy. */
-	const Elf_Data *data = elf_getdata(section, NULL);
-	if (!data || !data->d_buf)
-		return -ERANGE;
-	buffer_append(out, data->d_buf, data->d_size);
+	int r = handle ? section_load(binary->elf, handle, MAX_SECTION_BYTES, &section) : -ENOENT;
+	if (r < 0)
+		return r;
+	buffer_append(out, section.data, section.size);
 	return out->failed ? -ENOMEM : 0;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/reader.h"
+#include "binary/elf/symbol_table.h"
 
 #define MAX_DYNAMIC_BYTES (16 * KIB)
 #define RELOCATION_BATCH 1024
@@ -161,23 +162,6 @@ void dynamic_release(struct dynamic *dynamic)
 	buffer_release(&dynamic->symbols);
 	buffer_release(&dynamic->versions);
 	buffer_release(&dynamic->strings);
-}
-
-static GElf_Sym symbol_decode(const uint8_t *bytes, size_t size)
-{
-	GElf_Sym wide;
-	Elf32_Sym narrow;
-
-	if (size == sizeof(wide)) {
-		memcpy(&wide, bytes, sizeof(wide));
-		return wide;
-	}
-	memcpy(&narrow, bytes, sizeof(narrow));
-	return (GElf_Sym){ .st_name = narrow.st_name,
-			   .st_info = narrow.st_info,
-			   .st_shndx = narrow.st_shndx,
-			   .st_value = narrow.st_value,
-			   .st_size = narrow.st_size };
 }
 
 bool dynamic_get(const struct dynamic *dynamic, size_t index, struct dynamic_symbol *ret)

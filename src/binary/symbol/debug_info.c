@@ -14,6 +14,7 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "binary/symbol/debug_sections.h"
+#include "binary/symbol/qualified.h"
 #include "binary/symbol/spans.h"
 
 #define MAX_DEPTH 256 /* of the tree of entries */
@@ -49,6 +50,7 @@ struct debug_info {
 
 	ARRAY(struct unit) units;
 	span_array spans; /* to units */
+	struct qualified_names qualified;
 	struct buffer paths[SYMBOLS_MAX_INLINED];
 };
 
@@ -175,9 +177,22 @@ static void forget_indexes(struct debug_info *info)
 	for (size_t i = 0; i < info->units.count; i++)
 		unit_forget(&info->units.items[i]);
 	info->index_size = 0;
+	qualified_names_clear(&info->qualified);
 	debug_sections_rewind(&info->own);
 	if (info->own.dwarf && info->shared.dwarf)
 		dwarf_setalt(info->own.dwarf, info->shared.dwarf);
+}
+
+static const char *text_attribute(const void *context, Dwarf_Die *entry, unsigned name)
+{
+	const struct debug_info *info = context;
+	Dwarf_Attribute attribute;
+	const char *text = dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+
+	if (!text || debug_sections_overrun(&info->own, text) ||
+	    debug_sections_overrun(&info->shared, text))
+		return NULL;
+	return *text ? text : NULL;
 }
 
 int debug_info_read(int fd, const struct layout *layout, size_t budget, struct debug_info **ret)
@@ -188,6 +203,7 @@ int debug_info_read(int fd, const struct layout *layout, size_t budget, struct d
 	if (!error) {
 		info->layout = *layout;
 		info->budget = budget;
+		info->qualified = qualified_names_with(text_attribute, info);
 		error = index_units(info);
 	}
 	if (error) {
@@ -218,22 +234,12 @@ void debug_info_free(struct debug_info *info)
 		unit_forget(&info->units.items[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(info->paths); i++)
 		buffer_release(&info->paths[i]);
+	qualified_names_clear(&info->qualified);
 	free(info->units.items);
 	spans_release(&info->spans);
 	debug_sections_release(&info->own);
 	debug_sections_release(&info->shared);
 	free(info);
-}
-
-static const char *text_attribute(const struct debug_info *info, Dwarf_Die *entry, unsigned name)
-{
-	Dwarf_Attribute attribute;
-	const char *text = dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
-
-	if (!text || debug_sections_overrun(&info->own, text) ||
-	    debug_sections_overrun(&info->shared, text))
-		return NULL;
-	return *text ? text : NULL;
 }
 
 static bool number_attribute(Dwarf_Die *entry, unsigned name, Dwarf_Word *ret)
@@ -243,13 +249,14 @@ static bool number_attribute(Dwarf_Die *entry, unsigned name, Dwarf_Word *ret)
 	return dwarf_formudata(dwarf_attr(entry, name, &attribute), ret) == 0;
 }
 
-static void line_set_names(const struct debug_info *info, struct symbol_line *line,
-			   Dwarf_Die *entry)
+static void line_set_names(struct debug_info *info, struct symbol_line *line, Dwarf_Die *entry)
 {
 	line->system_name = text_attribute(info, entry, DW_AT_linkage_name);
 	if (!line->system_name)
 		line->system_name = text_attribute(info, entry, DW_AT_MIPS_linkage_name);
 	line->name = text_attribute(info, entry, DW_AT_name);
+	if (line->name && !line->system_name)
+		line->name = qualified_name(&info->qualified, entry) ?: line->name;
 }
 
 static struct symbol_line line_at_address(Dwarf_Die *root, uint64_t address)
@@ -333,7 +340,8 @@ void debug_info_find(struct debug_info *info, struct symbol_answer *answer)
 	answer->count = 0;
 	if (!unit)
 		return;
-	if (!unit->indexed && info->index_size > info->budget / 4)
+	if ((!unit->indexed && info->index_size > info->budget / 4) ||
+	    info->qualified.size > info->budget / 8)
 		forget_indexes(info);
 	if (!dwarf_offdie(info->own.dwarf, unit->entry, &root))
 		return;
@@ -345,6 +353,6 @@ void debug_info_find(struct debug_info *info, struct symbol_answer *answer)
 
 size_t debug_info_footprint(const struct debug_info *info)
 {
-	return info->own.size + info->shared.size + info->index_size +
+	return info->own.size + info->shared.size + info->index_size + info->qualified.size +
 	       info->units.count * LIBDW_UNIT_COST + info->spans.capacity * sizeof(struct span);
 }

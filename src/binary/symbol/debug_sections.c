@@ -11,6 +11,7 @@
 
 #include "base/reader.h"
 #include "base/text.h"
+#include "binary/elf/section.h"
 
 /* "line" for .debug_line or .zdebug_line; "" for a section that is not DWARF. */
 static const char *section_kind(const char *name)
@@ -45,34 +46,51 @@ static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 	return name ? name : "";
 }
 
-/* Decompresses a section, if it fits in what is left of the budget, and returns its size. */
-static int64_t section_load(Elf_Scn *section, const GElf_Shdr *header, bool gnu_style, size_t left)
+/* libdw decompresses a .zdebug section itself. This is the size that it will have. */
+static uint64_t gnu_style_size(const struct section *section)
 {
-	uint64_t size = header->sh_size;
-	const Elf_Data *data;
-	GElf_Chdr compression;
+	struct reader reader = reader_of(section->data, section->size);
 
-	if (size > left)
-		return -EFBIG;
-	data = elf_getdata(section, NULL);
-	if (!data)
+	reader_take(&reader, strlen("ZLIB"));
+	return be64toh(reader_u64(&reader));
+}
+
+/* Has libelf, and so libdw, take the bytes that we decompressed for the section's own. */
+static int sections_adopt(struct debug_sections *sections, Elf_Scn *handle, GElf_Shdr *header,
+			  struct section *section)
+{
+	Elf_Data *data = elf_getdata(handle, NULL);
+
+	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+	if (!gelf_update_shdr(handle, header))
+		return -EBADMSG;
+	if (array_push(&sections->unpacked, section->unpacked))
+		return -ENOMEM;
+	data->d_buf = TAKE(section->unpacked);
+	data->d_size = section->size;
+	data->d_type = ELF_T_BYTE;
+	return 0;
+}
+
+/* Reads and decompresses a section, if it fits in what is left of the budget. */
+static int sections_load(struct debug_sections *sections, Elf_Scn *handle, GElf_Shdr *header,
+			 bool gnu_style, size_t budget)
+{
+	CLEANUP(section_release) struct section section = { 0 };
+	size_t left = budget - sections->size;
+
+	if (gnu_style && (header->sh_flags & SHF_COMPRESSED))
 		return -EBADMSG;
 
-	if (header->sh_flags & SHF_COMPRESSED) {
-		if (gnu_style || !gelf_getchdr(section, &compression))
-			return -EBADMSG;
-		size = compression.ch_size;
-	} else if (gnu_style) {
-		struct reader reader = reader_of(data->d_buf, data->d_size);
+	int error = section_load(sections->elf, handle, left, &section);
+	if (error)
+		return error;
 
-		reader_take(&reader, strlen("ZLIB"));
-		size = be64toh(reader_u64(&reader)); /* libdw decompresses these itself */
-	}
+	uint64_t size = gnu_style ? gnu_style_size(&section) : section.size;
 	if (size > left)
 		return -EFBIG;
-	if ((header->sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0)
-		return -EBADMSG;
-	return (int64_t)size;
+	sections->size += size;
+	return section.unpacked ? sections_adopt(sections, handle, header, &section) : 0;
 }
 
 static int sections_select(struct debug_sections *sections, size_t budget)
@@ -84,12 +102,11 @@ static int sections_select(struct debug_sections *sections, size_t budget)
 		if (!strstr(name, "debug") && !text_equal(name, ".gdb_index"))
 			continue;
 		if (is_wanted(name)) {
-			int64_t size = section_load(section, &header, name[1] == 'z',
-						    budget - sections->size);
+			int error =
+				sections_load(sections, section, &header, name[1] == 'z', budget);
 
-			if (size < 0)
-				return (int)size;
-			sections->size += size;
+			if (error)
+				return error;
 			continue;
 		}
 		header.sh_type = SHT_NOBITS;
@@ -171,5 +188,8 @@ void debug_sections_release(struct debug_sections *sections)
 {
 	dwarf_end(sections->dwarf);
 	elf_end(sections->elf);
+	for (size_t i = 0; i < sections->unpacked.count; i++)
+		free(sections->unpacked.items[i]);
+	free(sections->unpacked.items);
 	*sections = (struct debug_sections){ 0 };
 }

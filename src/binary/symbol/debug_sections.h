@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "base/macros.h"
+#include "base/array.h"
 
 /* A zeroed one is empty. */
 struct debug_sections {
@@ -11,6 +11,7 @@ struct debug_sections {
 	Dwarf *dwarf;
 	const Elf_Data *entries; /* .debug_info, or NULL */
 	size_t size;		 /* in bytes, decompressed */
+	ARRAY(void *) unpacked;	 /* sections that libelf could not decompress */
 };
 
 /*

@@ -8,13 +8,18 @@
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
+#include "base/reader.h"
 #include "base/text.h"
 #include "binary/symbol/plt.h"
+#include "binary/symbol/symtab.h"
 
 /* libiberty's own guard stops at 1,024 bytes, which real names pass. This one bounds its stack. */
 #define MAX_MANGLED (8 * KIB)
 /* Back-references let a short name expand exponentially. */
 #define MAX_DEMANGLED (256 * KIB)
+/* D's demangler cannot be stopped, so its input is bounded. Every back-reference has a Q. */
+#define MAX_D_MANGLED (2 * KIB)
+#define MAX_D_REFERENCES 28
 
 struct output {
 	struct buffer *text;
@@ -126,6 +131,38 @@ static const char *omit_rust(const char *text, const char *at)
 	return start;
 }
 
+/* Parameters, with the attributes after them, and template arguments: `!(int)`. */
+static const char *omit_d(const char *text, const char *at)
+{
+	const char *start = at + (*at == '!');
+	int depth = 0;
+
+	if (*start != '(' || at == text)
+		return at;
+	for (const char *end = start; *end; end++) {
+		depth += (*end == '(') - (*end == ')');
+		if (depth == 0)
+			return end[1] == ' ' ? strchrnul(end, '.') : end + 1;
+	}
+	return at;
+}
+
+static bool run_d_demangler(const char *name, struct buffer *out)
+{
+	size_t references = 0;
+
+	if (!text_after(name, "_D") || strlen(name) > MAX_D_MANGLED)
+		return false;
+	for (const char *at = name; *at; at++)
+		references += *at == 'Q';
+
+	CLEANUP(freep)
+	char *text = references <= MAX_D_REFERENCES ? dlang_demangle(name, DMGL_DLANG) : NULL;
+	out->size = 0;
+	buffer_append_string(out, text);
+	return text && strlen(text) <= MAX_DEMANGLED && !out->failed;
+}
+
 static void shorten(struct buffer *name, omitter *omit)
 {
 	CLEANUP(freep) char *text = strdup((const char *)name->data);
@@ -157,6 +194,8 @@ static bool demangle_bare(const char *name, bool full, struct buffer *out)
 		omit = omit_rust;
 	else if (run_demangler(cplus_demangle_v3_callback, name, options, out))
 		omit = omit_cplusplus;
+	else if (run_d_demangler(name, out))
+		omit = omit_d;
 	else
 		return false;
 	if (!full)
@@ -178,7 +217,7 @@ static const char *find_hash(const char *name)
 	return NULL;
 }
 
-const char *demangle(const char *name, enum demangle_style style, struct buffer *out)
+static const char *demangle_one(const char *name, enum demangle_style style, struct buffer *out)
 {
 	const char *suffix = text_ends_with(name, PLT_SUFFIX) ? PLT_SUFFIX : "";
 	const char *hash = style == DEMANGLE_SHORT ? find_hash(name) : NULL;
@@ -203,6 +242,48 @@ const char *demangle(const char *name, enum demangle_style style, struct buffer 
 	return out->failed || !out->data[0] ? name : (const char *)out->data;
 }
 
+static bool is_listed(const struct buffer *list, const char *name)
+{
+	for (struct reader reader = reader_of(list->data, list->size); reader_left(&reader);)
+		if (text_equal(reader_string(&reader), name))
+			return true;
+	return false;
+}
+
+/* Instances of one template have one short name, which is given once. */
+static const char *demangle_joined(const char *names, enum demangle_style style, struct buffer *out)
+{
+	CLEANUP(buffer_release) struct buffer room = { 0 };
+	CLEANUP(buffer_release) struct buffer given = { 0 };
+	CLEANUP(freep) char *copy = strdup(names);
+
+	out->size = 0;
+	for (char *name = copy, *next; name && out->size < MAX_DEMANGLED; name = next) {
+		next = strstr(name, SYMTAB_OR);
+		if (next) {
+			*next = '\0';
+			next += strlen(SYMTAB_OR);
+		}
+
+		const char *readable = demangle_one(name, style, &room);
+		if (is_listed(&given, readable))
+			continue;
+		if (given.size > 0)
+			buffer_append(out, SYMTAB_OR, strlen(SYMTAB_OR));
+		buffer_append(out, readable, strlen(readable));
+		buffer_append_string(&given, readable);
+	}
+	buffer_append(out, "", 1);
+	return out->failed || !out->data[0] ? names : (const char *)out->data;
+}
+
+const char *demangle(const char *name, enum demangle_style style, struct buffer *out)
+{
+	if (style != DEMANGLE_NONE && strstr(name, SYMTAB_OR))
+		return demangle_joined(name, style, out);
+	return demangle_one(name, style, out);
+}
+
 const char *demangle_source_name(const char *name, enum demangle_style style, struct buffer *out)
 {
 	if (style != DEMANGLE_SHORT || !strchr(name, '<') || strlen(name) > MAX_DEMANGLED)
@@ -219,7 +300,7 @@ const char *demangle_go_name(const char *name, enum demangle_style style, struct
 	const char *first = strchr(name, '[');
 	const char *last = first ? strrchr(first, ']') : NULL;
 
-	if (style != DEMANGLE_SHORT || !last)
+	if (style != DEMANGLE_SHORT || !last || first == name)
 		return name;
 	out->size = 0;
 	buffer_append(out, name, first - name);

@@ -1,4 +1,4 @@
-/* Linkers' names as people write them: C++, both of Rust's schemes, and Go's generics. */
+/* Linkers' names as people write them: C++, both of Rust's schemes, D, and Go's generics. */
 #pragma once
 
 #include "base/buffer.h"

@@ -6,6 +6,8 @@
 #include "binary/symbol/elf_symbols.h"
 
 #include "base/text.h"
+#include "binary/elf/symbol_table.h"
+#include "binary/symbol/twins.h"
 
 #define MAX_UNSIZED (64 * KIB)
 #define FUNCTION_ALIGNMENT 16
@@ -29,8 +31,8 @@ static bool is_signal_trampoline(const char *name)
 }
 
 /* `reach` stands in for a missing size. */
-static int add_symbol(struct symtab *out, const GElf_Sym *raw, const char *name, uint64_t reach,
-		      unsigned flags)
+static int add_symbol(struct symtab *out, struct twins *twins, const GElf_Sym *raw,
+		      const char *name, uint64_t reach, unsigned flags)
 {
 	size_t length = strnlen(name, SYMTAB_MAX_NAME);
 	const char *version = memchr(name, '@', length);
@@ -56,6 +58,8 @@ static int add_symbol(struct symtab *out, const GElf_Sym *raw, const char *name,
 		symbol.start--;
 		symbol.size++;
 	}
+	if (GELF_ST_TYPE(raw->st_info) == STT_FUNC && raw->st_size && twins_consider(twins, symbol))
+		return -ENOMEM;
 	return symtab_add(out, symbol);
 }
 
@@ -73,37 +77,39 @@ static uint64_t code_after(Elf *elf, const GElf_Sym *symbol)
 	return section.sh_size - (symbol->st_value - section.sh_addr);
 }
 
-static int add_section(Elf *elf, Elf_Data *symbols, size_t strings, struct symtab *out)
+/* A full table is no failure. */
+static int finish(struct symtab *out, struct twins *twins, int error)
 {
-	GElf_Sym symbol;
-	int error = 0;
-
-	for (int i = 0; !error && gelf_getsym(symbols, i, &symbol); i++) {
-		if (!is_function(&symbol) && GELF_ST_TYPE(symbol.st_info) != STT_NOTYPE)
-			continue;
-
-		uint64_t reach = code_after(elf, &symbol);
-		const char *name = reach ? elf_strptr(elf, strings, symbol.st_name) : NULL;
-
-		if (name && !is_marker(&symbol, name))
-			error = add_symbol(out, &symbol, name, MIN(reach, MAX_UNSIZED), 0);
-	}
+	if (!error)
+		error = twins_add_to(twins, out);
 	return error == -E2BIG ? 0 : error;
 }
 
 int elf_symbols_add_static(Elf *elf, struct symtab *out)
 {
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
+	CLEANUP(symbol_table_release) struct symbol_table table = { 0 };
+	CLEANUP(twins_release) struct twins twins = twins_of(elf);
+	int error = 0;
 
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB)
-			return add_section(elf, elf_getdata(section, NULL), header.sh_link, out);
+	symbol_table_read(elf, &table);
+	for (size_t i = 0; !error && i < table.count; i++) {
+		GElf_Sym symbol;
+		const char *name = symbol_table_get(&table, i, &symbol);
+
+		if (!is_function(&symbol) && GELF_ST_TYPE(symbol.st_info) != STT_NOTYPE)
+			continue;
+
+		uint64_t reach = code_after(elf, &symbol);
+
+		if (reach && !is_marker(&symbol, name))
+			error = add_symbol(out, &twins, &symbol, name, MIN(reach, MAX_UNSIZED), 0);
 	}
-	return 0;
+	return finish(out, &twins, error);
 }
 
 int elf_symbols_add_dynamic(const struct dynamic *dynamic, struct symtab *out)
 {
+	CLEANUP(twins_release) struct twins twins = twins_of(dynamic->binary->elf);
 	int error = 0;
 
 	for (size_t i = 0; !error && i < dynamic->count; i++) {
@@ -116,10 +122,10 @@ int elf_symbols_add_dynamic(const struct dynamic *dynamic, struct symtab *out)
 		/* Without a type or a size it is a linker's landmark, such as etext. */
 		if (is_function(symbol) ||
 		    (GELF_ST_TYPE(symbol->st_info) == STT_NOTYPE && symbol->st_size > 0))
-			error = add_symbol(out, symbol, entry.name,
+			error = add_symbol(out, &twins, symbol, entry.name,
 					   FUNCTION_ALIGNMENT -
 						   symbol->st_value % FUNCTION_ALIGNMENT,
 					   entry.obsolete ? SYMBOL_OBSOLETE : 0);
 	}
-	return error == -E2BIG ? 0 : error;
+	return finish(out, &twins, error);
 }

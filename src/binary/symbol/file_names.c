@@ -4,6 +4,7 @@
 #include "binary/symbol/mini_debug.h"
 #include "binary/symbol/plt.h"
 #include "binary/symbol/symbols.h"
+#include "binary/symbol/twins.h"
 
 #define GO_TEXT_PADDING 64
 
@@ -176,7 +177,6 @@ static bool find_in_go(const struct gopclntab *go, struct symbol_answer *answer)
 bool file_names_find(struct file_names *names, uint64_t offset, struct symbol_answer *answer)
 {
 	const struct code_segment *segment = layout_at_offset(&names->layout, offset);
-	const char *stub;
 
 	answer->address = segment ? offset - segment->offset + segment->address : offset;
 	answer->count = 0;
@@ -185,11 +185,12 @@ bool file_names_find(struct file_names *names, uint64_t offset, struct symbol_an
 	if (names->go && find_in_go(names->go, answer))
 		return true;
 
-	stub = symtab_name_at(&names->stubs, answer->address);
-	if (!stub && names->debug_info)
+	const char *stub = symtab_name_at(&names->stubs, answer->address);
+	const char *symbol = stub ? stub : symtab_name_at(&names->functions, answer->address);
+
+	if (!stub && names->debug_info && !twins_are_unrelated(symbol))
 		debug_info_find(names->debug_info, answer);
-	answer_name_outermost(answer,
-			      stub ? stub : symtab_name_at(&names->functions, answer->address));
+	answer_name_outermost(answer, symbol);
 	return false;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "binary/elf/dynamic.h"
+#include "binary/elf/symbol_table.h"
 #include "binary/symbol/demangle.h"
 
 struct listing {
@@ -32,7 +33,7 @@ static void consider(struct listing *listing, const GElf_Sym *symbol, const char
 	const struct code_segment *segment =
 		layout_at_address(&listing->binary->layout, symbol->st_value);
 
-	if (!segment || !name || GELF_ST_TYPE(symbol->st_info) != STT_FUNC ||
+	if (!segment || !*name || GELF_ST_TYPE(symbol->st_info) != STT_FUNC ||
 	    symbol->st_shndx == SHN_UNDEF || !symbol->st_size || !matches(listing, name))
 		return;
 
@@ -44,14 +45,12 @@ static void consider(struct listing *listing, const GElf_Sym *symbol, const char
 
 static void list_static(struct listing *listing)
 {
-	Elf *elf = listing->binary->elf;
-	GElf_Shdr header;
+	CLEANUP(symbol_table_release) struct symbol_table table = { 0 };
 	GElf_Sym symbol;
-	Elf_Scn *section = binary_section(listing->binary, ".symtab", &header);
-	Elf_Data *symbols = section ? elf_getdata(section, NULL) : NULL;
 
-	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++)
-		consider(listing, &symbol, elf_strptr(elf, header.sh_link, symbol.st_name));
+	symbol_table_read(listing->binary->elf, &table);
+	for (size_t i = 0; i < table.count; i++)
+		consider(listing, &symbol, symbol_table_get(&table, i, &symbol));
 }
 
 static void list_dynamic(struct listing *listing)

@@ -50,6 +50,11 @@ static unsigned obscurity(const char *name, unsigned flags)
 	return (flags & ~SYMBOL_WEAK) << 4 | underscores << 1 | (flags & SYMBOL_WEAK);
 }
 
+static size_t joined_length(const char *name)
+{
+	return strstr(name, SYMTAB_OR) ? strlen(name) : 0;
+}
+
 /* By start; then sized before unsized, outer before inner, and the best alias first. */
 static int range_compare(const void *left, const void *right, void *symtab)
 {
@@ -63,8 +68,10 @@ static int range_compare(const void *left, const void *right, void *symtab)
 		return a->size > b->size ? -1 : 1;
 
 	const char *a_name = symtab_name(symtab, a), *b_name = symtab_name(symtab, b);
-	int order = (int)obscurity(a_name, a->flags) - (int)obscurity(b_name, b->flags);
+	int order = (int)joined_length(b_name) - (int)joined_length(a_name);
 
+	if (order == 0)
+		order = (int)obscurity(a_name, a->flags) - (int)obscurity(b_name, b->flags);
 	if (order == 0)
 		order = (int)strlen(a_name) - (int)strlen(b_name);
 	return order ? order : strcmp(a_name, b_name);

@@ -8,6 +8,7 @@
 #include "base/buffer.h"
 
 #define SYMTAB_MAX_NAME (16 * KIB) /* longer ones are cut */
+#define SYMTAB_OR " [or] "	   /* joins the names of functions that share their code */
 
 /* A symbol without flags is a global function. */
 enum symbol_flag {
@@ -43,7 +44,8 @@ struct symtab {
 int symtab_add(struct symtab *symtab, struct symbol symbol);
 /* Adds the ranges of another table, as far as there is room. */
 int symtab_add_all(struct symtab *symtab, const struct symtab *other);
-/* Keeps the most public of aliases, and the innermost of nested symbols. */
+/* Keeps the most public of aliases, unless one names them all, and the innermost of nested symbols.
+ */
 int symtab_finish(struct symtab *symtab);
 /* The range of a finished table that holds an address, or NULL. */
 const struct symtab_range *symtab_find(const struct symtab *symtab, uint64_t address);

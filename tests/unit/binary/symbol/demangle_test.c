@@ -45,6 +45,14 @@ static void short_rust_has_no_hashes_or_arguments(UNUSED void **state)
 	check(DEMANGLE_SHORT, "_RINvNtCs1234_4core3mem4swapFhEmE", "core::mem::swap");
 }
 
+static void d_is_demangled_in_both_styles(UNUSED void **state)
+{
+	check(DEMANGLE_FULL, "_D3app4shop5totalFiZi", "app.shop.total(int)");
+	check(DEMANGLE_SHORT, "_D3app4shop5totalFiZi", "app.shop.total");
+	check(DEMANGLE_SHORT, "_D3app__T3BoxTiZQh3getMxFZi", "app.Box.Box.get");
+	check(DEMANGLE_SHORT, "_DYNAMIC", "_DYNAMIC");
+}
+
 static void short_go_has_no_type_arguments(UNUSED void **state)
 {
 	CLEANUP(buffer_release) struct buffer room = { 0 };
@@ -110,6 +118,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(short_cplusplus_has_no_parameters_or_template_arguments),
 		cmocka_unit_test(short_rust_has_no_hashes_or_arguments),
+		cmocka_unit_test(d_is_demangled_in_both_styles),
 		cmocka_unit_test(short_go_has_no_type_arguments),
 		cmocka_unit_test(the_other_styles_leave_nothing_out),
 		cmocka_unit_test(other_names_lose_only_a_compilers_hash),
