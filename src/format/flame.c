@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* Inlined calls multiply a stack, so a tiny profile can ask for any amount of memory. */
+#define MAX_PATH_BYTES (512 * MIB)
+
 struct builder {
 	struct flame *flame;
 	const struct profile *profile;
@@ -94,13 +97,28 @@ static int index_locations(struct builder *builder)
 	return array_push(&builder->starts, builder->location_frames.count);
 }
 
+static size_t count_frames(const struct builder *builder, const struct profile_sample *sample)
+{
+	const size_t *starts = builder->starts.items;
+	size_t count = 0;
+
+	for (size_t i = 0; i < sample->depth; i++)
+		count += starts[sample->locations[i] + 1] - starts[sample->locations[i]];
+	return count;
+}
+
 /* Returns the number of the sample's path in flame->paths. */
 static int add_path(struct builder *builder, const struct profile_sample *sample)
 {
 	const char *process = profile_label_text(builder->profile, sample, LABEL_PROCESS);
-	size_t held = builder->flame->paths.bytes.size;
+	size_t count = count_frames(builder, sample) + 1;
 
+	/* It is there twice: as it is put together, and among the others. */
+	if (builder->flame->paths.bytes.size + 2 * count * sizeof(uint32_t) > MAX_PATH_BYTES)
+		return -E2BIG;
 	builder->path.count = 0;
+	if (array_reserve(&builder->path, count) < 0)
+		return -ENOMEM;
 	if (process && builder->with_processes) {
 		int frame = add_frame(builder, (struct flame_frame){ process, "", FLAME_PROCESS });
 
@@ -110,10 +128,6 @@ static int add_path(struct builder *builder, const struct profile_sample *sample
 	for (size_t i = sample->depth; i--;) {
 		const size_t *start = &builder->starts.items[sample->locations[i]];
 
-		if (held + builder->path.count * sizeof(uint32_t) > PROFILE_MAX_FOOTPRINT)
-			return -EFBIG;
-		if (array_reserve(&builder->path, start[1] - start[0]) < 0)
-			return -ENOMEM;
 		for (size_t j = start[0]; j < start[1]; j++)
 			builder->path.items[builder->path.count++] =
 				builder->location_frames.items[j];

@@ -40,7 +40,7 @@ struct flame {
 
 /*
  * Fills a zeroed flame, which must be released also after a failure. Returns 0, -ENOMEM, or
- * -EFBIG past PROFILE_MAX_FOOTPRINT.
+ * -E2BIG for more frames than any graph could show.
  */
 int flame_build(struct flame *flame, const struct view *view);
 void flame_release(struct flame *flame);

@@ -4,10 +4,11 @@
 #include "format/input.h"
 
 #define FOLDED_KERNEL_SUFFIX "_[k]"
+#define FOLDED_MAX_SIZE (2 * GIB) /* of an output */
 
 /* Counts are samples if the profile has them, and otherwise its main values. Lines are sorted. */
 int folded_write(const struct profile *profile, FILE *out);
 
 bool folded_recognise(const uint8_t *head, size_t size);
-/* Gives a profile of samples/count. The first of several frames is taken for the process. */
+/* Gives a profile of samples/count and, if counts have fractions, of weight/millionths. */
 int folded_read(struct input *input);

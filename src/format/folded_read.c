@@ -1,20 +1,26 @@
 #include "format/folded.h"
 
-#include "base/text.h"
 #include "base/text_load.h"
+#include "format/folded_roots.h"
 #include "profile/stored.h"
 
-#define UTF8_BOM "\xef\xbb\xbf"
 #define JIT_SUFFIX "_[j]" /* other tools write it */
-#define QUOTED_SIZE 40	  /* of a line, in a message */
+#define MILLION 1000000
 
-struct span {
-	const char *start;
-	const char *end;
+struct count {
+	uint64_t whole;
+	uint64_t millionths;
 };
 
+/* A first pass learns what kind of file it is, and a second stores its stacks. */
 struct parser {
+	struct folded_roots roots;
+	bool has_fractions;
+	size_t line_count;
+	size_t lines_with_two_counts;
+
 	struct profile *profile;
+	uint64_t carried; /* millionths, so that the rounded counts add up to the total */
 	uint32_t process_key;
 	uint32_t kernel_mapping;
 	struct intern frames;	   /* as they are spelled */
@@ -24,81 +30,33 @@ struct parser {
 
 static void parser_release(struct parser *parser)
 {
+	folded_roots_release(&parser->roots);
 	profile_free(parser->profile);
 	intern_release(&parser->frames);
 	free(parser->locations.items);
 	free(parser->stack.items);
 }
 
-static size_t span_size(struct span span)
+/* Cuts the count off the end of a line, if there is one, and something before it. */
+static bool take_count(struct span *line, struct count *ret)
 {
-	return span.end - span.start;
-}
+	struct span rest = *line, word = span_take_last_word(&rest);
 
-static bool span_take_prefix(struct span *span, const char *prefix)
-{
-	size_t size = strlen(prefix);
-
-	if (span_size(*span) < size || memcmp(span->start, prefix, size) != 0)
+	if (!span_size(rest) || !span_take_decimal(&word, MILLION, &ret->whole, &ret->millionths) ||
+	    span_size(word) || ret->whole > INT64_MAX)
 		return false;
-	span->start += size;
+	*line = rest;
 	return true;
 }
 
-static bool span_take_suffix(struct span *span, const char *suffix)
+static int survey_stack(struct parser *parser, struct span frames, struct count count)
 {
-	size_t size = strlen(suffix);
+	struct span rest = frames;
 
-	if (span_size(*span) <= size || memcmp(span->end - size, suffix, size) != 0)
-		return false;
-	span->end -= size;
-	return true;
-}
-
-static bool is_blank(char c)
-{
-	return c == ' ' || c == '\t';
-}
-
-static struct span span_trim(struct span span)
-{
-	while (span.start < span.end && is_blank(span.start[0]))
-		span.start++;
-	while (span.start < span.end && is_blank(span.end[-1]))
-		span.end--;
-	return span;
-}
-
-/* Lines end with LF, CRLF or CR. Files that were joined have a BOM at the start of each. */
-static struct span take_line(struct span *text)
-{
-	struct span line = { text->start, text->start };
-
-	while (line.end < text->end && *line.end != '\n' && *line.end != '\r')
-		line.end++;
-	text->start = line.end;
-	span_take_prefix(text, "\r");
-	span_take_prefix(text, "\n");
-	span_take_prefix(&line, UTF8_BOM);
-	return span_trim(line);
-}
-
-/* Cuts the count off the end of a line, and returns it; or -1 if there is none. */
-static int64_t take_count(struct span *line)
-{
-	const char *digits = line->end;
-	int64_t count = 0;
-
-	while (digits > line->start && digits[-1] >= '0' && digits[-1] <= '9')
-		digits--;
-	if (digits == line->end || digits == line->start || !is_blank(digits[-1]))
-		return -1;
-	for (const char *digit = digits; digit < line->end; digit++)
-		if (__builtin_mul_overflow(count, 10, &count) ||
-		    __builtin_add_overflow(count, *digit - '0', &count))
-			return -1;
-	*line = span_trim((struct span){ line->start, digits });
-	return count;
+	parser->has_fractions |= count.millionths != 0;
+	parser->line_count++;
+	parser->lines_with_two_counts += take_count(&rest, &count);
+	return folded_roots_add(&parser->roots, frames);
 }
 
 static int store_frame(struct parser *parser, struct span frame)
@@ -152,13 +110,25 @@ static int store_process(struct parser *parser, struct span process)
 	return name < 0 ? name : profile_store_labels(parser->profile, &label, name ? 1 : 0);
 }
 
-static int store_stack(struct parser *parser, struct span frames, int64_t count)
+static int store_sample(struct parser *parser, struct stored_sample sample, struct count count)
 {
-	const char *first = memchr(frames.start, ';', span_size(frames));
-	struct span process = { frames.start, first ? first : frames.start };
+	int64_t values[] = { (int64_t)count.whole, 0 };
 
-	if (first)
-		frames.start = first + 1;
+	if (parser->has_fractions) {
+		if (count.whole >= INT64_MAX / MILLION)
+			return -ERANGE;
+		parser->carried += count.millionths;
+		values[0] += parser->carried >= MILLION;
+		values[1] = (int64_t)(count.whole * MILLION + count.millionths);
+		parser->carried %= MILLION;
+	}
+	return profile_store_sample(parser->profile, sample, values);
+}
+
+static int store_stack(struct parser *parser, struct span frames, struct count count)
+{
+	struct span process = folded_roots_take_process(&parser->roots, &frames);
+
 	parser->stack.count = 0;
 	while (frames.end > frames.start) {
 		const char *separator = memrchr(frames.start, ';', span_size(frames));
@@ -175,13 +145,15 @@ static int store_stack(struct parser *parser, struct span frames, int64_t count)
 
 	if (stack < 0 || labels < 0)
 		return -ENOMEM;
-	return profile_store_sample(parser->profile, (struct stored_sample){ stack, labels },
-				    &count);
+	return store_sample(parser, (struct stored_sample){ stack, labels }, count);
 }
 
 static int parser_start(struct parser *parser)
 {
-	if (profile_new(&(struct profile_type){ "samples", "count" }, 1, &parser->profile) < 0)
+	static const struct profile_type types[] = { { "samples", "count" }, { "weight", "millionths" } };
+
+	parser->carried = MILLION / 2;
+	if (profile_new(types, parser->has_fractions ? 2 : 1, &parser->profile) < 0)
 		return -ENOMEM;
 
 	int key = profile_store_string(parser->profile, LABEL_PROCESS, strlen(LABEL_PROCESS));
@@ -199,29 +171,22 @@ static bool is_comment(struct span line)
 	return *line.start == '#' && !memchr(line.start, ';', span_size(line));
 }
 
-static int parse_lines(struct parser *parser, const struct input *input)
+static int parse_lines(struct parser *parser, const struct input *input,
+		       int (*take_stack)(struct parser *parser, struct span frames, struct count count))
 {
-	const char *data = (const char *)input->bytes.data;
-	struct span text = { data, data + input->bytes.size };
+	struct span text = span_of(input->bytes.data, input->bytes.size);
 
-	for (size_t number = 1; text.start < text.end; number++) {
-		struct span line = take_line(&text);
+	for (size_t number = 1; span_size(text); number++) {
+		struct span line = span_take_line(&text);
+		struct count count;
 
 		if (!span_size(line) || is_comment(line))
 			continue;
+		if (!take_count(&line, &count))
+			return span_refuse_line(input, number, line,
+						"a folded stack, which ends with a space and a number");
 
-		int64_t count = take_count(&line);
-		int quoted = (int)MIN(span_size(line), QUOTED_SIZE);
-
-		if (count < 0)
-			return input_error(
-				input, -EBADMSG,
-				"line %zu is not a folded stack, which ends with a space "
-				"and a whole number: \"%s%.*s\"",
-				number, span_size(line) > QUOTED_SIZE ? "..." : "", quoted,
-				line.end - quoted);
-
-		int error = store_stack(parser, line, count);
+		int error = take_stack(parser, line, count);
 
 		if (error == -ERANGE)
 			return input_error(input, error, "the counts overflow at line %zu", number);
@@ -239,15 +204,15 @@ bool folded_recognise(const uint8_t *head, size_t size)
 int folded_read(struct input *input)
 {
 	CLEANUP(parser_release) struct parser parser = { 0 };
-	int error = input_read_all(input);
+	int error = input_read_text(input) ?: parse_lines(&parser, input, survey_stack);
 
 	if (error)
 		return error;
-	error = text_decode(&input->bytes);
-	if (error == -EILSEQ)
-		return input_error(input, -EBADMSG, "it is not valid UTF-16; save it as UTF-8");
-	if (error || parser_start(&parser) < 0)
+	if (parser.line_count && parser.lines_with_two_counts == parser.line_count)
+		return input_error(input, -EBADMSG,
+				   "every line has two counts, as in a differential folded file; "
+				   "give the two profiles to 'pilotlight diff'");
+	if (parser_start(&parser) < 0)
 		return input_error(input, -ENOMEM, "%m");
-	error = parse_lines(&parser, input);
-	return error ? error : input->deliver(input, parser.profile);
+	return parse_lines(&parser, input, store_stack) ?: input->deliver(input, parser.profile);
 }

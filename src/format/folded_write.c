@@ -1,111 +1,214 @@
+/*
+ * A name is stored once and may be written a million times, so no line is ever put together in
+ * memory. Samples are sorted as their lines would be, by walking two of them frame by frame.
+ */
 #include "format/folded.h"
 
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "profile/stored.h"
 
-struct lines {
-	struct intern texts;
-	ARRAY(struct line {
-		const char *text;
-		int64_t count;
-	})
-	counted;
+#define NO_FRAME UINT32_MAX
+
+struct line {
+	const uint32_t *locations; /* leaf first */
+	uint32_t depth;
+	uint32_t process; /* a frame, or NO_FRAME */
+	int64_t count;
 };
 
-static void lines_release(struct lines *lines)
+struct writer {
+	const struct profile *profile;
+	struct intern frames; /* as they are spelled */
+	struct buffer spelling;
+	/* Location i has the frames from starts[i] up to starts[i + 1], outermost first. */
+	ARRAY(uint32_t) location_frames;
+	ARRAY(size_t) starts;
+	ARRAY(uint64_t) sizes; /* of each location's text, with a separator after each frame */
+	ARRAY(struct line) lines;
+};
+
+/* What is left of a line: the frames from `next` to `end`, then `depth` more locations. */
+struct cursor {
+	const uint32_t *next;
+	const uint32_t *end;
+	const uint32_t *locations;
+	uint32_t depth;
+};
+
+static void writer_release(struct writer *writer)
 {
-	intern_release(&lines->texts);
-	free(lines->counted.items);
+	intern_release(&writer->frames);
+	buffer_release(&writer->spelling);
+	free(writer->location_frames.items);
+	free(writer->starts.items);
+	free(writer->sizes.items);
+	free(writer->lines.items);
 }
 
-/* The format has no escapes, so a ';' in a name becomes a ':'. */
-static void append_frame(struct buffer *line, const char *name)
+/* Returns the frame's number. The format has no escapes, so a ';' in a name becomes a ':'. */
+static int spell(struct writer *writer, const char *name, const char *suffix)
 {
-	size_t size = strlen(name);
+	struct buffer *text = &writer->spelling;
 
-	if (line->size)
-		buffer_append(line, ";", 1);
-	buffer_append(line, name, size);
-	if (line->failed)
-		return;
-
-	uint8_t *end = line->data + line->size;
-
-	for (uint8_t *at = end - size; (at = memchr(at, ';', end - at));)
+	text->size = 0;
+	buffer_append(text, name, strlen(name));
+	buffer_append_string(text, suffix);
+	if (text->failed)
+		return -ENOMEM;
+	for (char *at = (char *)text->data; (at = strchr(at, ';'));)
 		*at = ':';
+	return intern_add(&writer->frames, text->data, text->size - 1);
 }
 
-static void append_stack(struct buffer *line, const struct profile *profile,
-			 const struct profile_sample *sample)
+static int spell_location(struct writer *writer, const struct stored_location *location)
 {
-	const char *process = profile_label_text(profile, sample, LABEL_PROCESS);
+	const char *suffix = location->kind == FRAME_KERNEL ? FOLDED_KERNEL_SUFFIX : "";
+	uint64_t size = 0;
 
-	if (process)
-		append_frame(line, process);
-	for (size_t i = sample->depth; i-- && line->size <= PROFILE_MAX_FOOTPRINT;) {
-		const struct stored_location *location =
-			profile_location(profile, sample->locations[i]);
+	for (size_t i = location->line_count; i--;) {
+		int frame =
+			spell(writer, profile_line_name(writer->profile, location->lines[i]), suffix);
 
-		for (size_t j = location->line_count; j--;) {
-			append_frame(line, profile_line_name(profile, location->lines[j]));
-			if (location->kind == FRAME_KERNEL)
-				buffer_append(line, FOLDED_KERNEL_SUFFIX,
-					      strlen(FOLDED_KERNEL_SUFFIX));
-		}
-	}
-	if (!line->size)
-		append_frame(line, "[unknown]");
-}
-
-static int gather_lines(const struct profile *profile, struct lines *lines)
-{
-	CLEANUP(buffer_release) struct buffer text = { 0 };
-	size_t count_type = profile_count_type(profile);
-
-	for (size_t i = 0; i < profile_sample_count(profile); i++) {
-		struct profile_sample sample = profile_sample(profile, i);
-		int64_t count = sample.values[count_type];
-
-		if (!count)
-			continue;
-		text.size = 0;
-		append_stack(&text, profile, &sample);
-		if (text.size + lines->texts.bytes.size > PROFILE_MAX_FOOTPRINT)
-			return -EFBIG;
-
-		int number =
-			text.failed ? -ENOMEM : intern_add(&lines->texts, text.data, text.size);
-
-		if (number < 0 || ((size_t)number == lines->counted.count &&
-				   array_push(&lines->counted, (struct line){ 0 }) < 0))
+		if (frame < 0 || array_push(&writer->location_frames, frame) < 0)
 			return -ENOMEM;
-		lines->counted.items[number].count += count;
+		size += intern_size(&writer->frames, frame) + 1;
 	}
-	for (size_t i = 0; i < lines->counted.count; i++)
-		lines->counted.items[i].text = intern_data(&lines->texts, i);
-	return 0;
+	if (array_push(&writer->sizes, size) < 0)
+		return -ENOMEM;
+	return array_push(&writer->starts, writer->location_frames.count);
 }
 
-static int compare_lines(const void *a, const void *b)
+static int add_line(struct writer *writer, const struct profile_sample *sample, int64_t count)
 {
-	return strcmp(((const struct line *)a)->text, ((const struct line *)b)->text);
+	const char *process = profile_label_text(writer->profile, sample, LABEL_PROCESS);
+	struct line line = { sample->locations, sample->depth, NO_FRAME, count };
+
+	if (process || !sample->depth) {
+		int frame = spell(writer, process ?: "[unknown]", "");
+
+		if (frame < 0)
+			return frame;
+		line.process = frame;
+	}
+	return array_push(&writer->lines, line);
+}
+
+static int gather_lines(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	size_t count_type = profile_count_type(profile);
+	int error = array_push(&writer->starts, 0);
+
+	for (size_t i = 0; !error && i < intern_count(&profile->locations); i++)
+		error = spell_location(writer, profile_location(profile, i));
+	for (size_t i = 0; !error && i < profile_sample_count(profile); i++) {
+		struct profile_sample sample = profile_sample(profile, i);
+
+		if (sample.values[count_type])
+			error = add_line(writer, &sample, sample.values[count_type]);
+	}
+	return error;
+}
+
+static struct cursor cursor_of(const struct line *line)
+{
+	return (struct cursor){ &line->process, &line->process + (line->process != NO_FRAME),
+				line->locations, line->depth };
+}
+
+static bool has_more(const struct cursor *cursor)
+{
+	return cursor->next < cursor->end || cursor->depth;
+}
+
+static uint32_t next_frame(const struct writer *writer, struct cursor *cursor)
+{
+	if (cursor->next == cursor->end) {
+		const size_t *start = &writer->starts.items[cursor->locations[--cursor->depth]];
+
+		cursor->next = writer->location_frames.items + start[0];
+		cursor->end = writer->location_frames.items + start[1];
+	}
+	return *cursor->next++;
+}
+
+/* As strcmp() orders two different frames, each with what follows it in its line. */
+static int compare_frames(const uint8_t *a, bool a_goes_on, const uint8_t *b, bool b_goes_on)
+{
+	while (*a && *a == *b)
+		a++, b++;
+	return (*a ?: a_goes_on * ';') - (*b ?: b_goes_on * ';');
+}
+
+static int compare_lines(const void *left, const void *right, void *context)
+{
+	const struct writer *writer = context;
+	struct cursor a = cursor_of(left), b = cursor_of(right);
+
+	while (has_more(&a) && has_more(&b)) {
+		if (a.next == a.end && b.next == b.end &&
+		    a.locations[a.depth - 1] == b.locations[b.depth - 1]) {
+			a.depth--, b.depth--;
+			continue;
+		}
+
+		uint32_t of_a = next_frame(writer, &a), of_b = next_frame(writer, &b);
+
+		if (of_a != of_b)
+			return compare_frames(intern_data(&writer->frames, of_a), has_more(&a),
+					      intern_data(&writer->frames, of_b), has_more(&b));
+	}
+	return has_more(&a) - has_more(&b);
+}
+
+static void sort_and_merge(struct writer *writer)
+{
+	struct line *lines = writer->lines.items;
+	size_t last = 0;
+
+	qsort_r(lines, writer->lines.count, sizeof(*lines), compare_lines, writer);
+	for (size_t i = 1; i < writer->lines.count; i++) {
+		if (compare_lines(&lines[last], &lines[i], writer))
+			lines[++last] = lines[i];
+		else
+			lines[last].count += lines[i].count;
+	}
+	writer->lines.count = last + 1;
+}
+
+static bool is_too_large(const struct writer *writer)
+{
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < writer->lines.count && size <= FOLDED_MAX_SIZE; i++)
+		for (size_t j = 0; j < writer->lines.items[i].depth; j++)
+			size += writer->sizes.items[writer->lines.items[i].locations[j]];
+	return size > FOLDED_MAX_SIZE;
+}
+
+static int put_line(const struct writer *writer, const struct line *line, FILE *out)
+{
+	for (struct cursor cursor = cursor_of(line); has_more(&cursor);) {
+		fputs(intern_data(&writer->frames, next_frame(writer, &cursor)), out);
+		fputc(has_more(&cursor) ? ';' : ' ', out);
+		if (ferror(out))
+			return last_error();
+	}
+	return fprintf(out, "%" PRId64 "\n", line->count) < 0 ? last_error() : 0;
 }
 
 int folded_write(const struct profile *profile, FILE *out)
 {
-	CLEANUP(lines_release) struct lines lines = { 0 };
-	int error = gather_lines(profile, &lines);
+	CLEANUP(writer_release) struct writer writer = { profile };
+	int error = gather_lines(&writer);
 
-	if (error || !lines.counted.count)
+	if (error || !writer.lines.count)
 		return error;
-	qsort(lines.counted.items, lines.counted.count, sizeof(struct line), compare_lines);
-	for (size_t i = 0; i < lines.counted.count; i++) {
-		const struct line *line = &lines.counted.items[i];
-
-		if (fputs(line->text, out) < 0 || fprintf(out, " %" PRId64 "\n", line->count) < 0)
-			return last_error();
-	}
-	return 0;
+	sort_and_merge(&writer);
+	if (is_too_large(&writer))
+		return -E2BIG;
+	for (size_t i = 0; !error && i < writer.lines.count; i++)
+		error = put_line(&writer, &writer.lines.items[i], out);
+	return error;
 }

@@ -1,8 +1,10 @@
 #include "format/format.h"
 
 #include "base/text.h"
+#include "base/text_load.h"
 #include "format/flame.h"
 #include "format/folded.h"
+#include "format/perf_script.h"
 #include "format/pprof.h"
 #include "format/table.h"
 
@@ -40,11 +42,12 @@ static const struct format formats[] = {
 	  "pilotlight report",
 	  pprof_write,
 	  .reader = { "pprof", pprof_recognise, pprof_read } },
+	{ .reader = { "perf script", perf_script_recognise, perf_script_read, .is_text = true } },
 	{ "folded",
 	  { ".folded" },
 	  "pilotlight report",
 	  folded_write,
-	  .reader = { "folded stacks", folded_recognise, folded_read } },
+	  .reader = { "folded stacks", folded_recognise, folded_read, .is_text = true } },
 	{ "html", { ".html" }, "xdg-open", write_html, flame_write_html },
 	{ "svg", { ".svg" }, "xdg-open", write_svg, flame_write_svg },
 	{ "text", { ".txt" }, "less", write_text, show_text },
@@ -53,24 +56,60 @@ static const struct format formats[] = {
 	{ "perf", { ".data" }, "pilotlight report" },
 };
 
+struct readers {
+	const struct input_reader *others;
+	size_t other_count;
+};
+
+/* NULL past the last. */
+static const struct input_reader *reader_at(struct readers readers, size_t index)
+{
+	if (index < readers.other_count)
+		return &readers.others[index];
+	index -= readers.other_count;
+	return index < ARRAY_SIZE(formats) ? &formats[index].reader : NULL;
+}
+
+static const struct input_reader *find_reader(struct readers readers, const struct input *input)
+{
+	const struct input_reader *reader;
+
+	for (size_t i = 0; (reader = reader_at(readers, i)); i++)
+		if (reader->name && reader->is_text == input->is_decoded &&
+		    reader->recognise(input->bytes.data, input->bytes.size))
+			break;
+	return reader;
+}
+
+static int refuse_kind(struct readers readers, const struct input *input)
+{
+	const struct input_reader *reader;
+	char kinds[256] = "";
+
+	for (size_t i = 0; (reader = reader_at(readers, i)); i++)
+		if (reader->name)
+			snprintf(kinds + strlen(kinds), sizeof(kinds) - strlen(kinds), "%s%s",
+				 *kinds ? ", " : "", reader->name);
+	return input_error(input, -EBADMSG, "it is not a profile of a known kind (%s)", kinds);
+}
+
 int format_read(struct input *input, const struct input_reader *others, size_t other_count)
 {
-	char kinds[256] = "";
+	struct readers readers = { others, other_count };
 
 	if (!input->bytes.size)
 		return input_error(input, -ENODATA, "it is empty");
-	for (size_t i = 0; i < other_count + ARRAY_SIZE(formats); i++) {
-		const struct input_reader *reader =
-			i < other_count ? &others[i] : &formats[i - other_count].reader;
 
-		if (!reader->name)
-			continue;
-		if (reader->recognise(input->bytes.data, input->bytes.size))
-			return reader->read(input);
-		snprintf(kinds + strlen(kinds), sizeof(kinds) - strlen(kinds), "%s%s",
-			 *kinds ? ", " : "", reader->name);
+	const struct input_reader *reader = find_reader(readers, input);
+
+	if (!reader && text_recognise(input->bytes.data, MIN(input->bytes.size, INPUT_HEAD_SIZE))) {
+		int error = input_read_text(input);
+
+		if (error)
+			return error;
+		reader = find_reader(readers, input);
 	}
-	return input_error(input, -EBADMSG, "it is not a profile of a known kind (%s)", kinds);
+	return reader ? reader->read(input) : refuse_kind(readers, input);
 }
 
 const struct format *format_by_name(const char *name)

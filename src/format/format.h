@@ -12,7 +12,10 @@ struct format {
 	const char *name;	/* NULL if it is only read */
 	const char *endings[3]; /* ends with NULL */
 	const char *viewer;	/* the command that opens such a file, for the closing summary */
-	/* Neither flushes nor closes `out`. Returns 0 or a negative errno. NULL for a capture. */
+	/*
+	 * Neither flushes nor closes `out`. Returns 0 or a negative errno: -E2BIG, before anything
+	 * is written, if the profile is too large for the format. NULL for a capture.
+	 */
 	int (*write)(const struct profile *profile, FILE *out);
 	/* The same, with choices. NULL for the formats that store a profile, and do not show it. */
 	int (*show)(const struct view *view, FILE *out);

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/text_load.h"
 #include "format/gzip.h"
 
 #define READ_SIZE (64 * KIB)
@@ -65,6 +66,19 @@ int input_read_all(struct input *input)
 	int error = read_up_to(input, INPUT_MAX_SIZE + 1);
 
 	return !error && input->bytes.size > INPUT_MAX_SIZE ? refuse_size(input) : error;
+}
+
+int input_read_text(struct input *input)
+{
+	int error = input_read_all(input);
+
+	if (error || input->is_decoded)
+		return error;
+	input->is_decoded = true;
+	error = text_decode(&input->bytes);
+	if (error == -EILSEQ)
+		return input_error(input, -EBADMSG, "it is not valid UTF-16; save it as UTF-8");
+	return error ? input_error(input, error, "%m") : 0;
 }
 
 static int gunzip(struct input *input)

@@ -15,6 +15,7 @@ struct input {
 	const char *name;    /* for messages */
 	struct buffer bytes; /* the beginning, already read; all of it if it was in gzip */
 	int fd;		     /* the rest, or -1 when there is none */
+	bool is_decoded;     /* `bytes` is all of it, as UTF-8 */
 	bool optional;	     /* its failure is a warning: one window among many */
 
 	/*
@@ -24,6 +25,7 @@ struct input {
 	uint64_t from;
 	uint64_t to;
 	uint64_t step;
+	const char *event; /* whose samples are wanted, if there are several; or NULL */
 	const struct recording_choices *recording; /* for the reader of perf.data */
 
 	/* Takes what was read, once or piece by piece, and only borrows it. Logs failures. */
@@ -36,12 +38,15 @@ struct input_reader {
 	bool (*recognise)(const uint8_t *head, size_t size);
 	/* Returns 0, or a negative errno after input_error(). */
 	int (*read)(struct input *input);
+	bool is_text; /* it is asked after the others, and its `head` is the whole text, in UTF-8 */
 };
 
 /* Opens `path`, or standard input for "-", and reads its head. Close it also after a failure. */
 int input_open(struct input *input, const char *path);
 /* Reads the rest into input->bytes. */
 int input_read_all(struct input *input);
+/* The same, and leaves it as text_decode() does. */
+int input_read_text(struct input *input);
 void input_close(struct input *input);
 
 /* Logs "NAME: CAUSE" and returns `error`, a negative errno whose text %m gives. */

@@ -39,6 +39,7 @@ struct decoder {
 	const Pprof__Profile *message;
 	struct profile *profile;
 	int64_t scales[PROFILE_MAX_TYPES];
+	bool counts_samples; /* the profile's first type is not in the file: see add_sample_count() */
 	uint32_t *strings;
 	alias_table mappings;
 	alias_table functions;
@@ -194,6 +195,29 @@ static int64_t scaled(struct decoder *decoder, int64_t value, int64_t scale)
 	return value;
 }
 
+/* A profile may hold time alone. Its period then says how many samples that was. */
+static void add_sample_count(struct decoder *decoder)
+{
+	struct profile *profile = decoder->profile;
+
+	if (decoder->error || !profile->period || profile->type_count == PROFILE_MAX_TYPES ||
+	    !text_equal(profile_unit(profile), UNIT_NANOSECONDS) ||
+	    profile->period_type.unit != profile->types[profile->main_type].unit ||
+	    profile_find_type(profile, "samples", "count") >= 0)
+		return;
+	memmove(profile->types + 1, profile->types, profile->type_count++ * sizeof(*profile->types));
+	profile->main_type++;
+	profile->types[0].name = checked(decoder, profile_store_string(profile, "samples", strlen("samples")));
+	profile->types[0].unit = checked(decoder, profile_store_string(profile, "count", strlen("count")));
+	decoder->counts_samples = true;
+}
+
+/* Rounded, but any time at all was a sample. */
+static int64_t samples_in(uint64_t time, uint64_t period)
+{
+	return time ? (int64_t)MAX((time + period / 2) / period, 1) : 0;
+}
+
 static void read_header(struct decoder *decoder)
 {
 	const Pprof__Profile *message = decoder->message;
@@ -217,6 +241,7 @@ static void read_header(struct decoder *decoder)
 		profile->period_type = read_type(decoder, message->period_type, &period_scale);
 	profile->period = scaled(decoder, MAX(message->period, 0), period_scale);
 	profile_set_time(profile, MAX(message->time_nanos, 0), MAX(message->duration_nanos, 0));
+	add_sample_count(decoder);
 }
 
 static void read_mapping(struct decoder *decoder, const Pprof__Mapping *message)
@@ -329,14 +354,18 @@ static void read_sample(struct decoder *decoder, const Pprof__Sample *message)
 {
 	struct stored_sample sample = { read_stack(decoder, message),
 					read_labels(decoder, message) };
-	int64_t values[PROFILE_MAX_TYPES];
+	const struct profile *profile = decoder->profile;
+	size_t first = decoder->counts_samples;
+	int64_t values[PROFILE_MAX_TYPES] = { 0 };
 
-	if (message->n_values != decoder->profile->type_count)
+	if (first + message->n_values != profile->type_count)
 		fault(decoder, "a sample does not have one value for each type");
 	for (size_t i = 0; i < message->n_values && !decoder->error; i++)
-		values[i] = scaled(decoder, message->values[i], decoder->scales[i]);
+		values[first + i] = scaled(decoder, message->values[i], decoder->scales[i]);
 	if (decoder->error)
 		return;
+	if (decoder->counts_samples)
+		values[0] = samples_in(values[profile->main_type], profile->period);
 
 	int error = profile_store_sample(decoder->profile, sample, values);
 

@@ -122,15 +122,12 @@ static int funcount_add(struct calls *calls, struct input *input)
 {
 	CLEANUP(funcount_release) struct funcount funcount = { calls };
 	const char *expected = "PROCMAPS";
-	int r = input_read_all(input);
+	int r = input_read_text(input);
 
 	if (r < 0)
 		return r;
-	buffer_append_string(&input->bytes, "");
-	if (input->bytes.failed)
-		return input_error(input, -ENOMEM, "%m");
 	funcount.rest = (char *)input->bytes.data;
-	if (strlen(funcount.rest) != input->bytes.size - 1)
+	if (strlen(funcount.rest) != input->bytes.size)
 		return input_error(input, -EBADMSG, "it holds a NUL byte, so it is damaged");
 
 	r = next_line_is(&funcount, "FUNCOUNT") && next_line_is(&funcount, expected) ? 0 : -EBADMSG;
