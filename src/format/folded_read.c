@@ -150,7 +150,8 @@ static int store_stack(struct parser *parser, struct span frames, struct count c
 
 static int parser_start(struct parser *parser)
 {
-	static const struct profile_type types[] = { { "samples", "count" }, { "weight", "millionths" } };
+	static const struct profile_type types[] = { { "samples", "count" },
+						     { "weight", "millionths" } };
 
 	parser->carried = MILLION / 2;
 	if (profile_new(types, parser->has_fractions ? 2 : 1, &parser->profile) < 0)
@@ -172,7 +173,8 @@ static bool is_comment(struct span line)
 }
 
 static int parse_lines(struct parser *parser, const struct input *input,
-		       int (*take_stack)(struct parser *parser, struct span frames, struct count count))
+		       int (*take_stack)(struct parser *parser, struct span frames,
+					 struct count count))
 {
 	struct span text = span_of(input->bytes.data, input->bytes.size);
 
@@ -183,8 +185,9 @@ static int parse_lines(struct parser *parser, const struct input *input,
 		if (!span_size(line) || is_comment(line))
 			continue;
 		if (!take_count(&line, &count))
-			return span_refuse_line(input, number, line,
-						"a folded stack, which ends with a space and a number");
+			return span_refuse_line(
+				input, number, line,
+				"a folded stack, which ends with a space and a number");
 
 		int error = take_stack(parser, line, count);
 

@@ -28,8 +28,17 @@ static struct span take_frame(struct span *frames)
 static bool starts_threads(struct span frame)
 {
 	static const char *const names[] = {
-		"_start", "__libc_start_main", "__libc_start_call_main", "clone", "clone3",
-		"__clone", "__clone3", "start_thread", "thread_start", "runtime.goexit", "runtime.main",
+		"_start",
+		"__libc_start_main",
+		"__libc_start_call_main",
+		"clone",
+		"clone3",
+		"__clone",
+		"__clone3",
+		"start_thread",
+		"thread_start",
+		"runtime.goexit",
+		"runtime.main",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
@@ -62,7 +71,8 @@ int folded_roots_add(struct folded_roots *roots, struct span frames)
 	struct span first = take_frame(&frames), second = take_frame(&frames);
 	int number = intern_add(&roots->names, first.start, span_size(first));
 
-	if (number < 0 || ((size_t)number == roots->signs.count && array_push(&roots->signs, 0) < 0))
+	if (number < 0 ||
+	    ((size_t)number == roots->signs.count && array_push(&roots->signs, 0) < 0))
 		return -ENOMEM;
 	roots->signs.items[number] |= signs_of(first, second);
 	return 0;

@@ -5,6 +5,7 @@
 #include "format/folded.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "profile/stored.h"
 
@@ -67,8 +68,8 @@ static int spell_location(struct writer *writer, const struct stored_location *l
 	uint64_t size = 0;
 
 	for (size_t i = location->line_count; i--;) {
-		int frame =
-			spell(writer, profile_line_name(writer->profile, location->lines[i]), suffix);
+		int frame = spell(writer, profile_line_name(writer->profile, location->lines[i]),
+				  suffix);
 
 		if (frame < 0 || array_push(&writer->location_frames, frame) < 0)
 			return -ENOMEM;

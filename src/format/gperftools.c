@@ -48,7 +48,8 @@ static uint64_t take_word(struct words *words)
 static uint64_t read_header(const uint8_t *data, size_t size, struct words *words)
 {
 	for (size_t width = sizeof(uint64_t); width >= sizeof(uint32_t); width /= 2) {
-		uint64_t header[HEADER_WORDS]; /* 0, the words to follow, version, period, padding */
+		uint64_t
+			header[HEADER_WORDS]; /* 0, the words to follow, version, period, padding */
 
 		*words = (struct words){ reader_of(data, size), width };
 		for (size_t i = 0; i < HEADER_WORDS; i++)
@@ -82,9 +83,9 @@ static bool parse_range(struct span line, struct code_range *range)
 	struct span inode = span_take_word(&line);
 
 	range->path = line;
-	return span_take_number(&addresses, 16, &range->start) && span_take_prefix(&addresses, "-") &&
-	       span_take_number(&addresses, 16, &range->end) && span_has(permissions, "x") &&
-	       span_take_number(&offset, 16, &range->offset) &&
+	return span_take_number(&addresses, 16, &range->start) &&
+	       span_take_prefix(&addresses, "-") && span_take_number(&addresses, 16, &range->end) &&
+	       span_has(permissions, "x") && span_take_number(&offset, 16, &range->offset) &&
 	       span_take_number(&inode, 10, &range->inode) && span_size(line);
 }
 
@@ -128,8 +129,11 @@ static int store_mapping(struct parser *parser, const struct code_range *range)
 
 	int path_number = profile_store_string(parser->profile, path, strlen(path));
 	int id_number = profile_store_string(parser->profile, id.text, strlen(id.text));
-	struct stored_mapping mapping = { range->offset, range->offset + (range->end - range->start),
-					  range->offset, path_number, id_number, .name_later = true };
+	struct stored_mapping mapping = {
+		range->offset, range->offset + (range->end - range->start),
+		range->offset, path_number,
+		id_number,     .name_later = true
+	};
 
 	return path_number < 0 || id_number < 0 ? -ENOMEM
 						: profile_store_mapping(parser->profile, &mapping);
@@ -163,13 +167,15 @@ static int push_frame(struct parser *parser, uint64_t address)
 static int add_stack(struct parser *parser, uint64_t count, struct words addresses)
 {
 	int64_t values[] = { (int64_t)count, 0 };
-	int error = __builtin_mul_overflow(count, parser->profile->period, &values[1]) ? -ERANGE : 0;
+	int error =
+		__builtin_mul_overflow(count, parser->profile->period, &values[1]) ? -ERANGE : 0;
 
 	/* All but the first are return addresses, which are moved back into their calls. */
 	for (parser->stack.count = 0; !error && reader_left(&addresses.bytes);)
 		error = push_frame(parser, take_word(&addresses) - (parser->stack.count > 0));
-	return error ?: profile_add_sample(parser->profile, parser->stack.items, parser->stack.count,
-					   NULL, 0, values);
+	return error
+		       ?: profile_add_sample(parser->profile, parser->stack.items,
+					     parser->stack.count, NULL, 0, values);
 }
 
 static int parse(struct parser *parser)
@@ -183,7 +189,8 @@ static int parse(struct parser *parser)
 		continue;
 	if (ahead.bytes.failed)
 		log_line(LEVEL_WARNING, NULL, 0,
-			 "%s: it is cut short, as when the program is killed, so its code has no names",
+			 "%s: it is cut short, as when the program is killed, so its code has no "
+			 "names",
 			 parser->input->name);
 
 	int error = profile_new_cpu(period, &parser->profile);

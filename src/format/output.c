@@ -13,7 +13,10 @@ static int log_unwritable(int error, const char *path)
 						: "choose another path";
 
 	if (error == -E2BIG)
-		return log_error(error, "cannot write %s: spelled out, the stacks are too large for this format; filter them, or write pprof", text_equal(path, "-") ? "to standard output" : path);
+		return log_error(error,
+				 "cannot write %s: spelled out, the stacks are too large for this "
+				 "format; filter them, or write pprof",
+				 text_equal(path, "-") ? "to standard output" : path);
 	if (text_equal(path, "-"))
 		return log_error(error, "cannot write to standard output: %m");
 	return log_error(error, "cannot write %s: %m; %s", path, remedy);

@@ -68,9 +68,11 @@ static int add_frame(struct parser *parser, const struct script_frame *frame)
 		return error;
 
 	int path = store_span(parser, frame->path);
-	int mapping = path <= 0 ? path
-				: profile_store_mapping(parser->profile,
-							&(struct stored_mapping){ .limit = UINT64_MAX, .path = path });
+	int mapping = path <= 0
+			      ? path
+			      : profile_store_mapping(parser->profile,
+						      &(struct stored_mapping){ .limit = UINT64_MAX,
+										.path = path });
 
 	if (mapping < 0)
 		return mapping;
@@ -123,7 +125,8 @@ static int start_profile(struct parser *parser, uint64_t period)
 	const char *event = parser->event.text;
 
 	if (!period)
-		return profile_new(&(struct profile_type){ "samples", "count" }, 1, &parser->profile);
+		return profile_new(&(struct profile_type){ "samples", "count" }, 1,
+				   &parser->profile);
 	if (perf_event_answers_to(event, "cpu-clock") || perf_event_answers_to(event, "task-clock"))
 		return profile_new_cpu(period, &parser->profile);
 	return profile_new_counted(*event ? event : "events", 1, &parser->profile);
@@ -134,7 +137,8 @@ static int begin_sample(struct parser *parser, const struct script_head *head)
 	const char *wanted = parser->input->event;
 	struct event_name name;
 
-	snprintf(name.text, sizeof(name.text), "%.*s", (int)span_size(head->event), head->event.start);
+	snprintf(name.text, sizeof(name.text), "%.*s", (int)span_size(head->event),
+		 head->event.start);
 
 	struct event_name shared = perf_event_without_pmu(name.text);
 

@@ -86,7 +86,9 @@ bool script_head_parse(struct span line, struct script_head *ret)
 		struct span rest = line;
 
 		for (size_t i = 0; i < MAX_THREAD_WORDS && span_size(rest); i++) {
-			struct script_head head = { { line.start, span_take_word(&rest).end }, -1, -1, -1 };
+			struct script_head head = {
+				{ line.start, span_take_word(&rest).end }, -1, -1, -1
+			};
 
 			if (parse_fields(rest, needs_time, &head)) {
 				*ret = head;

@@ -39,7 +39,8 @@ struct decoder {
 	const Pprof__Profile *message;
 	struct profile *profile;
 	int64_t scales[PROFILE_MAX_TYPES];
-	bool counts_samples; /* the profile's first type is not in the file: see add_sample_count() */
+	bool counts_samples; /* the profile's first type is not in the file: see add_sample_count()
+			      */
 	uint32_t *strings;
 	alias_table mappings;
 	alias_table functions;
@@ -205,10 +206,13 @@ static void add_sample_count(struct decoder *decoder)
 	    profile->period_type.unit != profile->types[profile->main_type].unit ||
 	    profile_find_type(profile, "samples", "count") >= 0)
 		return;
-	memmove(profile->types + 1, profile->types, profile->type_count++ * sizeof(*profile->types));
+	memmove(profile->types + 1, profile->types,
+		profile->type_count++ * sizeof(*profile->types));
 	profile->main_type++;
-	profile->types[0].name = checked(decoder, profile_store_string(profile, "samples", strlen("samples")));
-	profile->types[0].unit = checked(decoder, profile_store_string(profile, "count", strlen("count")));
+	profile->types[0].name =
+		checked(decoder, profile_store_string(profile, "samples", strlen("samples")));
+	profile->types[0].unit =
+		checked(decoder, profile_store_string(profile, "count", strlen("count")));
 	decoder->counts_samples = true;
 }
 

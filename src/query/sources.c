@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "collect/count/read.h"
+#include "collect/gperftools/source.h"
 #include "collect/perfdata/recording.h"
 #include "collect/tally/namer.h"
 #include "format/format.h"
@@ -23,7 +24,8 @@
 static const struct input_reader readers[] = {
 	{ "perf.data", perf_recognise, recording_read },
 	{ "call counters", counters_recognise, counters_read },
-	{ "funcount.txt", funcount_recognise, funcount_read },
+	{ "funcount.txt", funcount_recognise, funcount_read, .is_text = true },
+	{ "gperftools", gperftools_recognise, gperftools_source_read },
 };
 
 #define TIMELINE_SLICES 360
@@ -262,6 +264,7 @@ static int read_source(struct loader *loader, const struct source *source)
 		.from = loader->sources->range.from,
 		.to = loader->sources->range.to,
 		.step = loader->step,
+		.event = loader->sources->recording ? loader->sources->recording->event : NULL,
 		.recording = loader->sources->recording,
 		.deliver = deliver,
 	};

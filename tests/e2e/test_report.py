@@ -115,7 +115,7 @@ class Inputs(ReportCase):
             self.assertEqual(self.folded(self.write(data)), FOLDED)
 
     def test_a_bad_folded_line_is_named(self):
-        for line in ("a;b", "a;b 1.5", "a;b -3", "a;b 1,000", "7", f"a;b {2**63}"):
+        for line in ("a;b", "a;b 1.5.2", "a;b -3", "a;b 1,000", "7", f"a;b {2**63}"):
             name = self.write(f"a;b 1\r\n\r\n{line}\n".encode())
             self.assert_refused(self.pilotlight("report", name), 1, "input: line 3 ", line)
 

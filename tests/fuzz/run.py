@@ -13,7 +13,8 @@ import time
 FOUND = pathlib.Path(__file__).parent / "found"
 RUNS = 10000
 # For the slow targets.
-FEWER_RUNS = {"config": 5000, "counts": 3000, "folded": 3000, "perf_data": 3000, "symbols": 5000}
+FEWER_RUNS = {"config": 5000, "counts": 3000, "folded": 3000, "perf_data": 3000, "symbols": 5000,
+              "gperftools": 3000, "perf_script": 3000}
 LIMITS = ["-timeout=60", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"]
 
 

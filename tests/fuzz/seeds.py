@@ -150,6 +150,18 @@ def folded():
                     "# note\nidle 1.5\nb;<é>;\"q\",&_[j] 2 7\n".encode()}
 
 
+def perf_script():
+    return {"text": b"# note\nmy app 5/6 [001] 1.5: 10 cpu_core/cycles/P:\n\t1f f(int)+0x1 (inlined)\n"
+                    b"\t1f g (/a (deleted))\n  a.c:3\n\tff [unknown] ([kernel.kallsyms])\n\n"
+                    b"app -1 2.5: 10 cycles:P: 20 main (/a)\napp 5 cpu-clock:\n"}
+
+
+def gperftools():
+    words = 0, 3, 0, 10000, 0, 2, 3, 0x1010, 0x1021, 0x9000, 1, 1, 0x2010, 0, 1, 0
+    maps = b"1000-2000 r-xp 1000 00:00 12 /a\n2000-3000 r-xp 0 00:00 0 [vdso]\n"
+    return {f"words-{size}": struct.pack(f"<16{size}", *words) + maps for size in "IQ"}
+
+
 def perf_record(kind, body, misc=2):
     body += bytes(-len(body) % 8)
     return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
@@ -169,6 +181,11 @@ def perf_records():
         return perf_record(9, struct.pack("<QIIQQ", 0x1010, pid, pid, next(times), 10**6) + chain
                            + registers + struct.pack("<6Q", 32, 1, 2, 0x7020, 0x9020, 32))
 
+    def deferred():
+        chain = struct.pack("<QqQqQ", 4, -128, 2**64 - 2**24, -640, 9)
+        return (perf_record(9, struct.pack("<QIIQQ", 0, 5, 5, next(times), 1) + chain + bytes(16))
+                + event(22, struct.pack("<4Q", 9, 2, 0x1010, 0x9020)))
+
     def mmap(start, path):
         return event(10, struct.pack("<2I3Q2I2Q2I", 5, 5, start, 4096, 0, 8, 1, 7, 0, 5, 2) + path)
 
@@ -180,7 +197,9 @@ def perf_records():
               + b"[kernel.kallsyms]_text\0", misc=1),
         event(3, struct.pack("<II", 5, 5) + b"app\0", misc=0x2000), mmap(0x1000, b"/app\0"),
         mmap(0x9000, b"//anon\0"), sample(5, 2), task(7), perf_record(68, b""), sample(6, 0),
-        event(2, struct.pack("<2Q", 0, 3)), task(4), sample(5, 2)])
+        event(2, struct.pack("<2Q", 0, 3)), task(4), sample(5, 2),
+        event(1, struct.pack("<ii3Q", -1, 0, 2**64 - 2**24, 4096, 0) + b"[wifi]\0", misc=1),
+        deferred()])
 
 
 def perf_data():

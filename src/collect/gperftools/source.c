@@ -19,7 +19,8 @@ static bool is_the_one_that_ran(int fd, uint64_t inode, const struct input *inpu
 	       timespec_nanoseconds(file.st_mtim) <= timespec_nanoseconds(profile.st_mtim);
 }
 
-static struct gperftools_build_id identify(const struct input *input, const char *path, uint64_t inode)
+static struct gperftools_build_id identify(const struct input *input, const char *path,
+					   uint64_t inode)
 {
 	const char *root = input->recording ? input->recording->root : NULL;
 	struct gperftools_build_id hex = { "" };
@@ -35,9 +36,11 @@ static struct gperftools_build_id identify(const struct input *input, const char
 	for (size_t i = 0; i < id.size; i++)
 		snprintf(hex.text + 2 * i, sizeof(hex.text) - 2 * i, "%02x", id.bytes[i]);
 	if (is_trusted && !id.size)
-		log_warning(0, "%s: %s has no build ID, so its code has no names", input->name, path);
+		log_warning(0, "%s: %s has no build ID, so its code has no names", input->name,
+			    path);
 	else if (!is_trusted)
-		log_warning(0, "%s: %s %s here, so its code has no names; --root can say where it is",
+		log_warning(0,
+			    "%s: %s %s here, so its code has no names; --root can say where it is",
 			    input->name, path, fd < 0 ? "cannot be read" : "is another file");
 	return hex;
 }
