@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "options/config_file.h"
+#include "options/trust.h"
 
 #define ENVIRONMENT_PREFIX "PILOTLIGHT_"
 #define MAX_KEY 64
@@ -168,8 +169,13 @@ static int is_config_file(const struct dirent *entry)
 static int read_folder(struct loader *loader, const char *folder)
 {
 	CLEANUP(freep) struct dirent **entries = NULL;
-	int count = scandir(folder, &entries, is_config_file, alphasort);
-	int r = count < 0 && errno != ENOENT ? last_error() : 0;
+	CLEANUP(closep) int fd = trust_open(folder);
+
+	if (fd < 0)
+		return fd == -ENOENT ? 0 : fd;
+
+	int count = scandirat(fd, ".", &entries, is_config_file, alphasort);
+	int r = count < 0 ? last_error() : 0;
 
 	if (r < 0)
 		return config_fault(r, "cannot read %s: %m", folder);

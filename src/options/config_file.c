@@ -1,68 +1,29 @@
 #include "options/config_file.h"
 
 #include <ctype.h>
-#include <iconv.h>
-#include <ini.h>
 #include <limits.h>
 
-#include "base/log.h"
 #include "base/text.h"
+#include "base/text_load.h"
+#include "options/trust.h"
 
 #define MAX_FILE MIB
-#define MAX_LINE 8192
-
-struct parse {
-	const char *path;
-	const char *next; /* line */
-	int line;
-	int error;
-	config_sink *sink;
-	void *context;
-};
-
-/* PowerShell and Notepad may write UTF-16. `text` has room for MAX_FILE bytes. */
-static int convert_utf16(char *text, size_t *size)
-{
-	if (*size < 2 || (memcmp(text, "\xff\xfe", 2) != 0 && memcmp(text, "\xfe\xff", 2) != 0))
-		return 0;
-
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-
-	if ((intptr_t)converter == -1)
-		return -EILSEQ;
-
-	CLEANUP(freep) char *converted = malloc(MAX_FILE);
-	char *from = text, *to = converted;
-	size_t left = *size, room = MAX_FILE;
-	bool done = converted && iconv(converter, &from, &left, &to, &room) != (size_t)-1;
-
-	iconv_close(converter);
-	if (!done)
-		return -EILSEQ;
-	*size = MAX_FILE - room;
-	memcpy(text, converted, *size);
-	return 0;
-}
+#define MAX_LINE 8190
 
 static int read_text(const char *path, char **ret)
 {
-	CLEANUP(fclosep) FILE *file = fopen(path, "re");
-	CLEANUP(freep) char *text = file ? malloc(MAX_FILE + 1) : NULL;
-	size_t size = text ? fread(text, 1, MAX_FILE + 1, file) : 0;
+	CLEANUP(closep) int fd = trust_open(path);
 
-	if (!text || ferror(file)) {
-		int error = last_error();
+	if (fd < 0 && fd != -ENOENT)
+		return fd;
 
-		return config_fault(error, "cannot read %s: %m", path);
-	}
-	if (size > MAX_FILE)
-		return config_fault(-EFBIG, "%s is above 1M, so it is not a configuration file",
-				    path);
-	if (convert_utf16(text, &size) < 0 || memchr(text, '\0', size))
-		return config_fault(-EILSEQ, "%s is not text; save it as UTF-8", path);
-	text[size] = '\0';
-	*ret = TAKE(text);
-	return 0;
+	int r = fd < 0 ? fd : text_load(fd, MAX_FILE, ret);
+
+	if (r == -EFBIG)
+		return config_fault(r, "%s is above 1M, so it is not a configuration file", path);
+	if (r == -EILSEQ)
+		return config_fault(r, "%s is not text; save it as UTF-8", path);
+	return r < 0 ? config_fault(r, "cannot read %s: %m", path) : 0;
 }
 
 /* Text that is pasted from a web page has no-break spaces. Only quotes keep them. */
@@ -76,26 +37,26 @@ static void mend_spaces(char *line)
 	}
 }
 
-/* As fgets, for inih. A line ends with LF, CRLF or CR. */
-static char *next_line(char *line, int size, void *context)
+/* A line ends with LF, CRLF or CR. */
+static char *take_line(char **rest)
 {
-	struct parse *parse = context;
-	size_t length = strcspn(parse->next, "\r\n");
+	char *line = *rest, *end = line + strcspn(line, "\r\n");
 
-	if (!*parse->next || parse->error)
-		return NULL;
-	parse->line++;
-	if (length + 2 >= (size_t)size) {
-		parse->error = config_fault(-E2BIG, "%s:%d: the line is too long", parse->path,
-					    parse->line);
-		return NULL;
-	}
-	snprintf(line, size, "%.*s\n", (int)length, parse->next);
-	mend_spaces(line);
-	parse->next += length;
-	parse->next += *parse->next == '\r';
-	parse->next += *parse->next == '\n';
+	*rest = end + (*end == '\r');
+	*rest += **rest == '\n';
+	*end = '\0';
 	return line;
+}
+
+static char *trim(char *text)
+{
+	size_t length = strlen(text);
+
+	while (length && isspace((unsigned char)text[length - 1]))
+		text[--length] = '\0';
+	while (isspace((unsigned char)*text))
+		text++;
+	return text;
 }
 
 static bool is_comment_or_end(const char *text)
@@ -127,41 +88,43 @@ static const char *bare_value(char *value)
 	return value;
 }
 
-/* Sections are only headings. */
-static int on_line(void *context, UNUSED const char *section, const char *key, const char *value)
+static int read_line(char *line, const char *origin, config_sink *sink, void *context)
 {
-	struct parse *parse = context;
-	char origin[PATH_MAX + 16], copy[MAX_LINE];
+	if (strlen(line) >= MAX_LINE)
+		return config_fault(-E2BIG, "%s: the line is too long", origin);
+	mend_spaces(line);
+	line = trim(line);
+	if (is_comment_or_end(line) || (*line == '[' && strchr(line, ']')))
+		return 0;
+	if (*line == '[')
+		return config_fault(-EINVAL, "%s: expected KEY = VALUE or [HEADING]", origin);
 
-	snprintf(origin, sizeof(origin), "%s:%d", parse->path, parse->line);
-	snprintf(copy, sizeof(copy), "%s", value ? value : key);
+	char *value = line + strcspn(line, "=:#;");
+	bool has_value = *value == '=' || *value == ':';
 
-	const char *bare = bare_value(copy);
+	if (has_value)
+		*value++ = '\0';
+
+	const char *bare = bare_value(has_value ? trim(value) : line);
 
 	if (!bare)
-		parse->error = config_fault(
-			-EINVAL, "%s: a quote must be closed at the value's end", origin);
-	else
-		parse->error = parse->sink(parse->context, value ? key : bare, value ? bare : NULL,
-					   origin);
-	return true;
+		return config_fault(-EINVAL, "%s: a quote must be closed at the value's end",
+				    origin);
+	return has_value ? sink(context, trim(line), bare, origin)
+			 : sink(context, bare, NULL, origin);
 }
 
 int config_file_read(const char *path, config_sink *sink, void *context)
 {
 	CLEANUP(freep) char *text = NULL;
 	int r = read_text(path, &text);
+	char *rest = text;
 
-	if (r < 0)
-		return r;
+	for (unsigned number = 1; r == 0 && rest && *rest; number++) {
+		char origin[PATH_MAX + 16];
 
-	struct parse parse = { path, text, .sink = sink, .context = context };
-
-	ini_max_line = MAX_LINE;
-	ini_allow_no_value = ini_stop_on_first_error = true;
-	ini_allow_multiline = ini_allow_inline_comments = false;
-	if (ini_parse_stream(next_line, &parse, on_line, &parse) != 0)
-		return config_fault(-EINVAL, "%s:%d: expected KEY = VALUE or [HEADING]", path,
-				    parse.line);
-	return parse.error;
+		snprintf(origin, sizeof(origin), "%s:%u", path, number);
+		r = read_line(take_line(&rest), origin, sink, context);
+	}
+	return r;
 }
