@@ -1,9 +1,4 @@
-#include "daemon/daemon.h"
-
-#include <inttypes.h>
-#include <signal.h>
 #include <string.h>
-#include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -12,9 +7,8 @@
 #include "cli/label_options.h"
 #include "cli/network_options.h"
 #include "cli/sampling.h"
-#include "collect/live/host.h"
 #include "daemon/control.h"
-#include "daemon/stats_file.h"
+#include "daemon/service.h"
 #include "library/trial.h"
 #include "options/config.h"
 
@@ -37,13 +31,10 @@ struct settings {
 	struct network_settings network;
 };
 
-struct service {
+struct configuration {
 	struct config arguments;
 	struct settings first;	   /* which is in force, but for the options that reload */
 	struct settings *reloaded; /* or NULL */
-	struct daemon *daemon;
-	struct control *control;
-	struct stats_file stats;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -169,142 +160,75 @@ static struct daemon_options options_of(const struct settings *settings)
 	return options;
 }
 
-static void on_window_ended(void *context, bool was_last)
-{
-	struct service *service = context;
-	struct sampling *sampling = &service->first.sampling;
-
-	stats_file_update(&service->stats, sampling->loop, sampling->stats, service->daemon);
-	sampling->finished = was_last;
-}
-
-static void stop(void *context)
-{
-	sd_notify(false, "STOPPING=1");
-	daemon_stop(((struct service *)context)->daemon);
-}
-
-static int on_snapshot_signal(UNUSED sd_event_source *source,
-			      UNUSED const struct signalfd_siginfo *signal, void *context)
-{
-	struct service *service = context;
-
-	if (service->daemon)
-		daemon_snapshot(service->daemon, NULL);
-	return 0;
-}
-
-static bool reload(struct service *service)
+static bool load_again(struct configuration *configuration, struct daemon *daemon)
 {
 	CLEANUP(settings_freep) struct settings *settings = malloc(sizeof(*settings));
 
 	if (!settings)
 		return false;
 	settings_init(settings);
-	if (settings_load(settings, &service->arguments) >= 0 ||
+	if (settings_load(settings, &configuration->arguments) >= 0 ||
 	    network_settings_check_files(&settings->network) < 0)
 		return false;
 	for_each_option(group, option, settings->groups)
 		if (!(option->traits & OPTION_RELOADS) &&
-		    config_differs(&service->first.config, &settings->config, option))
+		    config_differs(&configuration->first.config, &settings->config, option))
 			log_line(LEVEL_WARNING, NULL, 0, "%s has changed, and needs a restart",
 				 option->name);
 
 	struct daemon_options options = options_of(settings);
 
-	daemon_reconfigure(service->daemon, &options);
-	settings_free(service->reloaded);
-	service->reloaded = TAKE(settings);
+	daemon_reconfigure(daemon, &options);
+	settings_free(configuration->reloaded);
+	configuration->reloaded = TAKE(settings);
 	return true;
 }
 
-static int on_reload_signal(UNUSED sd_event_source *source,
-			    UNUSED const struct signalfd_siginfo *signal, void *context)
+static bool reload(void *context, struct daemon *daemon)
 {
-	struct service *service = context;
-
-	if (!service->daemon || service->first.sampling.stopping)
-		return 0;
-	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, clock_now() / MICROSECOND);
-
-	bool done = reload(service);
-	const struct settings *latest = service->reloaded ? service->reloaded : &service->first;
+	struct configuration *configuration = context;
+	bool done = load_again(configuration, daemon);
+	const struct settings *latest = configuration->reloaded ?: &configuration->first;
 
 	log_to_standard_error(config_value(&latest->config, "verbose"));
-	log_line(done ? LEVEL_INFO : LEVEL_ERROR, NULL, 0,
-		 done ? "reloaded the configuration" : "the earlier configuration stays in force");
-	sd_notify(false, "READY=1");
-	return 0;
+	return done;
 }
 
-/* Profiles matter more than a socket that nobody asked for. */
-static bool open_control(struct service *service)
-{
-	const char *path = service->first.socket;
-	int r = control_open(service->first.sampling.loop, path, service->daemon,
-			     &service->control);
-	bool fatal = r < 0 && strcmp(path, DEFAULT_CONTROL_SOCKET) != 0;
-
-	if (r < 0)
-		log_line(
-			fatal ? LEVEL_ERROR : LEVEL_WARNING, NULL, r,
-			"cannot listen at %s: %m; for 'pilotlight snapshot', give another --socket",
-			path);
-	return !fatal;
-}
-
-/* A service manager must not be told that all is well by a daemon that collects nothing. */
-static bool report_ready(const struct sampling *sampling)
+static bool try_out(const struct sampler_options *sampler)
 {
 	struct trial trial;
+	const char *problem = trial_run(sampler, &trial);
 
-	if (!getenv("NOTIFY_SOCKET"))
-		return true;
-
-	const char *problem = trial_run(&sampling->sampler, &trial);
-
-	if (problem) {
+	if (problem)
 		(void)log_error(0, "%s", problem);
-		return false;
-	}
-	if (!trial.complete)
+	else if (!trial.complete)
 		log_warning(0, "no trial sample had a whole stack; see 'pilotlight check'");
-	sd_event_set_watchdog(sampling->loop, true);
-	sd_notify(false, "READY=1");
-	return true;
+	return !problem;
 }
 
-static bool serve(struct service *service)
+static int serve(struct configuration *configuration)
 {
-	struct sampling *sampling = &service->first.sampling;
-	struct daemon_options options = options_of(&service->first);
+	struct settings *settings = &configuration->first;
+	struct service_options options = {
+		&settings->sampling, options_of(settings), settings->socket, try_out, reload,
+		configuration
+	};
+	bool failed =
+		network_settings_check_files(&settings->network) < 0 || !service_run(&options);
 
-	options.window_ended = on_window_ended;
-	options.context = sampling->context = service;
-	sampling->stop = stop;
-	if (network_settings_check_files(&service->first.network) < 0 ||
-	    sampling_on_signal(sampling, SIGHUP, on_reload_signal, service) < 0 ||
-	    sampling_on_signal(sampling, SIGUSR1, on_snapshot_signal, service) < 0 ||
-	    daemon_start(sampling->loop, &options, &service->daemon) < 0 || !open_control(service))
-		return false;
-	host_warn(&options.session.sampler);
-	if (!report_ready(sampling))
-		return false;
-	log_info("profiling at %" PRIu64 " Hz, into %s", sampling->sampler.frequency,
-		 options.folder);
-	return sampling_run(sampling);
+	return sampling_status(&settings->sampling, failed);
 }
 
 /* Returns -1 if the daemon is to run, or else an exit status. */
-static int prepare(struct service *service, char **argv)
+static int prepare(struct configuration *configuration, char **argv)
 {
-	struct settings *settings = &service->first;
+	struct settings *settings = &configuration->first;
 	struct operands operands;
 	int status = config_from_arguments(&daemon_command, settings->groups, argv,
-					   &service->arguments, &operands);
+					   &configuration->arguments, &operands);
 
 	if (status < 0)
-		status = settings_load(settings, &service->arguments);
+		status = settings_load(settings, &configuration->arguments);
 	if (status < 0)
 		status = sampling_check_operands(&settings->sampling, &daemon_command, &operands);
 	if (status >= 0)
@@ -320,23 +244,17 @@ static int prepare(struct service *service, char **argv)
 
 static int run(UNUSED int argc, char **argv)
 {
-	struct service service = { 0 };
+	struct configuration configuration = { 0 };
 
-	settings_init(&service.first);
+	settings_init(&configuration.first);
 
-	int status = prepare(&service, argv);
+	int status = prepare(&configuration, argv);
 
-	if (status < 0) {
-		bool failed = !serve(&service);
-
-		control_free(service.control);
-		daemon_free(TAKE(service.daemon));
-		stats_file_release(&service.stats);
-		status = sampling_status(&service.first.sampling, failed);
-	}
-	settings_free(service.reloaded);
-	settings_release(&service.first);
-	config_release(&service.arguments);
+	if (status < 0)
+		status = serve(&configuration);
+	settings_free(configuration.reloaded);
+	settings_release(&configuration.first);
+	config_release(&configuration.arguments);
 	return status;
 }
 
