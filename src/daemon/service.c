@@ -19,13 +19,6 @@ struct service {
 	struct stats_file stats;
 };
 
-static void service_release(struct service *service)
-{
-	control_free(service->control);
-	daemon_free(service->daemon);
-	stats_file_release(&service->stats);
-}
-
 static void on_window_ended(void *context, bool was_last)
 {
 	struct service *service = context;
@@ -44,7 +37,10 @@ static void stop(void *context)
 static int on_snapshot_signal(UNUSED sd_event_source *source,
 			      UNUSED const struct signalfd_siginfo *signal, void *context)
 {
-	daemon_snapshot(((struct service *)context)->daemon, NULL);
+	struct service *service = context;
+
+	if (service->daemon)
+		daemon_snapshot(service->daemon, NULL);
 	return 0;
 }
 
@@ -53,7 +49,7 @@ static int on_reload_signal(UNUSED sd_event_source *source,
 {
 	struct service *service = context;
 
-	if (service->sampling->stopping)
+	if (!service->daemon || service->sampling->stopping)
 		return 0;
 	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, clock_now() / MICROSECOND);
 
@@ -92,23 +88,33 @@ static bool report_ready(const struct service *service)
 	return true;
 }
 
-bool service_run(const struct service_options *options)
+static bool serve(struct service *service)
 {
-	struct sampling *sampling = options->sampling;
-	CLEANUP(service_release) struct service service = { options, sampling };
-	struct daemon_options daemon = options->daemon;
+	struct sampling *sampling = service->sampling;
+	struct daemon_options daemon = service->options->daemon;
 
 	daemon.window_ended = on_window_ended;
-	daemon.context = sampling->context = &service;
+	daemon.context = sampling->context = service;
 	sampling->stop = stop;
-	if (sampling_on_signal(sampling, SIGHUP, on_reload_signal, &service) < 0 ||
-	    sampling_on_signal(sampling, SIGUSR1, on_snapshot_signal, &service) < 0 ||
-	    daemon_start(sampling->loop, &daemon, &service.daemon) < 0 || !open_control(&service))
+	if (sampling_on_signal(sampling, SIGHUP, on_reload_signal, service) < 0 ||
+	    sampling_on_signal(sampling, SIGUSR1, on_snapshot_signal, service) < 0 ||
+	    daemon_start(sampling->loop, &daemon, &service->daemon) < 0 || !open_control(service))
 		return false;
 	host_warn(&daemon.session.sampler);
-	if (!report_ready(&service))
+	if (!report_ready(service))
 		return false;
 	log_info("profiling at %" PRIu64 " Hz, into %s", sampling->sampler.frequency,
 		 daemon.folder);
 	return sampling_run(sampling);
+}
+
+int service_run(const struct service_options *options)
+{
+	struct service service = { options, options->sampling };
+	bool failed = !serve(&service);
+
+	control_free(service.control);
+	daemon_free(TAKE(service.daemon));
+	stats_file_release(&service.stats);
+	return sampling_status(service.sampling, failed); /* signals are handled meanwhile */
 }

@@ -16,5 +16,5 @@ struct service_options {
 	void *context;
 };
 
-/* Runs until it is stopped. Returns false if it fails, after logging why. */
-bool service_run(const struct service_options *options);
+/* Runs until it is stopped, and returns the status to exit with. */
+int service_run(const struct service_options *options);
