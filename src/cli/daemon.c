@@ -213,10 +213,10 @@ static int serve(struct configuration *configuration)
 		&settings->sampling, options_of(settings), settings->socket, try_out, reload,
 		configuration
 	};
-	bool failed =
-		network_settings_check_files(&settings->network) < 0 || !service_run(&options);
 
-	return sampling_status(&settings->sampling, failed);
+	if (network_settings_check_files(&settings->network) < 0)
+		return sampling_status(&settings->sampling, true);
+	return service_run(&options);
 }
 
 /* Returns -1 if the daemon is to run, or else an exit status. */
