@@ -10,6 +10,26 @@
 
 #define PREFIX "pilotlight_"
 
+#define OF_STORE(name) #name, offsetof(struct store_stats, name)
+#define OF_UPLOADS(name) offsetof(struct upload_stats, name)
+
+static const struct statistic store_statistics[] = {
+	{ OF_STORE(windows_written), "windows_written_total", "Windows written to disk" },
+	{ OF_STORE(windows_dropped), "windows_dropped_total", "Windows that could not be written" },
+	{ OF_STORE(samples_dropped), "dropped_samples_total", "Samples in those windows" },
+	{ 0 },
+};
+
+static const struct statistic upload_statistics[] = {
+	{ "retries", OF_UPLOADS(retries), "upload_retries_total",
+	  "Requests that must be made again" },
+	{ NULL, OF_UPLOADS(bytes_sent), "upload_sent_bytes_total", "Size of accepted requests" },
+	{ "queued", OF_UPLOADS(queued), "upload_queue_windows",
+	  "Windows that wait to be uploaded" },
+	{ NULL, OF_UPLOADS(queued_bytes), "upload_queue_bytes", "Their size on disk" },
+	{ 0 },
+};
+
 /* A name that ends in _total is a counter's. */
 static void describe(FILE *out, const char *name, const char *help)
 {
@@ -21,6 +41,18 @@ static void put(FILE *out, const char *name, uint64_t value, const char *help)
 {
 	describe(out, name, help);
 	fprintf(out, "%s %" PRIu64 "\n", name, value);
+}
+
+static void put_all(FILE *out, const struct statistic *table, const void *figures)
+{
+	char name[128];
+
+	for (const struct statistic *row = table; row->key || row->metric; row++) {
+		if (!row->metric)
+			continue;
+		snprintf(name, sizeof(name), PREFIX "%s", row->metric);
+		put(out, name, statistic_value(row, figures), row->help);
+	}
 }
 
 static void put_seconds(FILE *out, const char *name, uint64_t nanoseconds, const char *help)
@@ -42,7 +74,6 @@ static void put_samples(FILE *out, const struct sample_stats *stats)
 	static const char outcomes[] = PREFIX "samples_total";
 	static const char reasons[] = PREFIX "incomplete_samples_total";
 
-	put(out, PREFIX "samples_taken_total", stats->samples, "Samples that the kernel took");
 	describe(out, outcomes, "Samples of finished windows, by what became of them");
 	put_labelled(out, outcomes, "outcome", "complete", stats->by_stop[STOP_ROOT]);
 	put_labelled(out, outcomes, "outcome", "kernel_only", stats->by_stop[STOP_KERNEL_ONLY]);
@@ -54,33 +85,6 @@ static void put_samples(FILE *out, const struct sample_stats *stats)
 		if (stop_reason(stop))
 			put_labelled(out, reasons, "reason", stop_reason(stop),
 				     stats->by_stop[stop]);
-	put(out, PREFIX "deferred_samples_total", stats->deferred,
-	    "Samples whose stack was finished in user space");
-}
-
-static void put_machinery(FILE *out, const struct session_stats *stats)
-{
-	put(out, PREFIX "lost_records_total", stats->lost_records,
-	    "Records of forks, execs and mappings that the kernel dropped");
-	put(out, PREFIX "table_bytes", stats->table_bytes,
-	    "Size of the unwind tables in the kernel");
-	put(out, PREFIX "table_peak_bytes", stats->table_bytes_peak, "The most that it has been");
-	put(out, PREFIX "tables", stats->tables_loaded, "Unwind tables in the kernel");
-	put(out, PREFIX "tables_compiled_total", stats->tables_compiled, "Unwind tables compiled");
-	put(out, PREFIX "table_evictions_total", stats->evictions,
-	    "Unwind tables evicted from the kernel");
-	put(out, PREFIX "processes", stats->processes, "Processes being followed");
-	put(out, PREFIX "process_evictions_total", stats->process_evictions,
-	    "Processes whose mappings were evicted from the kernel");
-	put(out, PREFIX "modules", stats->modules, "Binaries and libraries known");
-}
-
-static void put_store(FILE *out, struct store_stats stats)
-{
-	put(out, PREFIX "windows_written_total", stats.windows_written, "Windows written to disk");
-	put(out, PREFIX "windows_dropped_total", stats.windows_dropped,
-	    "Windows that could not be written");
-	put(out, PREFIX "dropped_samples_total", stats.samples_dropped, "Samples in those windows");
 }
 
 static void put_uploads(FILE *out, struct upload_stats stats)
@@ -91,10 +95,7 @@ static void put_uploads(FILE *out, struct upload_stats stats)
 	describe(out, fates, "Windows that have left the upload queue, by outcome");
 	for (enum upload_fate fate = 0; fate < UPLOAD_FATES; fate++)
 		put_labelled(out, fates, "outcome", upload_fate_name(fate), stats.windows[fate]);
-	put(out, PREFIX "upload_retries_total", stats.retries, "Requests that must be made again");
-	put(out, PREFIX "upload_sent_bytes_total", stats.bytes_sent, "Size of accepted requests");
-	put(out, PREFIX "upload_queue_windows", stats.queued, "Windows that wait to be uploaded");
-	put(out, PREFIX "upload_queue_bytes", stats.queued_bytes, "Their size on disk");
+	put_all(out, upload_statistics, &stats);
 	put_seconds(out, PREFIX "upload_queue_age_seconds",
 		    stats.queued ? now - MIN(now, stats.oldest_queued) : 0,
 		    "Time since the oldest of them began");
@@ -146,14 +147,15 @@ static void put_own_cost(FILE *out)
 
 void metrics_write_text(struct metrics_subject subject, FILE *out)
 {
+	struct store_stats store = store_stats(subject.store);
 	struct session_stats session;
 
 	session_get_stats(subject.session, &session);
 	describe(out, PREFIX "build_info", "The version that is running");
 	put_labelled(out, PREFIX "build_info", "version", VERSION, 1);
 	put_samples(out, &session.samples);
-	put_machinery(out, &session);
-	put_store(out, store_stats(subject.store));
+	put_all(out, session_statistics, &session);
+	put_all(out, store_statistics, &store);
 	if (subject.uploader)
 		put_uploads(out, uploader_stats(subject.uploader));
 	put_own_cost(out);
@@ -166,8 +168,7 @@ static int put_uploads_json(json_t *root, struct upload_stats stats)
 
 	for (enum upload_fate fate = 0; fate < UPLOAD_FATES; fate++)
 		failed |= stats_json_put(uploads, upload_fate_name(fate), stats.windows[fate]);
-	failed |= stats_json_put(uploads, "queued", stats.queued);
-	failed |= stats_json_put(uploads, "retries", stats.retries);
+	failed |= stats_json_put_all(uploads, upload_statistics, &stats);
 	return failed | json_object_set_new(root, "uploads", uploads);
 }
 
@@ -176,9 +177,7 @@ int metrics_write_json(struct metrics_subject subject, FILE *out)
 	json_auto_t *root = stats_json_of(subject.session);
 	struct store_stats store = store_stats(subject.store);
 
-	if (stats_json_put(root, "windows_written", store.windows_written) ||
-	    stats_json_put(root, "windows_dropped", store.windows_dropped) ||
-	    stats_json_put(root, "samples_dropped", store.samples_dropped) ||
+	if (stats_json_put_all(root, store_statistics, &store) ||
 	    (subject.uploader && put_uploads_json(root, uploader_stats(subject.uploader))))
 		return -ENOMEM;
 	return stats_json_write(root, out);

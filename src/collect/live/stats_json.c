@@ -4,6 +4,34 @@
 
 #include "base/text.h"
 
+#define FIELD(name) #name, offsetof(struct session_stats, name)
+#define OF_SAMPLES(name) #name, offsetof(struct session_stats, samples.name)
+
+const struct statistic session_statistics[] = {
+	{ OF_SAMPLES(samples), "samples_taken_total", "Samples that the kernel took" },
+	{ OF_SAMPLES(deferred), "deferred_samples_total",
+	  "Samples whose stack was finished in user space" },
+	{ OF_SAMPLES(guessed) },
+	{ FIELD(lost_records), "lost_records_total",
+	  "Records of forks, execs and mappings that the kernel dropped" },
+	{ FIELD(table_bytes), "table_bytes", "Size of the unwind tables in the kernel" },
+	{ FIELD(table_bytes_peak), "table_peak_bytes", "The most that it has been" },
+	{ FIELD(table_memory_peak) },
+	{ FIELD(tables_loaded), "tables", "Unwind tables in the kernel" },
+	{ FIELD(tables_compiled), "tables_compiled_total", "Unwind tables compiled" },
+	{ FIELD(evictions), "table_evictions_total", "Unwind tables evicted from the kernel" },
+	{ FIELD(eviction_rounds) },
+	{ FIELD(user_table_bytes_peak) },
+	{ FIELD(user_table_budget) },
+	{ FIELD(modules), "modules", "Binaries and libraries known" },
+	{ FIELD(files_held) },
+	{ FIELD(processes), "processes", "Processes being followed" },
+	{ FIELD(processes_published) },
+	{ FIELD(process_evictions), "process_evictions_total",
+	  "Processes whose mappings were evicted from the kernel" },
+	{ 0 },
+};
+
 int stats_json_put(json_t *object, const char *key, uint64_t value)
 {
 	return json_object_set_new(object, key, json_integer((json_int_t)value));
@@ -12,7 +40,7 @@ int stats_json_put(json_t *object, const char *key, uint64_t value)
 static int put_samples(json_t *root, const struct sample_stats *stats)
 {
 	json_t *incomplete = json_object();
-	int failed = stats_json_put(root, "samples", stats->samples);
+	int failed = 0;
 
 	for (enum stop stop = 0; stop < STOP_COUNT; stop++)
 		if (stop_reason(stop) && stats->by_stop[stop])
@@ -23,42 +51,16 @@ static int put_samples(json_t *root, const struct sample_stats *stats)
 	failed |= json_object_set_new(root, "incomplete", incomplete);
 	failed |= stats_json_put(root, "filtered", stats->filtered);
 	failed |= stats_json_put(root, "lost", stats->lost);
-	failed |= stats_json_put(root, "deferred", stats->deferred);
-	failed |= stats_json_put(root, "guessed", stats->guessed);
 	return failed;
 }
 
-static int put_machinery(json_t *root, const struct session_stats *stats)
+int stats_json_put_all(json_t *object, const struct statistic *table, const void *figures)
 {
-#define FIELD(name)                \
-	{                          \
-#name, stats->name \
-	}
-	const struct {
-		const char *key;
-		uint64_t value;
-	} fields[] = {
-		FIELD(lost_records),
-		FIELD(table_bytes),
-		FIELD(table_bytes_peak),
-		FIELD(table_memory_peak),
-		FIELD(tables_loaded),
-		FIELD(tables_compiled),
-		FIELD(evictions),
-		FIELD(eviction_rounds),
-		FIELD(user_table_bytes_peak),
-		FIELD(user_table_budget),
-		FIELD(modules),
-		FIELD(files_held),
-		FIELD(processes),
-		FIELD(processes_published),
-		FIELD(process_evictions),
-	};
-#undef FIELD
 	int failed = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		failed |= stats_json_put(root, fields[i].key, fields[i].value);
+	for (const struct statistic *row = table; row->key || row->metric; row++)
+		if (row->key)
+			failed |= stats_json_put(object, row->key, statistic_value(row, figures));
 	return failed;
 }
 
@@ -80,7 +82,8 @@ json_t *stats_json_of(const struct session *session)
 	struct session_stats stats;
 
 	session_get_stats(session, &stats);
-	if (put_samples(root, &stats.samples) || put_machinery(root, &stats) ||
+	if (stats_json_put_all(root, session_statistics, &stats) ||
+	    put_samples(root, &stats.samples) ||
 	    json_object_set_new(root, "loaded_tables", json_array()) ||
 	    json_object_set_new(root, "reloaded_tables", json_array()))
 		return NULL;
