@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "net/upload_helper.h"
+#include "net/upload.h"
 
 #define ENTRY(name) &name##_command,
 static const struct command *const commands[] = { COMMANDS(ENTRY) NULL };

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "net/http_server.h"
-#include "net/token.h"
+#include "base/token.h"
 
 #define GO_ON (-1)
 

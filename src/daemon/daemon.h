@@ -1,7 +1,7 @@
 /* Continuous profiling: a session cut into windows, with snapshots on request. */
 #pragma once
 
-#include "net/http_pages.h"
+#include "daemon/http_pages.h"
 
 struct daemon_options {
 	struct session_options session; /* its `history` is the length of a snapshot */

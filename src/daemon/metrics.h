@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/live/session.h"
-#include "net/upload.h"
+#include "daemon/uploader.h"
 
 struct metrics_subject {
 	struct session *session;

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "net/library.h"
-#include "net/token.h"
+#include "base/token.h"
 
 /* clang-format off */
 #define FUNCTIONS(each) \

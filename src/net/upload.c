@@ -1,369 +1,320 @@
-/*
- * The windows on disk are the queue; only their names are held here. The first few make a batch,
- * which the helper cuts into requests and sends, one for each order. The helper saves the cursor
- * after every request that is settled, so a crash repeats at most the one that was in flight.
- * Nothing here blocks, or reads a window.
- */
 #include "net/upload.h"
 
-#include "base/hash.h"
-#include "base/log.h"
-#include "base/timer.h"
-#include "host/helper/helper.h"
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <zlib.h>
 
-#define LONGEST_BACK_OFF MINUTE
-#define LONGEST_RETRY_AFTER (15 * MINUTE)
-#define MAX_UNCLEAR_TRIES 8
-#define FINISH_PATIENCE (3 * SECOND)
-/* These bound the helper's memory, and the order's size. */
-#define MAX_BATCH_BYTES (8 * MIB)
-#define MAX_BATCH_WINDOWS 10000
+#include "base/clock.h"
+#include "base/text.h"
+#include "format/gzip.h"
+#include "format/pprof.h"
+#include "net/export/push_series.h"
+#include "profile/merge.h"
 
-struct uploader {
+#define NICENESS 10
+
+/* The texts of a target, in the order in which they cross. */
+#define TARGET_TEXTS(target)                                                          \
+	{                                                                             \
+		&(target)->protocol, &(target)->tenant, &(target)->route.url,         \
+			&(target)->route.proxy, &(target)->route.token_file,          \
+			&(target)->route.user, &(target)->route.ca_file,              \
+			&(target)->route.certificate_file, &(target)->route.key_file, \
+	}
+
+/* Some windows, as requests. It is kept between orders, to be cut only once. */
+struct batch {
+	struct buffer order; /* from the target on; the texts below point into it */
 	const char *folder;
-	struct helper *helper;
-	struct buffer target; /* as the helper reads it */
-	char host[256];
-	uint64_t window;
-	size_t full_batch; /* windows */
-	uint64_t max_age;
+	struct upload_target target;
+	const struct push_protocol *protocol;
 
-	stored_files queue;
-	struct upload_cursor cursor;
-	size_t batch; /* windows at the queue's head that are being sent, or 0 */
-	bool batch_refused;
-	bool is_sending;
-	struct upload_stats stats;
-
-	struct timer timer;
-	uint64_t next_try;
-	uint64_t server_ready; /* by its Retry-After */
-	unsigned failures;     /* in a row */
-	unsigned unclear_tries;
-
-	bool is_finishing;
-	struct timer finish_timer;
-	void (*finished)(void *context);
-	void *context;
+	char name[STORED_NAME_SIZE]; /* of the first window */
+	uint64_t end;		     /* the time of the last */
+	push_bodies bodies;
+	uint64_t checksum;
+	uint32_t deleted;
+	uint32_t unreadable;
+	int read_error;
 };
 
-DEFINE_CLEANUP(struct uploader *, uploader_free)
-
-const char *upload_fate_name(enum upload_fate fate)
+void upload_target_append(struct buffer *order, const char *folder,
+			  const struct upload_target *target)
 {
-	static const char *const names[UPLOAD_FATES] = { "sent", "refused", "too_old", "deleted",
-							 "unreadable" };
+	const char *const *texts[] = TARGET_TEXTS(target);
 
-	return names[fate];
+	buffer_append_string(order, folder);
+	buffer_append(order, &target->route.timeout, sizeof(uint64_t));
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		buffer_append_string(order, *texts[i]);
+	for (size_t i = 0; i < PUSH_MAX_LABELS; i++)
+		buffer_append_string(order, target->labels[i]);
 }
 
-/* Takes windows off the queue's head. If there is a batch, they include it. */
-static void dequeue(struct uploader *uploader, size_t count)
+static const char *read_text(struct reader *order)
 {
-	stored_files *queue = &uploader->queue;
+	const char *text = reader_string(order);
 
-	uploader->cursor = (struct upload_cursor){ .done = queue->items[count - 1].time };
-	uploader->batch = uploader->unclear_tries = 0;
-	uploader->batch_refused = false;
-	queue->count -= count;
-	memmove(queue->items, queue->items + count, queue->count * sizeof(*queue->items));
+	return *text ? text : NULL;
 }
 
-static void drop_too_old(struct uploader *uploader)
+static void read_target(struct reader *order, struct batch *batch)
 {
-	const stored_files *queue = &uploader->queue;
-	uint64_t now = clock_read(CLOCK_REALTIME);
-	size_t count = 0;
+	const char **texts[] = TARGET_TEXTS(&batch->target);
 
-	while (count < queue->count && queue->items[count].time < now - MIN(now, uploader->max_age))
-		count++;
-	if (!count)
-		return;
-	/* Cut another way, the rest of a batch would repeat what has been sent of it. */
-	if (uploader->cursor.requests)
-		count = MAX(count, uploader->batch);
-	log_warning(0, "%zu window%s too old to upload, and left out", count,
-		    count == 1 ? " is" : "s are");
-	uploader->stats.windows[UPLOAD_TOO_OLD] += count;
-	dequeue(uploader, count);
+	batch->folder = reader_string(order);
+	batch->target.route.timeout = reader_u64(order);
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		*texts[i] = read_text(order);
+	for (size_t i = 0; i < PUSH_MAX_LABELS; i++)
+		batch->target.labels[i] = read_text(order);
+	batch->protocol = push_protocol_find(batch->target.protocol ?: "");
 }
 
-/* The windows of the next batch, or 0 if it should wait for more. It never spans a long gap. */
-static size_t next_batch(const struct uploader *uploader)
+static int read_window(int folder, const char *name, struct buffer *bytes)
 {
-	const stored_files *queue = &uploader->queue;
-	uint64_t span = uploader->full_batch * uploader->window, bytes = 0;
+	CLEANUP(closep)
+	int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	struct stat status;
 
-	for (size_t count = 0; count < queue->count; count++) {
-		bytes += queue->items[count].size;
-		if (count && (queue->items[count].time - queue->items[0].time >= span ||
-			      bytes > MAX_BATCH_BYTES))
-			return count;
-		if (count + 1 == uploader->full_batch)
-			return count + 1;
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return last_error();
+	if (!status.st_size || (size_t)status.st_size > INPUT_MAX_SIZE)
+		return -EBADMSG;
+	if (!buffer_extend(bytes, status.st_size))
+		return -ENOMEM;
+	errno = EIO; /* for a short read */
+	return read(fd, bytes->data, bytes->size) == status.st_size ? 0 : last_error();
+}
+
+static int decode_window(const struct buffer *bytes, struct profile **ret)
+{
+	CLEANUP(buffer_release) struct buffer plain = { 0 };
+	const char *cause;
+
+	return gzip_read(bytes->data, bytes->size, INPUT_MAX_SIZE, &plain)
+		       ?: pprof_decode(plain.data, plain.size, ret, &cause);
+}
+
+/* What the windows are gathered into: series, or for plain HTTP one file. */
+struct gathering {
+	struct push_series series;
+	struct profile *merged;
+	struct buffer file;
+};
+
+static void gathering_release(struct gathering *gathering)
+{
+	push_series_release(&gathering->series);
+	profile_free(gathering->merged);
+	buffer_release(&gathering->file);
+}
+
+/* A window that cannot be read is only counted. */
+static int gather(struct batch *batch, int folder, const char *name, bool is_alone,
+		  struct gathering *gathering)
+{
+	CLEANUP(buffer_release) struct buffer bytes = { 0 };
+	CLEANUP(profile_freep) struct profile *window = NULL;
+	int r = read_window(folder, name, &bytes);
+
+	if (r == 0 && is_alone && !batch->protocol->add_series) {
+		gathering->file = buffer_take(&bytes);
+		return 0;
 	}
-	return uploader->is_finishing ? queue->count : 0;
+	r = r ?: decode_window(&bytes, &window);
+	if (r == 0 && batch->protocol->add_series)
+		return push_series_add(&gathering->series, window);
+	if (r == 0)
+		return profile_merge(&gathering->merged, window, &(struct merge_options){ 0 });
+	if (r == -ENOMEM)
+		return r;
+	batch->deleted += r == -ENOENT;
+	batch->unreadable += r != -ENOENT;
+	batch->read_error = r == -ENOENT ? batch->read_error : r;
+	return 0;
 }
 
-static void stop_trying(struct uploader *uploader)
+static int make_bodies(struct gathering *gathering, push_bodies *bodies)
 {
-	uploader->next_try = NEVER;
-	timer_set(&uploader->finish_timer, 0);
+	CLEANUP(buffer_release) struct buffer plain = { 0 };
+
+	if (gathering->merged && (pprof_encode(gathering->merged, &plain) < 0 ||
+				  gzip_append(plain.data, plain.size, &gathering->file) < 0))
+		return -ENOMEM;
+	if (gathering->file.size)
+		return array_push(bodies, buffer_take(&gathering->file));
+	return push_series_cut(&gathering->series, bodies);
 }
 
-/* The jitter keeps a fleet from coming back all at once. */
-static void back_off(struct uploader *uploader, uint64_t retry_after, const char *cause)
+static int cut_windows(struct batch *batch, struct reader *windows)
 {
-	uint64_t now = clock_now();
-	uint64_t first = MIN(uploader->window / 4, SECOND);
-	uint64_t most = MIN(first << MIN(uploader->failures, 16), LONGEST_BACK_OFF);
-	uint64_t jitter = hash_bytes(&now, sizeof(now)) % (most / 2 + 1);
+	CLEANUP(closep) int folder = open(batch->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	CLEANUP(gathering_release)
+	struct gathering gathering = { .series = { batch->protocol, batch->target.labels } };
+	size_t count = reader_left(windows) / sizeof(struct stored_file);
+	int r = folder < 0 ? last_error() : 0;
 
-	uploader->failures++;
-	uploader->stats.retries++;
-	uploader->server_ready = now + MIN(retry_after, LONGEST_RETRY_AFTER);
-	uploader->next_try = MAX(uploader->server_ready, now + most / 2) + jitter;
-	if (!uploader->is_finishing) {
-		log_warning(0, "cannot upload to %s: %s; trying again in %.1f s", uploader->host,
-			    cause, (double)(uploader->next_try - now) / SECOND);
-		return;
+	while (batch->target.labels[gathering.series.key_count])
+		gathering.series.key_count++;
+	for (size_t i = 0; r == 0 && i < count; i++) {
+		struct stored_file window;
+		char name[STORED_NAME_SIZE];
+
+		reader_copy(windows, &window, sizeof(window));
+		stored_name(&window, name);
+		if (i == 0)
+			stored_name(&window, batch->name);
+		batch->end = window.time;
+		r = gather(batch, folder, name, count == 1, &gathering);
 	}
-	log_warning(0, "cannot upload to %s: %s; the next start will try again", uploader->host,
-		    cause);
-	stop_trying(uploader);
+	return r ?: make_bodies(&gathering, &batch->bodies);
 }
 
-static void end_batch(struct uploader *uploader, const struct upload_report *report)
+static void batch_release(struct batch *batch)
 {
-	uint64_t *windows = uploader->stats.windows;
-	size_t deleted = MIN(report->deleted, uploader->batch);
-	size_t unreadable = MIN(report->unreadable, uploader->batch - deleted);
-	char name[STORED_NAME_SIZE];
-
-	stored_name(uploader->queue.items, name);
-	if (deleted)
-		log_warning(0, "windows from %s on were deleted before they could be uploaded",
-			    name);
-	if (unreadable)
-		log_warning(report->read_error,
-			    "cannot read %s%s for uploading: %m; it is left out",
-			    uploader->batch > 1 ? "a window of the batch from " : "", name);
-	windows[UPLOAD_DELETED] += deleted;
-	windows[UPLOAD_UNREADABLE] += unreadable;
-	windows[uploader->batch_refused ? UPLOAD_REFUSED : UPLOAD_SENT] +=
-		uploader->batch - deleted - unreadable;
-	dequeue(uploader, uploader->batch);
+	buffer_release(&batch->order);
+	push_bodies_release(&batch->bodies);
+	*batch = (struct batch){ 0 };
+	malloc_trim(0);
 }
 
-static void on_settled(struct uploader *uploader, const struct upload_report *report)
+static int batch_prepare(struct batch *batch, const void *order, size_t size)
 {
-	char name[STORED_NAME_SIZE];
+	if (size && size == batch->order.size && memcmp(order, batch->order.data, size) == 0)
+		return 0;
+	batch_release(batch);
+	buffer_append(&batch->order, order, size);
 
-	stored_name(uploader->queue.items, name);
-	if (report->outcome.verdict == PUSH_REFUSED) {
-		(void)log_error(0, "%s refused %s, which is not sent again: %s", uploader->host,
-				name, report->outcome.words);
-		uploader->batch_refused = true;
-	} else if (report->bytes) {
-		if (uploader->failures)
-			log_info("uploads to %s work again", uploader->host);
-		uploader->stats.bytes_sent += report->bytes;
-	}
-	if (report->cursor_error)
-		log_warning(report->cursor_error,
-			    "cannot write " CURSOR_NAME ": %m; a restart would send windows again");
-	if (report->bytes)
-		uploader->failures = uploader->unclear_tries = 0;
-	uploader->cursor = report->cursor;
-	if (!report->cursor.batch_end)
-		end_batch(uploader, report);
-}
+	struct reader reader = reader_of(batch->order.data, batch->order.size);
 
-/* The batch itself may be the cause, so it must not hold up the queue for ever. */
-static void on_helper_failed(struct uploader *uploader, int error)
-{
-	if (++uploader->unclear_tries >= MAX_UNCLEAR_TRIES)
-		end_batch(uploader, &(struct upload_report){ .unreadable = uploader->batch,
-							     .read_error = error });
-	else
-		back_off(uploader, 0, error == -EPIPE ? "the helper died" : strerror(-error));
-}
+	read_target(&reader, batch);
 
-static void on_report(void *context, struct message *reply)
-{
-	struct uploader *uploader = context;
-	struct reader body = reader_of(reply->body.data, reply->body.size);
-	struct upload_report report;
+	int r = reader.failed || !batch->protocol ? -EINVAL : cut_windows(batch, &reader);
 
-	if (reply->code == -ECANCELED)
-		return;
-	reader_copy(&body, &report, sizeof(report));
-	report.outcome.words[sizeof(report.outcome.words) - 1] = '\0';
-	uploader->is_sending = false;
-	if (body.failed) {
-		on_helper_failed(uploader, reply->code ?: -EPROTO);
-	} else if (report.outcome.verdict == PUSH_ACCEPTED ||
-		   report.outcome.verdict == PUSH_REFUSED) {
-		on_settled(uploader, &report);
-	} else {
-		uploader->unclear_tries += report.outcome.verdict == PUSH_UNCLEAR;
-		back_off(uploader, report.retry_after, report.outcome.words);
-	}
-	timer_set(&uploader->timer, 0);
-}
-
-static int send_order(struct uploader *uploader)
-{
-	struct upload_order order = { uploader->cursor,
-				      uploader->unclear_tries + 1 >= MAX_UNCLEAR_TRIES };
-	struct buffer body = { 0 };
-
-	buffer_append(&body, &order, sizeof(order));
-	buffer_append(&body, uploader->target.data, uploader->target.size);
-	buffer_append(&body, uploader->queue.items, uploader->batch * sizeof(struct stored_file));
-	return helper_ask(uploader->helper, REQUEST_UPLOAD, &body, -1, on_report, uploader);
-}
-
-/* Does whatever is due. It may be called at any time. */
-static void proceed(void *context)
-{
-	struct uploader *uploader = context;
-
-	if (uploader->is_sending)
-		return;
-	drop_too_old(uploader);
-	uploader->batch = uploader->batch ?: next_batch(uploader);
-	if (!uploader->batch) {
-		if (uploader->is_finishing)
-			stop_trying(uploader);
-		return;
-	}
-	if (clock_now() >= uploader->next_try) {
-		int r = send_order(uploader);
-
-		uploader->is_sending = r == 0;
-		if (r == 0)
-			return;
-		back_off(uploader, 0, strerror(-r));
-	}
-	timer_set(&uploader->timer, uploader->next_try);
-}
-
-static void on_finished(void *context)
-{
-	struct uploader *uploader = context;
-
-	uploader->next_try = NEVER;
-	if (uploader->finished)
-		TAKE(uploader->finished)(uploader->context);
-}
-
-static int resume(struct uploader *uploader, const char *folder, const stored_files *found)
-{
-	int r = upload_cursor_load(folder, &uploader->cursor);
-
+	for (size_t i = 0; i < batch->bodies.count; i++)
+		batch->checksum = crc32_z(batch->checksum, batch->bodies.items[i].data,
+					  batch->bodies.items[i].size);
 	if (r < 0)
-		log_warning(0, "cannot use %s/" CURSOR_NAME ": %s; windows may be uploaded again",
-			    folder,
-			    r == -EBADMSG ? "it is damaged, or of another version" : strerror(-r));
-	/* Windows written since then have earlier names than some that were sent. */
-	if (uploader->cursor.done > clock_read(CLOCK_REALTIME)) {
-		log_warning(0, "the clock has been set back; windows may be uploaded again");
-		uploader->cursor = (struct upload_cursor){ 0 };
-	}
-	for (size_t i = 0; i < found->count; i++) {
-		struct stored_file file = found->items[i];
+		batch_release(batch);
+	return r;
+}
 
-		if (file.kind != STORED_WINDOW || file.time <= uploader->cursor.done)
-			continue;
-		if (array_push(&uploader->queue, file) < 0)
-			return -ENOMEM;
-		uploader->batch += file.time <= uploader->cursor.batch_end &&
-				   uploader->batch < MAX_BATCH_WINDOWS;
-	}
+static int post(const struct batch *batch, const struct buffer *body, struct upload_report *report)
+{
+	const struct push_protocol *protocol = batch->protocol;
+	CLEANUP(freep) char *url = http_url_with(batch->target.route.url, protocol->path);
+	CLEANUP(freep) char *tenant = NULL;
+	struct http_route route = batch->target.route;
+	char type[64], name[64 + STORED_NAME_SIZE];
+	const char *headers[5] = { type }, **next = headers + 1;
+	struct http_reply reply;
+
+	if (!url || (batch->target.tenant &&
+		     asprintf(&tenant, "X-Scope-OrgID: %s", batch->target.tenant) < 0))
+		return -ENOMEM;
+	snprintf(type, sizeof(type), "Content-Type: %s", protocol->content_type);
+	snprintf(name, sizeof(name), "Content-Disposition: attachment; filename=\"%s\"",
+		 batch->name);
+	if (protocol->is_grpc)
+		*next++ = "X-Grpc-Web: 1";
+	if (!protocol->add_series)
+		*next++ = name;
+	*next = tenant;
+	route.url = url;
+	http_post(&route, headers, body, &reply);
+	push_judge(protocol, &reply, &report->outcome);
+	report->retry_after = reply.retry_after;
+	report->bytes = body->size;
 	return 0;
 }
 
-int uploader_configure(struct uploader *uploader, const struct upload_options *options,
-		       uint64_t window)
+/* Sends the first request that the cursor has not passed, and moves it unless that must recur. */
+static int advance(const struct batch *batch, bool is_last_try, struct upload_report *report)
 {
-	CLEANUP(buffer_release) struct buffer target = { 0 };
-	const char *host;
-	int host_length = http_url_host(options->target.route.url, &host);
+	struct upload_cursor *cursor = &report->cursor;
+	enum push_verdict *verdict = &report->outcome.verdict;
 
-	upload_target_append(&target, uploader->folder, &options->target);
-	if (target.failed)
-		return log_error(-ENOMEM, "cannot configure uploads: %m");
-	buffer_release(&uploader->target);
-	uploader->target = buffer_take(&target);
-	snprintf(uploader->host, sizeof(uploader->host), "%.*s", host_length, host);
-	uploader->window = window;
-	uploader->full_batch =
-		CLAMP((options->interval + window - 1) / window, 1, MAX_BATCH_WINDOWS);
-	uploader->max_age = options->max_age;
-	uploader->next_try = uploader->server_ready; /* whatever failed may have been put right */
-	timer_set(&uploader->timer, 0);
+	if (cursor->batch_end != batch->end || cursor->checksum != batch->checksum)
+		*cursor = (struct upload_cursor){ cursor->done, batch->end, 0, batch->checksum };
+	if (cursor->requests < batch->bodies.count &&
+	    post(batch, &batch->bodies.items[cursor->requests], report) < 0)
+		return -ENOMEM;
+	if (*verdict == PUSH_UNCLEAR && is_last_try)
+		*verdict = PUSH_REFUSED;
+	if (*verdict != PUSH_ACCEPTED && *verdict != PUSH_REFUSED)
+		return 0;
+	if (++cursor->requests >= batch->bodies.count)
+		*cursor = (struct upload_cursor){ .done = batch->end };
+	report->cursor_error = upload_cursor_save(batch->folder, cursor);
 	return 0;
 }
 
-int uploader_new(sd_event *loop, const char *folder, const stored_files *found,
-		 struct uploader **ret)
+static int handle_upload(struct reader *request, UNUSED int file, struct message *reply)
 {
-	CLEANUP(uploader_freep) struct uploader *uploader = calloc(1, sizeof(*uploader));
-	int r = uploader ? helper_new(loop, OWN_EXECUTABLE, &upload_role, NULL, &uploader->helper)
-			 : -ENOMEM;
+	static struct batch batch;
+	struct upload_order order;
 
-	r = r ?: timer_init(&uploader->timer, loop, proceed, uploader);
-	r = r ?: timer_init(&uploader->finish_timer, loop, on_finished, uploader);
-	r = r ?: resume(uploader, folder, found);
-	if (r < 0)
-		return log_error(r, "cannot start uploading: %m");
-	uploader->folder = folder;
-	*ret = TAKE(uploader);
+	reader_copy(request, &order, sizeof(order));
+
+	size_t size = reader_left(request);
+	int r = batch_prepare(&batch, reader_take(request, size), size);
+	struct upload_report report = { .cursor = order.cursor,
+					.deleted = batch.deleted,
+					.unreadable = batch.unreadable,
+					.read_error = batch.read_error };
+
+	r = r ?: advance(&batch, order.is_last_try, &report);
+	if (!report.cursor.batch_end)
+		batch_release(&batch);
+	buffer_append(&reply->body, &report, sizeof(report));
+	return r;
+}
+
+const struct role upload_role = {
+	.name = "upload",
+	.privileged = true, /* it opens files and sockets, but see drop_capabilities() */
+	.uses_network = true,
+	.pipeline = 1,
+	.max_reply = sizeof(struct upload_report),
+	.deadline = UPLOAD_MAX_TIMEOUT + MINUTE,
+	.linger = 30 * SECOND, /* its connection serves the next window too */
+	.handlers = { [REQUEST_UPLOAD] = handle_upload },
+};
+
+/* The process that reads the network's replies keeps only what it may need to reach its files. */
+static int drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	if (syscall(SYS_capget, &header, sets) < 0)
+		return last_error();
+
+	uint32_t kept = sets[0].effective &
+			(CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH));
+
+	memset(sets, 0, sizeof(sets));
+	sets[0].effective = sets[0].permitted = kept;
+	if (syscall(SYS_capset, &header, sets) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return last_error();
 	return 0;
 }
 
-void uploader_free(struct uploader *uploader)
+int upload_helper_main(void)
 {
-	if (!uploader)
-		return;
-	helper_free(uploader->helper);
-	timer_release(&uploader->timer);
-	timer_release(&uploader->finish_timer);
-	buffer_release(&uploader->target);
-	free(uploader->queue.items);
-	free(uploader);
-}
-
-void uploader_add(struct uploader *uploader, const struct stored_file *window)
-{
-	if (array_push(&uploader->queue, *window) < 0) {
-		(void)log_error(-ENOMEM, "cannot queue a window for uploading: %m");
-		uploader->stats.windows[UPLOAD_UNREADABLE]++;
-	}
-	timer_set(&uploader->timer, 0);
-}
-
-void uploader_finish(struct uploader *uploader, void (*done)(void *context), void *context)
-{
-	uint64_t deadline = clock_now() + FINISH_PATIENCE;
-
-	uploader->is_finishing = true;
-	uploader->finished = done;
-	uploader->context = context;
-	/* Our own back-off is cut short, but not a wait that the server asked for. */
-	uploader->next_try = uploader->server_ready;
-	timer_set(&uploader->finish_timer, uploader->next_try < deadline ? deadline : 0);
-	timer_set(&uploader->timer, 0);
-}
-
-struct upload_stats uploader_stats(const struct uploader *uploader)
-{
-	struct upload_stats stats = uploader->stats;
-
-	stats.queued = uploader->queue.count;
-	stats.oldest_queued = stats.queued ? uploader->queue.items[0].time : 0;
-	for (size_t i = 0; i < stats.queued; i++)
-		stats.queued_bytes += uploader->queue.items[i].size;
-	return stats;
+	/* If it outlived a killed daemon, it could move the cursor under the next one. */
+	if (drop_capabilities() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+		return EXIT_FAILURE;
+	/* A core file would hold the token. */
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+	setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), NICENESS));
+	signal(SIGPIPE, SIG_IGN);
+	return helper_run(&upload_role);
 }

@@ -1,47 +1,46 @@
-/* Sends the stored windows to a server, oldest first, and each until its fate is settled. */
+/*
+ * The helper process that reads windows, cuts them into requests and talks to the server. Each
+ * order makes it send one request of a batch. It decides nothing, so it can be replaced at any
+ * time.
+ */
 #pragma once
 
-#include "net/upload_helper.h"
+#include "host/helper/role.h"
+#include "net/export/exporter.h"
+#include "daemon/upload_cursor.h"
+#include "store/store.h"
 
-struct upload_options {
-	struct upload_target target; /* without a URL, nothing is uploaded */
-	uint64_t interval;	     /* 0 to send each window alone */
-	uint64_t max_age;
+#define UPLOAD_MAX_TIMEOUT (5 * MINUTE)
+
+/* Where windows go, and how. */
+struct upload_target {
+	const char *protocol;
+	struct http_route route;
+	const char *tenant;			 /* or NULL */
+	const char *labels[PUSH_MAX_LABELS + 1]; /* their keys; ends with NULL */
 };
 
-/* Each window leaves the queue with one of these. */
-enum upload_fate {
-	UPLOAD_SENT,
-	UPLOAD_REFUSED, /* in whole or in part */
-	UPLOAD_TOO_OLD,
-	UPLOAD_DELETED, /* before its turn */
-	UPLOAD_UNREADABLE,
-	UPLOAD_FATES
+/* REQUEST_UPLOAD is one of these, then what upload_target_append writes, then stored_file... */
+struct upload_order {
+	struct upload_cursor cursor;
+	uint64_t is_last_try; /* an unclear reply is then a refusal */
 };
 
-struct upload_stats {
-	uint64_t windows[UPLOAD_FATES];
-	uint64_t queued;
-	uint64_t queued_bytes;
-	uint64_t oldest_queued; /* wall time, or 0 */
-	uint64_t retries;
-	uint64_t bytes_sent;
+struct upload_report {
+	struct push_outcome outcome;
+	uint64_t retry_after;
+	uint64_t bytes;		     /* of the request; 0 if there was nothing to send */
+	struct upload_cursor cursor; /* its `batch_end` is 0 once the batch is over */
+	int cursor_error;
+	uint32_t deleted; /* these two count the windows of the batch that were left out */
+	uint32_t unreadable;
+	int read_error;
 };
 
-struct uploader;
+void upload_target_append(struct buffer *order, const char *folder,
+			  const struct upload_target *target);
 
-/* Queues the windows found after the cursor. Borrows `folder`. These two log why they fail. */
-int uploader_new(sd_event *loop, const char *folder, const stored_files *found,
-		 struct uploader **ret);
-/* Must follow, and may be repeated. `window` is the length of one. Borrows nothing. */
-int uploader_configure(struct uploader *uploader, const struct upload_options *options,
-		       uint64_t window);
-void uploader_free(struct uploader *uploader);
+extern const struct role upload_role;
 
-void uploader_add(struct uploader *uploader, const struct stored_file *window);
-/* Sends what it can in a few seconds, and calls `done` from the loop. The rest awaits a restart. */
-void uploader_finish(struct uploader *uploader, void (*done)(void *context), void *context);
-
-struct upload_stats uploader_stats(const struct uploader *uploader);
-/* As in --stats and /metrics. */
-const char *upload_fate_name(enum upload_fate fate);
+/* The main() of that helper. */
+int upload_helper_main(void);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "net/export/push.h"
+#include "net/export/exporter.h"
 #include "profile/profile.h"
 
 /* Set the first three members, and zero the rest. */

@@ -1,4 +1,4 @@
-#include "net/http_pages.h"
+#include "daemon/http_pages.h"
 
 #include "base/chores.h"
 #include "base/log.h"
@@ -8,7 +8,7 @@
 #include "format/gzip.h"
 #include "format/pprof.h"
 #include "net/http_server.h"
-#include "net/token.h"
+#include "base/token.h"
 
 #define DEFAULT_SECONDS 30
 #define MAX_SECONDS 300

@@ -2,7 +2,7 @@
  * The file has a fixed size, within one sector, and is overwritten in place. That is atomic enough,
  * and unlike a rename it still works when the disk is full.
  */
-#include "net/upload_cursor.h"
+#include "daemon/upload_cursor.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "net/token.h"
+#include "base/token.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-#include "net/export/push.h"
+#include "net/export/exporter.h"
 
 #include <ctype.h>
 #include <endian.h>
