@@ -39,9 +39,10 @@ SOURCES := $(foreach file,$(call find,src,*.c),$(if $(filter $(APART),$(subst /,
 PROTOS := $(call find,src,*.proto)
 GENERATED := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c)) \
 	$(PROTOS:src/%.proto=$(BUILD)/generated/%.pb-c.h)
-CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter src/cli/%,$(SOURCES)))
-CORE_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/%,$(SOURCES))) \
-	$(PROTOS:src/%.proto=$(BUILD)/generated/%.pb-c.o)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(PROTOS:src/%.proto=$(BUILD)/generated/%.pb-c.o)
+CLI_OBJECTS := $(filter $(BUILD)/src/cli/%,$(OBJECTS))
+NET_OBJECTS := $(filter $(BUILD)/src/net/% $(BUILD)/generated/net/%,$(OBJECTS))
+CORE_OBJECTS := $(filter-out $(CLI_OBJECTS) $(NET_OBJECTS),$(OBJECTS))
 
 # Commands are shown in full with V=1.
 show = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;)
@@ -81,10 +82,11 @@ $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
 
 install: all
 	install -D -m 755 $(BUILD)/pilotlight $(DESTDIR)$(PREFIX)/bin/pilotlight
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/libexec/pilotlight $(BUILD)/pilotlight-net
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/pilotlight README.md LICENSE docs/*.md docs/*.png
 
 uninstall:
-	rm -rf $(DESTDIR)$(PREFIX)/bin/pilotlight $(DESTDIR)$(PREFIX)/share/doc/pilotlight
+	rm -rf $(addprefix $(DESTDIR)$(PREFIX)/,bin/pilotlight libexec/pilotlight share/doc/pilotlight)
 
 clean:
 	rm -rf $(BUILD)

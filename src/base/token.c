@@ -1,19 +1,18 @@
 #include "base/token.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 
-#include "base/file.h"
 #include "base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-const char *token_read(const char *path, struct token *ret)
+const char *token_read(int fd, struct token *ret)
 {
-	CLEANUP(token_wipe) struct token file;
-	int r = file_read_line(path, file.text, sizeof(file.text));
+	CLEANUP(token_wipe) struct token file = { 0 };
 
-	if (r < 0)
-		return strerror(-r);
+	if (read(fd, file.text, sizeof(file.text) - 1) < 0)
+		return strerror(errno);
 	if (strlen(file.text) >= sizeof(file.text) - 2)
 		return "it is too long to be a token";
 
@@ -34,6 +33,13 @@ const char *token_read(const char *path, struct token *ret)
 	*ret = (struct token){ 0 };
 	memcpy(ret->text, start, length);
 	return NULL;
+}
+
+const char *token_load(const char *path, struct token *ret)
+{
+	CLEANUP(closep) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	return fd < 0 ? strerror(errno) : token_read(fd, ret);
 }
 
 bool token_matches(const struct token *token, const char *guess)

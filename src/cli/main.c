@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "net/upload.h"
+#include "host/helper/role.h"
 
 #define ENTRY(name) &name##_command,
 static const struct command *const commands[] = { COMMANDS(ENTRY) NULL };
@@ -73,8 +73,7 @@ static void reserve_standard_descriptors(void)
 int main(int argc, char **argv)
 {
 	if (argc == 3 && text_equal(argv[1], HELPER_ARGUMENT))
-		return text_equal(argv[2], upload_role.name) ? upload_helper_main()
-							     : helper_main(argv[2]);
+		return helper_main(argv[2]);
 
 	reserve_standard_descriptors();
 	log_to_standard_error(false);

@@ -5,14 +5,21 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "net/http_server.h"
 #include "base/token.h"
+#include "daemon/listener.h"
+#include "daemon/net_process.h"
 
 #define GO_ON (-1)
+#define NAME_OF(id, name) name,
 
 static const char *option_protocol(const char *text, void *field)
 {
-	return push_protocol_find(text) ? option_string(text, field) : PUSH_PROTOCOL_NAMES;
+	static const char *const names[] = { EXPORTERS(NAME_OF) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcasecmp(text, names[i]) == 0)
+			return option_string(text, field);
+	return EXPORTER_NAMES;
 }
 
 /* It goes into a header. */
@@ -26,7 +33,7 @@ static const char *option_line(const char *text, void *field)
 
 static const char *option_address(const char *text, void *field)
 {
-	if (http_parse_address(text, &(struct sockaddr_storage){ 0 }) < 0)
+	if (listener_parse_address(text, &(struct sockaddr_storage){ 0 }) < 0)
 		return "a numeric ADDR:PORT, such as 127.0.0.1:9464, [::1]:9464 or :9464";
 	return option_string(text, field);
 }
@@ -38,7 +45,7 @@ const struct cli_option upload_option_table[] = {
 	{ "upload-url", 0, "URL", option_string, ROUTE(url), NULL, "send windows to this server",
 	  OPTION_RELOADS },
 	{ "upload-protocol", 0, "NAME", option_protocol, AT(upload.target.protocol), "pyroscope",
-	  PUSH_PROTOCOL_NAMES, OPTION_RELOADS },
+	  EXPORTER_NAMES, OPTION_RELOADS },
 	{ "upload-labels", 0, "KEY[,KEY]", option_line, AT(upload_labels),
 	  "service_name,host,namespace", "the labels to send, besides those of --label",
 	  OPTION_RELOADS },
@@ -48,17 +55,17 @@ const struct cli_option upload_option_table[] = {
 	  "give up on older windows (55m for Pyroscope)", OPTION_RELOADS },
 	{ "upload-timeout", 0, "DURATION", option_duration, ROUTE(timeout), "30s",
 	  "the longest that a request may take", OPTION_RELOADS },
-	{ "upload-token-file", 0, "FILE", option_string, ROUTE(token_file), NULL,
+	{ "upload-token-file", 0, "FILE", option_string, ROUTE(files[CREDENTIAL_TOKEN]), NULL,
 	  "a bearer token, or the password of --upload-user", OPTION_RELOADS },
 	{ "upload-user", 0, "NAME", option_line, ROUTE(user), NULL, "use basic authentication",
 	  OPTION_RELOADS },
 	{ "upload-tenant", 0, "ID", option_line, AT(upload.target.tenant), NULL,
 	  "send this as X-Scope-OrgID", OPTION_RELOADS },
-	{ "upload-ca-file", 0, "FILE", option_string, ROUTE(ca_file), NULL,
+	{ "upload-ca-file", 0, "FILE", option_string, ROUTE(files[CREDENTIAL_AUTHORITIES]), NULL,
 	  "trust these authorities, not the system's", OPTION_RELOADS },
-	{ "upload-cert-file", 0, "FILE", option_string, ROUTE(certificate_file), NULL,
+	{ "upload-cert-file", 0, "FILE", option_string, ROUTE(files[CREDENTIAL_CERTIFICATE]), NULL,
 	  "a client certificate, in PEM", OPTION_RELOADS },
-	{ "upload-key-file", 0, "FILE", option_string, ROUTE(key_file), NULL,
+	{ "upload-key-file", 0, "FILE", option_string, ROUTE(files[CREDENTIAL_KEY]), NULL,
 	  "its key, if that is in another file", OPTION_RELOADS },
 	{ "upload-proxy", 0, "URL", option_line, ROUTE(proxy), NULL, "connect through this proxy",
 	  OPTION_RELOADS | OPTION_URL },
@@ -95,7 +102,7 @@ static int list_keys(struct network_settings *settings, const string_list *label
 			i++;
 		if (!*key || i < count)
 			continue;
-		if (count == PUSH_MAX_LABELS)
+		if (count == UPLOAD_MAX_LABELS)
 			return -E2BIG;
 		list[count++] = key;
 	}
@@ -107,27 +114,28 @@ int network_settings_complete(struct network_settings *settings, const struct co
 {
 	struct upload_options *upload = &settings->upload;
 	const struct http_route *route = &upload->target.route;
+	struct upload_check check;
 
 	if (!route->url)
 		return GO_ON;
-
-	const char *fault = http_check_url(route->url);
-
-	if (fault)
-		return usage_error(command, "--upload-url %s", fault);
-	if (route->user && !route->token_file)
+	if (net_check_target(&upload->target, &check) < 0)
+		return EXIT_FAILURE;
+	if (*check.fault)
+		return usage_error(command, "--upload-url: %s", check.fault);
+	if (route->user && !route->files[CREDENTIAL_TOKEN])
 		return usage_error(command,
 				   "--upload-user needs --upload-token-file, with the password");
-	if (route->key_file && !route->certificate_file)
+	if (route->files[CREDENTIAL_KEY] && !route->files[CREDENTIAL_CERTIFICATE])
 		return usage_error(command, "--upload-key-file needs --upload-cert-file");
 	if (route->timeout > UPLOAD_MAX_TIMEOUT)
 		return usage_error(command, "--upload-timeout must be at most 5m");
 	if (list_keys(settings, labels) < 0)
 		return usage_error(command,
 				   "--upload-labels and --label may name at most %d labels",
-				   PUSH_MAX_LABELS);
+				   UPLOAD_MAX_LABELS);
 
-	upload->max_age = upload->max_age ?: push_protocol_find(upload->target.protocol)->max_age;
+	memcpy(upload->host, check.host, sizeof(upload->host));
+	upload->max_age = upload->max_age ?: check.max_age;
 	/* What retention has deleted need not be queued either. */
 	upload->max_age = MIN(upload->max_age, options->retention.time);
 	if (MAX(upload->interval, options->interval) >= upload->max_age)
@@ -141,7 +149,7 @@ int network_settings_complete(struct network_settings *settings, const struct co
 static int check_token(const char *option, const char *path)
 {
 	CLEANUP(token_wipe) struct token token;
-	const char *fault = path ? token_read(path, &token) : NULL;
+	const char *fault = path ? token_load(path, &token) : NULL;
 
 	return fault ? log_error(-EINVAL, "--%s: cannot use %s: %s", option, path, fault) : 0;
 }
@@ -159,10 +167,10 @@ int network_settings_check_files(const struct network_settings *settings)
 	int r = 0;
 
 	if (route->url) {
-		r = check_token("upload-token-file", route->token_file);
-		r = r ?: check_readable("upload-ca-file", route->ca_file);
-		r = r ?: check_readable("upload-cert-file", route->certificate_file);
-		r = r ?: check_readable("upload-key-file", route->key_file);
+		r = check_token("upload-token-file", route->files[CREDENTIAL_TOKEN]);
+		r = r ?: check_readable("upload-ca-file", route->files[CREDENTIAL_AUTHORITIES]);
+		r = r ?: check_readable("upload-cert-file", route->files[CREDENTIAL_CERTIFICATE]);
+		r = r ?: check_readable("upload-key-file", route->files[CREDENTIAL_KEY]);
 	}
 	if (settings->listen.address)
 		r = r ?: check_token("listen-token-file", settings->listen.token_file);

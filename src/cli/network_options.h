@@ -18,7 +18,8 @@ extern const struct cli_option listen_option_table[];
 
 /*
  * Checks the settings, and fills in what follows from the daemon's other options and from `labels`,
- * those of --label. Reads no file. Returns -1, or an exit status after a message.
+ * those of --label. Reads no file, but has the net program read the URL. Returns -1, or an exit
+ * status after a message.
  */
 int network_settings_complete(struct network_settings *settings, const struct command *command,
 			      const struct daemon_options *options, const string_list *labels);

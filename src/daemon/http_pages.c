@@ -1,31 +1,29 @@
 #include "daemon/http_pages.h"
 
+#include <sys/mman.h>
+
 #include "base/chores.h"
+#include "base/file.h"
 #include "base/log.h"
-#include "base/parse.h"
-#include "base/text.h"
 #include "base/timer.h"
+#include "base/token.h"
+#include "daemon/listener.h"
 #include "format/gzip.h"
 #include "format/pprof.h"
-#include "net/http_server.h"
-#include "base/token.h"
 
-#define DEFAULT_SECONDS 30
 #define MAX_SECONDS 300
-#define MAX_CAPTURES 4
 #define CAPTURE_PATIENCE (2 * SECOND)
 
 /* A profile of the coming seconds. It is a snapshot, so the windows are undisturbed. */
 struct capture {
 	struct http_pages *pages;
-	struct http_request *request; /* NULL while this one is free */
+	bool is_taken;
 	uint64_t start;
 	struct timer timer;
 
 	struct chore compression;
 	struct buffer plain;
-	struct buffer compressed;
-	int result;
+	int file; /* or a negative errno */
 };
 
 struct http_pages {
@@ -33,7 +31,7 @@ struct http_pages {
 	const void *context;
 	struct session *session;
 	char *token_file;
-	struct http_server *server;
+	struct listener *listener;
 	struct chores *chores;
 	struct capture captures[MAX_CAPTURES];
 };
@@ -45,40 +43,42 @@ static void keep_what_captures_need(struct http_pages *pages)
 	uint64_t earliest = NEVER;
 
 	for (size_t i = 0; i < MAX_CAPTURES; i++)
-		if (pages->captures[i].request)
+		if (pages->captures[i].is_taken)
 			earliest = MIN(earliest, pages->captures[i].start);
 	session_keep_since(pages->session, earliest);
 }
 
-static void end_capture(struct capture *capture, int result)
+/* Takes over `file`, which may be a negative errno instead. */
+static void end_capture(struct capture *capture, int file)
 {
-	struct http_request *request = TAKE(capture->request);
+	CLEANUP(message_release)
+	struct message news = { .code = NET_CAPTURED, .fd = MAX(file, -1) };
+	struct capture_end end = { capture - capture->pages->captures, MIN(file, 0) };
 
-	if (result == 0)
-		http_respond(request, 200, "application/octet-stream", capture->compressed.data,
-			     capture->compressed.size);
-	else
-		http_respond_text(request, 503,
-				  result == -ECANCELED ? "the daemon is stopping"
-						       : strerror(-result));
+	buffer_append(&news.body, &end, sizeof(end));
+	listener_tell(capture->pages->listener, &news);
+	capture->is_taken = false;
 	buffer_release(&capture->plain);
-	buffer_release(&capture->compressed);
 	keep_what_captures_need(capture->pages);
 }
 
 static void compress(struct chore *chore)
 {
 	struct capture *capture = CONTAINER_OF(chore, struct capture, compression);
+	CLEANUP(buffer_release) struct buffer compressed = { 0 };
+	CLEANUP(closep) int file = memfd_create("profile", MFD_CLOEXEC);
+	int r = file < 0 ? last_error()
+			 : gzip_append(capture->plain.data, capture->plain.size, &compressed);
 
-	capture->result =
-		gzip_append(capture->plain.data, capture->plain.size, &capture->compressed);
+	r = r ?: file_write_all(file, compressed.data, compressed.size);
+	capture->file = r ?: take_fd(&file);
 }
 
 static void on_compressed(struct chore *chore)
 {
 	struct capture *capture = CONTAINER_OF(chore, struct capture, compression);
 
-	end_capture(capture, capture->result);
+	end_capture(capture, capture->file);
 }
 
 static void on_collected(void *context, const struct profile *profile)
@@ -106,60 +106,45 @@ static void on_time_up(void *context)
 		end_capture(capture, r);
 }
 
-static void start_capture(struct http_pages *pages, struct http_request *request, uint64_t duration)
-{
-	for (struct capture *capture = pages->captures; capture < pages->captures + MAX_CAPTURES;
-	     capture++) {
-		if (capture->request)
-			continue;
-		capture->request = request;
-		capture->start = session_mark(pages->session);
-		keep_what_captures_need(pages);
-		timer_set(&capture->timer, capture->start + duration);
-		return;
-	}
-	http_respond_text(request, 429, "too many profiles are being taken; try again later");
-}
-
-/* Responds unless it returns true. */
-static bool admit(const struct http_pages *pages, struct http_request *request)
+static int admit(const struct http_pages *pages, const char *secret)
 {
 	CLEANUP(token_wipe) struct token token;
-	const char *secret = http_secret(request);
 
-	if (!pages->token_file) {
-		http_respond_text(request, 403,
-				  "profiles are served only with --listen-token-file");
-		return false;
-	}
+	if (!pages->token_file)
+		return -EPERM;
+	if (!*secret)
+		return -EACCES;
 
-	const char *fault = secret ? token_read(pages->token_file, &token) : NULL;
+	const char *fault = token_load(pages->token_file, &token);
 
-	if (fault) {
-		(void)log_error(0, "cannot use %s: %s", pages->token_file, fault);
-		http_respond_text(request, 503, "the daemon cannot read its token");
-		return false;
-	}
-	if (secret && token_matches(&token, secret))
-		return true;
-	http_respond_text(request, 401, "give the token, as a bearer token or as the password");
-	return false;
+	if (fault)
+		return log_error(-ENOKEY, "cannot use %s: %s", pages->token_file, fault);
+	return token_matches(&token, secret) ? 0 : -EACCES;
 }
 
-static void serve_profile(struct http_pages *pages, struct http_request *request)
+static int start_capture(struct http_pages *pages, struct reader question, struct buffer *reply)
 {
-	const char *text = http_parameter(request, "seconds");
-	uint64_t seconds = DEFAULT_SECONDS;
+	uint64_t seconds = reader_u64(&question);
+	int r = admit(pages, reader_string(&question));
 
-	if (!admit(pages, request))
-		return;
-	if ((text && parse_unsigned(text, &seconds) < 0) || !seconds || seconds > MAX_SECONDS)
-		http_respond_text(request, 400, "seconds must be a whole number from 1 to 300");
-	else
-		start_capture(pages, request, seconds * SECOND);
+	if (r < 0 || !seconds || seconds > MAX_SECONDS)
+		return r ?: -ERANGE;
+	for (uint32_t number = 0; number < MAX_CAPTURES; number++) {
+		struct capture *capture = &pages->captures[number];
+
+		if (capture->is_taken)
+			continue;
+		capture->is_taken = true;
+		capture->start = session_mark(pages->session);
+		keep_what_captures_need(pages);
+		timer_set(&capture->timer, capture->start + seconds * SECOND);
+		buffer_append(reply, &number, sizeof(number));
+		return 0;
+	}
+	return -EBUSY;
 }
 
-static void serve_metrics(const struct http_pages *pages, struct http_request *request)
+static int write_metrics(const struct http_pages *pages, struct buffer *reply)
 {
 	CLEANUP(freep) char *text = NULL;
 	size_t size = 0;
@@ -168,22 +153,24 @@ static void serve_metrics(const struct http_pages *pages, struct http_request *r
 	if (out)
 		metrics_write_text(pages->get_subject(pages->context), out);
 	if (!out || fclose(out) != 0)
-		http_respond_text(request, 503, strerror(ENOMEM));
-	else
-		http_respond(request, 200, "text/plain; version=0.0.4; charset=utf-8", text, size);
+		return -ENOMEM;
+	buffer_append(reply, text, size);
+	return 0;
 }
 
-static void serve(void *context, struct http_request *request, const char *path)
+static int answer(void *pages, const struct message *question, struct buffer *reply)
 {
-	if (text_equal(path, "/healthz")) /* the loop that answers is the one that drains samples */
-		http_respond_text(request, 200, "ok");
-	else if (text_equal(path, "/metrics"))
-		serve_metrics(context, request);
-	else if (text_equal(path, "/debug/pprof/profile"))
-		serve_profile(context, request);
-	else
-		http_respond_text(request, 404,
-				  "the pages are /healthz, /metrics and /debug/pprof/profile");
+	switch (question->code) {
+	case NET_HEALTH: /* the loop that answers is the one that drains samples */
+		return 0;
+	case NET_METRICS:
+		return write_metrics(pages, reply);
+	case NET_CAPTURE:
+		return start_capture(pages, reader_of(question->body.data, question->body.size),
+				     reply);
+	default:
+		return -EOPNOTSUPP;
+	}
 }
 
 static int prepare_captures(struct http_pages *pages, sd_event *loop, const char *token_file)
@@ -211,7 +198,7 @@ int http_pages_new(sd_event *loop, const struct listen_options *options,
 	pages->get_subject = get_subject;
 	pages->context = context;
 	pages->session = get_subject(context).session;
-	r = http_server_new(loop, options->address, serve, pages, &pages->server);
+	r = listener_new(loop, options->address, answer, pages, &pages->listener);
 	if (r == 0)
 		*ret = TAKE(pages);
 	return r;
@@ -223,11 +210,11 @@ void http_pages_free(struct http_pages *pages)
 		return;
 	chores_free(pages->chores);
 	for (size_t i = 0; i < MAX_CAPTURES; i++) {
-		if (pages->captures[i].request)
+		if (pages->captures[i].is_taken)
 			end_capture(&pages->captures[i], -ECANCELED);
 		timer_release(&pages->captures[i].timer);
 	}
-	http_server_free(pages->server);
+	listener_free(pages->listener);
 	free(pages->token_file);
 	free(pages);
 }

@@ -1,4 +1,4 @@
-/* What --listen serves: /healthz, /metrics and /debug/pprof/profile. */
+/* The contents of the pages of --listen, for pl-listen to serve: health, metrics and profiles. */
 #pragma once
 
 #include "daemon/metrics.h"

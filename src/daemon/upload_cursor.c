@@ -45,9 +45,11 @@ int upload_cursor_load(const char *folder, struct upload_cursor *ret)
 	/* A full disk leaves it empty. */
 	if (*text && !(text_after(text, HEADING) && read_field(&rest, "done ", &cursor.done) &&
 		       read_field(&rest, "batch-end ", &cursor.batch_end) &&
-		       read_field(&rest, "requests ", &cursor.requests) &&
-		       read_field(&rest, "checksum ", &cursor.checksum)))
+		       read_field(&rest, "requests ", &cursor.progress.settled) &&
+		       read_field(&rest, "checksum ", &cursor.progress.checksum)))
 		return -EBADMSG;
+	if (*text && !read_field(&rest, "ahead ", &cursor.progress.ahead))
+		cursor.progress.ahead = 0;
 	*ret = cursor;
 	return 0;
 }
@@ -59,10 +61,14 @@ int upload_cursor_save(const char *folder, const struct upload_cursor *cursor)
 	int size = snprintf(text, sizeof(text),
 			    HEADING "done %020" PRIu64 "\nbatch-end %020" PRIu64
 				    "\nrequests %020" PRIu64 "\nchecksum %020" PRIu64 "\n",
-			    cursor->done, cursor->batch_end, cursor->requests, cursor->checksum);
+			    cursor->done, cursor->batch_end, cursor->progress.settled,
+			    cursor->progress.checksum);
 
 	if (fd < 0)
 		return fd;
+	if (cursor->progress.ahead)
+		size += snprintf(text + size, sizeof(text) - size, "ahead %020" PRIu64 "\n",
+				 cursor->progress.ahead);
 	errno = ENOSPC; /* for a short write */
 	if (write(fd, text, size) != size || ftruncate(fd, size) < 0 || fdatasync(fd) < 0)
 		return last_error();

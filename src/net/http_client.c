@@ -3,24 +3,7 @@
 #include <ctype.h>
 #include <curl/curl.h>
 
-#include "base/clock.h"
 #include "base/text.h"
-#include "net/library.h"
-#include "base/token.h"
-
-/* clang-format off */
-#define FUNCTIONS(each) \
-	each(curl_, easy_init) each(curl_, easy_reset) each(curl_, easy_setopt) \
-	each(curl_, easy_perform) each(curl_, easy_getinfo) each(curl_, easy_header) \
-	each(curl_, easy_strerror) each(curl_, slist_append) each(curl_, slist_free_all)
-/* clang-format on */
-#define SYMBOL(prefix, name) { #prefix #name, &curl.name },
-
-static struct {
-	FUNCTIONS(LIBRARY_POINTER)
-} curl;
-
-static CURL *handle;
 
 /* Until they are redacted, there is room for a token that begins in the part that is kept. */
 struct received {
@@ -28,15 +11,14 @@ struct received {
 	char bytes[sizeof(((struct http_reply *)0)->body) + TOKEN_SIZE];
 };
 
-static const char *load(void)
-{
-	static const struct library_symbol symbols[] = { FUNCTIONS(SYMBOL){ 0 } };
-	const char *fault = handle ? NULL : library_load("libcurl.so.4", symbols);
-
-	if (!fault && !handle && !(handle = curl.easy_init()))
-		return "it cannot be started";
-	return fault;
-}
+/* A post on its way. */
+struct transfer {
+	CURL *handle;
+	struct curl_slist *headers;
+	CURLcode result;
+	struct received received;
+	char cause[CURL_ERROR_SIZE];
+};
 
 static size_t on_body(char *data, UNUSED size_t one, size_t size, void *context)
 {
@@ -49,41 +31,54 @@ static size_t on_body(char *data, UNUSED size_t one, size_t size, void *context)
 }
 
 /* These return true if any option was not taken. */
-#define SET(option, value) (curl.easy_setopt(handle, CURLOPT_##option, value) != CURLE_OK)
+#define SET(option, value) (curl_easy_setopt(handle, CURLOPT_##option, value) != CURLE_OK)
+#define SET_PEM(option, pem) \
+	SET(option, (&(struct curl_blob){ (pem).data, (pem).size, CURL_BLOB_COPY }))
 
-static bool set_route(const struct http_route *route, const struct token *token)
+static bool set_route(CURL *handle, const struct http_route *route)
 {
 	/* An empty proxy overrules the environment's. */
-	if (SET(URL, route->url) || SET(PROTOCOLS_STR, "http,https") ||
-	    SET(PROXY, route->proxy ?: "") || SET(NOPROXY, "") ||
-	    SET(TIMEOUT_MS, (long)MAX(route->timeout / MILLISECOND, 1)) ||
-	    SET(SSLCERT, route->certificate_file) || SET(SSLKEY, route->key_file))
-		return true;
-	if (route->ca_file && (SET(CAINFO, route->ca_file) || SET(CAPATH, NULL)))
-		return true;
-	if (route->user)
-		return SET(USERNAME, route->user) || SET(PASSWORD, token->text);
-	return route->token_file &&
-	       (SET(HTTPAUTH, CURLAUTH_BEARER) || SET(XOAUTH2_BEARER, token->text));
+	return SET(URL, route->url) || SET(PROTOCOLS_STR, "http,https") ||
+	       SET(PROXY, route->proxy ?: "") || SET(NOPROXY, "") || SET(NOSIGNAL, 1L) ||
+	       SET(TIMEOUT_MS, (long)MAX(route->timeout / MILLISECOND, 1));
 }
 
-static bool set_request(struct curl_slist *headers, const struct buffer *body,
-			struct received *received)
+static bool set_credentials(CURL *handle, const struct http_route *route,
+			    const struct http_credentials *credentials)
 {
-	return SET(USERAGENT, "pilotlight/" VERSION) || SET(HTTPHEADER, headers) ||
+	const struct buffer *pem = credentials->pem;
+
+	if (route->files[CREDENTIAL_AUTHORITIES] &&
+	    (SET_PEM(CAINFO_BLOB, pem[CREDENTIAL_AUTHORITIES]) || SET(CAINFO, NULL) ||
+	     SET(CAPATH, NULL)))
+		return true;
+	if (route->files[CREDENTIAL_CERTIFICATE] &&
+	    SET_PEM(SSLCERT_BLOB, pem[CREDENTIAL_CERTIFICATE]))
+		return true;
+	if (route->files[CREDENTIAL_KEY] && SET_PEM(SSLKEY_BLOB, pem[CREDENTIAL_KEY]))
+		return true;
+	if (route->user)
+		return SET(USERNAME, route->user) || SET(PASSWORD, credentials->token.text);
+	return route->files[CREDENTIAL_TOKEN] &&
+	       (SET(HTTPAUTH, CURLAUTH_BEARER) || SET(XOAUTH2_BEARER, credentials->token.text));
+}
+
+static bool set_request(CURL *handle, const struct buffer *body, struct transfer *transfer)
+{
+	return SET(USERAGENT, "pilotlight/" VERSION) || SET(HTTPHEADER, transfer->headers) ||
 	       SET(POSTFIELDSIZE_LARGE, (curl_off_t)body->size) ||
 	       SET(POSTFIELDS, body->data ?: (uint8_t *)"") || SET(WRITEFUNCTION, on_body) ||
-	       SET(WRITEDATA, received);
+	       SET(WRITEDATA, &transfer->received) || SET(ERRORBUFFER, transfer->cause);
 }
 
 static struct curl_slist *list_headers(const char *const *headers)
 {
 	/* Otherwise a large body waits for "100 Continue", which many servers never send. */
-	struct curl_slist *list = curl.slist_append(NULL, "Expect:");
+	struct curl_slist *list = curl_slist_append(NULL, "Expect:");
 
 	for (; list && *headers; headers++)
-		if (!curl.slist_append(list, *headers))
-			curl.slist_free_all(TAKE(list));
+		if (!curl_slist_append(list, *headers))
+			curl_slist_free_all(TAKE(list));
 	return list;
 }
 
@@ -110,101 +105,98 @@ static size_t keep(char *to, size_t room, struct received *from, const struct to
 	return size;
 }
 
-static void keep_header(char *to, size_t room, const char *name, const struct token *token)
+static void keep_header(CURL *handle, char *to, size_t room, const char *name,
+			const struct token *token)
 {
 	struct received value = { 0 };
 	struct curl_header *header;
 
-	if (curl.easy_header(handle, name, 0, CURLH_HEADER | CURLH_TRAILER, -1, &header) ==
+	if (curl_easy_header(handle, name, 0, CURLH_HEADER | CURLH_TRAILER, -1, &header) ==
 	    CURLHE_OK)
 		on_body(header->value, 1, strlen(header->value), &value);
 	keep(to, room, &value, token);
 }
 
-static void read_reply(struct received *body, const struct token *token, struct http_reply *reply)
+static void read_reply(struct transfer *transfer, const struct token *token,
+		       struct http_reply *reply)
 {
+	static const struct token none;
+	CURL *handle = transfer->handle;
 	curl_off_t seconds = 0;
 
-	curl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &reply->status);
-	curl.easy_getinfo(handle, CURLINFO_RETRY_AFTER, &seconds);
+	curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &reply->status);
+	curl_easy_getinfo(handle, CURLINFO_RETRY_AFTER, &seconds);
 	reply->retry_after = (uint64_t)CLAMP(seconds, 0, INT32_MAX) * SECOND;
-	reply->size = keep(reply->body, sizeof(reply->body), body, token);
-	keep_header(reply->grpc_status, sizeof(reply->grpc_status), "grpc-status",
-		    &(struct token){ 0 });
-	keep_header(reply->grpc_message, sizeof(reply->grpc_message), "grpc-message", token);
+	reply->size = keep(reply->body, sizeof(reply->body), &transfer->received, token);
+	keep_header(handle, reply->content_type, sizeof(reply->content_type), "content-type",
+		    &none);
+	keep_header(handle, reply->grpc_status, sizeof(reply->grpc_status), "grpc-status", &none);
+	keep_header(handle, reply->grpc_message, sizeof(reply->grpc_message), "grpc-message",
+		    token);
 }
 
-static void perform(const struct http_route *route, const struct token *token,
-		    const char *const *headers, const struct buffer *body, struct http_reply *reply)
+static const char *failure_of(const struct transfer *transfer, const struct http_route *route)
 {
-	struct curl_slist *list = list_headers(headers);
-	struct received received = { 0 };
-	char cause[CURL_ERROR_SIZE] = "";
-	CURLcode code = CURLE_FAILED_INIT;
-
-	if (list && !SET(ERRORBUFFER, cause) && !set_route(route, token) &&
-	    !set_request(list, body, &received))
-		code = curl.easy_perform(handle);
-	if (code == CURLE_OK)
-		read_reply(&received, token, reply);
-	else /* it quotes a malformed proxy, whose URL may hold a password */
-		snprintf(reply->body, sizeof(reply->body), "%s",
-			 *cause && !(route->proxy && strstr(cause, route->proxy))
-				 ? cause
-				 : curl.easy_strerror(code));
-	curl.easy_reset(handle); /* which keeps the connection */
-	curl.slist_free_all(list);
+	/* libcurl quotes a malformed proxy, whose URL may hold a password. */
+	if (!*transfer->cause || (route->proxy && strstr(transfer->cause, route->proxy)))
+		return curl_easy_strerror(transfer->result);
+	return transfer->cause;
 }
 
-void http_post(const struct http_route *route, const char *const *headers,
-	       const struct buffer *body, struct http_reply *ret)
+/* It keeps the connections. NULL if memory runs out. */
+static CURLM *get_pool(void)
 {
-	CLEANUP(token_wipe) struct token token = { 0 };
-	const char *fault = load();
+	static CURLM *pool;
 
-	*ret = (struct http_reply){ 0 };
-	if (fault)
-		snprintf(ret->body, sizeof(ret->body), "libcurl is needed; install libcurl4 (%s)",
-			 fault);
-	else if (route->token_file && (fault = token_read(route->token_file, &token)))
-		snprintf(ret->body, sizeof(ret->body), "cannot use %s: %s", route->token_file,
-			 fault);
-	else
-		perform(route, &token, headers, body, ret);
+	if (!pool && (pool = curl_multi_init()))
+		curl_multi_setopt(pool, CURLMOPT_MAXCONNECTS, (long)UPLOAD_MAX_AT_ONCE);
+	return pool;
 }
 
-int http_url_host(const char *url, const char **ret_start)
+static void perform(CURLM *pool, struct transfer *transfers, size_t count)
 {
-	*ret_start = strstr(url, "://") + strlen("://");
-	return (int)strcspn(*ret_start, "/?#");
+	int running, left;
+
+	while (curl_multi_perform(pool, &running) == CURLM_OK && running &&
+	       curl_multi_poll(pool, NULL, 0, INT32_MAX, NULL) == CURLM_OK)
+		continue;
+	for (CURLMsg *end; (end = curl_multi_info_read(pool, &left));)
+		for (size_t i = 0; i < count; i++)
+			if (transfers[i].handle == end->easy_handle)
+				transfers[i].result = end->data.result;
 }
 
-const char *http_check_url(const char *url)
+int http_post_all(const struct http_route *route, const struct http_credentials *credentials,
+		  struct http_post *posts, size_t count)
 {
-	const char *host;
+	CLEANUP(freep) struct transfer *transfers = calloc(count, sizeof(*transfers));
+	CURLM *pool = get_pool();
 
-	if (strncasecmp(url, "http://", strlen("http://")) != 0 &&
-	    strncasecmp(url, "https://", strlen("https://")) != 0)
-		return "must begin with http:// or https://";
-	for (const char *at = url; *at; at++)
-		if (*at == ' ' || iscntrl((uint8_t)*at))
-			return "must not hold spaces";
+	if (!transfers || !pool)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		CURL *handle = transfers[i].handle = curl_easy_init();
 
-	int length = http_url_host(url, &host);
+		transfers[i].headers = list_headers(posts[i].headers);
+		transfers[i].result = CURLE_FAILED_INIT;
+		if (handle && transfers[i].headers && !set_route(handle, route) &&
+		    !set_credentials(handle, route, credentials) &&
+		    !set_request(handle, posts[i].body, &transfers[i]))
+			curl_multi_add_handle(pool, handle);
+	}
+	perform(pool, transfers, count);
+	for (size_t i = 0; i < count; i++) {
+		struct http_reply *reply = &posts[i].reply;
 
-	if (memchr(host, '@', length))
-		return "must not hold a user or a password, which others could read there";
-	return length && *host != ':' ? NULL : "must name a host";
-}
-
-char *http_url_with(const char *url, const char *path)
-{
-	size_t end = strcspn(url, "?#"), length = end;
-	char *joined;
-
-	while (*path && url[length - 1] == '/')
-		length--;
-	if (length >= strlen(path) && strncmp(url + length - strlen(path), path, strlen(path)) == 0)
-		path = "";
-	return asprintf(&joined, "%.*s%s%s", (int)length, url, path, url + end) < 0 ? NULL : joined;
+		*reply = (struct http_reply){ 0 };
+		if (transfers[i].result == CURLE_OK)
+			read_reply(&transfers[i], &credentials->token, reply);
+		else
+			snprintf(reply->body, sizeof(reply->body), "%s",
+				 failure_of(&transfers[i], route));
+		curl_multi_remove_handle(pool, transfers[i].handle);
+		curl_easy_cleanup(transfers[i].handle);
+		curl_slist_free_all(transfers[i].headers);
+	}
+	return 0;
 }

@@ -1,47 +1,44 @@
-/* What differs between the back ends: their paths, their limits, their requests and replies. */
+/* What differs between back ends: their paths, their requests and their replies. */
 #pragma once
 
-#include "net/export/push.pb-c.h"
+#include <protobuf-c/protobuf-c.h>
+
+#include "base/array.h"
+#include "net/export/batch.h"
 #include "net/http_client.h"
 
-#define PUSH_MAX_LABELS 24 /* Pyroscope allows a series 30, and adds some of its own */
-#define PUSH_MAX_LABEL_NAME 1024
-#define PUSH_MAX_LABEL_VALUE 2048
-
-enum push_verdict {
-	PUSH_ACCEPTED,
-	PUSH_REFUSED, /* it would be refused again */
-	PUSH_LATER,   /* the fault is the server's, or the network's */
-	PUSH_UNCLEAR, /* it may be either, so it is worth a few more tries */
+struct export_request {
+	struct buffer body;
+	char *header;  /* one of its own, or NULL */
+	size_t weight; /* its size as the back end counts it: before compression */
 };
 
-struct push_outcome {
-	enum push_verdict verdict;
-	char words[512]; /* the server's, as they came */
+typedef ARRAY(struct export_request) export_requests;
+
+struct exporter {
+	const char *path;	/* follows the user's URL */
+	const char *headers[4]; /* of every request; ends with NULL */
+	uint64_t max_age;	/* of a window that the back end will take */
+	size_t weight_at_once;	/* requests go side by side up to this much; 0 for one at a time */
+
+	/* Appends the requests. The same windows must always give the same bytes. */
+	int (*cut)(struct export_batch *batch, export_requests *requests);
+	/* Amends what the HTTP status alone says of a reply. NULL if that is all there is to it. */
+	void (*judge)(const struct http_reply *reply, struct upload_attempt *attempt);
 };
 
-/* Of each profile that is sent, and `bytes` of each request too. */
-struct push_limits {
-	size_t bytes; /* before compression */
-	size_t samples;
-	size_t depth;
-};
-
-struct push_protocol {
-	const char *name;
-	const char *path; /* follows the user's URL */
-	const char *content_type;
-	uint64_t max_age;
-	struct push_limits limits;
-	bool is_grpc;
-	/* Adds to a request's body. NULL if the protocol takes whole files instead. */
-	void (*add_series)(struct buffer *body, Push__Label **labels, size_t label_count,
-			   Push__Profile *profile);
-};
-
-#define PUSH_PROTOCOL_NAMES "pyroscope, parca or http"
+#define DECLARE_EXPORTER(id, name) extern const struct exporter id##_exporter;
+EXPORTERS(DECLARE_EXPORTER)
 
 /* NULL if there is none of that name. */
-const struct push_protocol *push_protocol_find(const char *name);
-void push_judge(const struct push_protocol *protocol, const struct http_reply *reply,
-		struct push_outcome *ret);
+const struct exporter *exporter_find(const char *name);
+/* Sets the verdict, the words and the wait that the server asks for. */
+void exporter_judge(const struct exporter *exporter, const struct http_reply *reply,
+		    struct upload_attempt *attempt);
+void export_requests_release(export_requests *requests);
+
+/* For exporters. */
+
+void export_append(struct buffer *body, const ProtobufCMessage *message);
+/* For a reply that is not in the protocol, such as a proxy's page: the back end has not spoken. */
+void export_judge_stranger(const struct http_reply *reply, struct upload_attempt *attempt);

@@ -9,6 +9,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/intern.h"
 #include "base/reader.h"
 #include "base/text.h"
 #include "format/gzip.h"
@@ -16,16 +17,26 @@
 #include "profile/merge.h"
 
 #define PROFILE_NAME "process_cpu"
+#define MAX_LABEL_NAME 1024
+#define MAX_LABEL_VALUE 2048
 #define SERIES_OVERHEAD 512 /* generous, for the framing of a series and its labels */
 
+struct push_series {
+	const char *const *keys;	  /* the labels that tell series apart */
+	struct intern labels;		  /* of each series: names and values, as strings */
+	ARRAY(struct profile *) profiles; /* of each series */
+	uint64_t wall_start;
+	uint64_t duration;
+};
+
 /* Back ends take [A-Za-z_][A-Za-z0-9_]*, and keep names that begin with "__" for themselves. */
-static void name_label(const char *key, char name[static PUSH_MAX_LABEL_NAME + 1])
+static void name_label(const char *key, char name[static MAX_LABEL_NAME + 1])
 {
 	size_t length = 0;
 
 	if (isdigit((uint8_t)*key))
 		name[length++] = '_';
-	for (; *key && length < PUSH_MAX_LABEL_NAME; key++)
+	for (; *key && length < MAX_LABEL_NAME; key++)
 		if (isalnum((uint8_t)*key))
 			name[length++] = *key;
 		else if (length != 1 || name[0] != '_')
@@ -34,16 +45,16 @@ static void name_label(const char *key, char name[static PUSH_MAX_LABEL_NAME + 1
 }
 
 static void value_label(const struct profile *window, const struct profile_sample *sample,
-			const char *key, char value[static PUSH_MAX_LABEL_VALUE + 1])
+			const char *key, char value[static MAX_LABEL_VALUE + 1])
 {
 	const struct stored_label *label = profile_label(window, sample, key);
 	const char *text = text_equal(key, LABEL_SERVICE) ? profile_service(window, sample)
 							  : profile_label_text(window, sample, key);
 
 	if (label && !text)
-		snprintf(value, PUSH_MAX_LABEL_VALUE + 1, "%" PRId64, label->number);
+		snprintf(value, MAX_LABEL_VALUE + 1, "%" PRId64, label->number);
 	else
-		snprintf(value, PUSH_MAX_LABEL_VALUE + 1, "%s", text ?: "");
+		snprintf(value, MAX_LABEL_VALUE + 1, "%s", text ?: "");
 	text_clean(value, strlen(value)); /* the cut may have split a character */
 }
 
@@ -64,8 +75,8 @@ static int find_series(struct push_series *series, const struct profile *window,
 
 	buffer_append_string(&labels, "__name__");
 	buffer_append_string(&labels, PROFILE_NAME);
-	for (size_t i = 0; i < series->key_count; i++) {
-		char name[PUSH_MAX_LABEL_NAME + 1], value[PUSH_MAX_LABEL_VALUE + 1];
+	for (size_t i = 0; series->keys[i]; i++) {
+		char name[MAX_LABEL_NAME + 1], value[MAX_LABEL_VALUE + 1];
 
 		name_label(series->keys[i], name);
 		value_label(window, sample, series->keys[i], value);
@@ -101,7 +112,7 @@ static uint32_t *number_samples(const struct profile *profile)
 	return numbers;
 }
 
-int push_series_add(struct push_series *series, const struct profile *window)
+static int series_add(struct push_series *series, const struct profile *window)
 {
 	size_t count = profile_sample_count(window);
 	CLEANUP(freep) int *series_of = calloc(count + 1, sizeof(*series_of));
@@ -134,9 +145,8 @@ int push_series_add(struct push_series *series, const struct profile *window)
 }
 
 struct cutter {
-	const struct push_protocol *protocol;
-	push_bodies *bodies;
-	size_t room; /* left in the last body */
+	const struct push_format *format;
+	export_requests *requests;
 
 	const struct profile *profile; /* of the series in hand */
 	struct reader labels;
@@ -170,21 +180,33 @@ static size_t cost_of(const struct cutter *cutter, const struct buffer *pprof)
 	return pprof->size + cutter->labels.size + SERIES_OVERHEAD;
 }
 
+/* Takes room in the last request, or else in a new one. */
+static struct export_request *request_for(struct cutter *cutter, size_t cost)
+{
+	export_requests *requests = cutter->requests;
+	bool fits = requests->count && !cutter->format->one_a_request &&
+		    requests->items[requests->count - 1].weight + cost <= cutter->format->bytes;
+
+	if (!fits && array_push(requests, (struct export_request){ 0 }) < 0)
+		return NULL;
+	requests->items[requests->count - 1].weight += cost;
+	return &requests->items[requests->count - 1];
+}
+
 static int pack(struct cutter *cutter, const struct buffer *pprof)
 {
 	CLEANUP(buffer_release) struct buffer compressed = { 0 };
-	Push__Label labels[PUSH_MAX_LABELS + 1], *list[PUSH_MAX_LABELS + 1];
+	Push__Label labels[UPLOAD_MAX_LABELS + 1], *list[UPLOAD_MAX_LABELS + 1];
 	Push__Profile profile = PUSH__PROFILE__INIT;
 	size_t count = 0;
 
 	if (gzip_append(pprof->data, pprof->size, &compressed) < 0)
 		return -ENOMEM;
-	if (cost_of(cutter, pprof) > cutter->room) {
-		if (array_push(cutter->bodies, (struct buffer){ 0 }) < 0)
-			return -ENOMEM;
-		cutter->room = cutter->protocol->limits.bytes;
-	}
-	cutter->room -= cost_of(cutter, pprof);
+
+	struct export_request *request = request_for(cutter, cost_of(cutter, pprof));
+
+	if (!request)
+		return -ENOMEM;
 	for (struct reader reader = cutter->labels; reader_left(&reader); count++) {
 		list[count] = &labels[count];
 		push__label__init(list[count]);
@@ -192,17 +214,14 @@ static int pack(struct cutter *cutter, const struct buffer *pprof)
 		labels[count].value = (char *)reader_string(&reader);
 	}
 	profile.pprof = (ProtobufCBinaryData){ compressed.size, compressed.data };
-
-	struct buffer *body = &cutter->bodies->items[cutter->bodies->count - 1];
-
-	cutter->protocol->add_series(body, list, count, &profile);
-	return body->failed ? -ENOMEM : 0;
+	cutter->format->add(&request->body, list, count, &profile);
+	return request->body.failed ? -ENOMEM : 0;
 }
 
 /* Returns -EMSGSIZE if it is too large. */
 static int pack_whole(struct cutter *cutter, struct piece piece)
 {
-	const struct push_limits *limits = &cutter->protocol->limits;
+	const struct push_format *limits = cutter->format;
 	CLEANUP(buffer_release) struct buffer pprof = { 0 };
 	int r = piece.count > limits->samples ? -EMSGSIZE : encode_piece(cutter, piece, &pprof);
 
@@ -232,9 +251,10 @@ static int cut(struct cutter *cutter, struct piece piece)
 	return cut(cutter, first) ?: cut(cutter, piece);
 }
 
-int push_series_cut(const struct push_series *series, push_bodies *bodies)
+static int series_cut(const struct push_series *series, const struct push_format *format,
+		      export_requests *requests)
 {
-	struct cutter cutter = { series->protocol, bodies };
+	struct cutter cutter = { format, requests };
 	int r = 0;
 
 	for (size_t i = 0; r == 0 && i < series->profiles.count; i++) {
@@ -245,14 +265,14 @@ int push_series_cut(const struct push_series *series, push_bodies *bodies)
 		cutter.profile = series->profiles.items[i];
 		cutter.labels =
 			reader_of(intern_data(&series->labels, i), intern_size(&series->labels, i));
-		r = cut(&cutter, (struct piece){ samples, profile_sample_count(cutter.profile),
-						 series->protocol->limits.depth, series->wall_start,
-						 series->duration });
+		r = cut(&cutter,
+			(struct piece){ samples, profile_sample_count(cutter.profile),
+					format->depth, series->wall_start, series->duration });
 	}
 	return r;
 }
 
-void push_series_release(struct push_series *series)
+static void series_release(struct push_series *series)
 {
 	for (size_t i = 0; i < series->profiles.count; i++)
 		profile_free(series->profiles.items[i]);
@@ -260,10 +280,19 @@ void push_series_release(struct push_series *series)
 	intern_release(&series->labels);
 }
 
-void push_bodies_release(push_bodies *bodies)
+int push_series_export(const struct push_format *format, struct export_batch *batch,
+		       export_requests *requests)
 {
-	for (size_t i = 0; i < bodies->count; i++)
-		buffer_release(&bodies->items[i]);
-	free(bodies->items);
-	*bodies = (push_bodies){ 0 };
+	CLEANUP(series_release) struct push_series series = { batch->labels };
+
+	for (;;) {
+		CLEANUP(profile_freep) struct profile *window = NULL;
+		int r = batch_next_profile(batch, &window);
+
+		if (r == 0 && !window)
+			return series_cut(&series, format, requests);
+		r = r ?: series_add(&series, window);
+		if (r < 0)
+			return r;
+	}
 }
