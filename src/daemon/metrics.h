@@ -3,6 +3,7 @@
 
 #include "collect/live/session.h"
 #include "daemon/uploader.h"
+#include "store/store.h"
 
 struct metrics_subject {
 	struct session *session;

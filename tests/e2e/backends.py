@@ -5,6 +5,7 @@ import codecs
 import collections
 import gzip
 import http.server
+import json
 import pathlib
 import re
 import socket
@@ -101,6 +102,25 @@ def answer(status, body=b"", **headers):
     return lambda handler: handler.reply(status, body, **headers)
 
 
+web_page = answer(200, b"<html>Please sign in</html>", Content_Type="text/html")
+
+
+def limited(fault_of):
+    """As Pyroscope's distributor: stores each series that has no fault, and tells of the first."""
+    def step(handler):
+        faults = []
+        for series in handler.server.decode(handler.seen):
+            if fault := fault_of(series):
+                faults.append(fault)
+            else:
+                handler.server.accepted.append(series)
+        if not faults:
+            return handler.server.acknowledge(handler)
+        error = json.dumps({"code": "resource_exhausted", "message": faults[0]})
+        handler.reply(429, error.encode(), Content_Type="application/json")
+    return step
+
+
 def grpc_trailer(status, message=""):
     lines = f"grpc-status: {status}\r\ngrpc-message: {message}\r\n".encode()
     return answer(200, bytes(5) + struct.pack(">BI", 0x80, len(lines)) + lines)
@@ -110,6 +130,7 @@ class Plain(http.server.ThreadingHTTPServer):
     """Follows its script, a step for each request, and then does `otherwise`."""
 
     protocol = "http"
+    request_queue_size = 64
 
     def __init__(self, *script, otherwise=accept, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -156,6 +177,9 @@ class Pyroscope(Plain):
                         for name, value in labels.items()), "a long label")
             require(-3600 < profile.time / 1e9 - time.time() < 600, "outside the time window")
             yield series
+
+    def acknowledge(self, handler):
+        handler.reply(200, Content_Type="application/proto")
 
 
 class Parca(Plain):

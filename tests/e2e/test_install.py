@@ -32,6 +32,8 @@ class Installed(harness.TestCase):
                   cwd=self.folder)
         self.assert_chains(Stacks.parse((self.folder / "out.folded").read_text()).of("first"),
                            FIRST)
+        self.assertIn("valid", output_of(program, "daemon", "--check-config", "--upload-url",
+                                         "http://127.0.0.1"))  # which takes the net program
 
     def page(self, name):
         path = self.prefix / f"share/man/man{name[-1]}" / name

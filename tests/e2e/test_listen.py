@@ -1,8 +1,12 @@
 """What the daemon serves with --listen."""
 
 import base64
+import contextlib
 import http.client
+import os
 import re
+import select
+import signal
 import socket
 
 import harness
@@ -11,6 +15,7 @@ from backends import Plain, answer
 from harness import wait_until
 from stacks import Stacks
 from test_daemon import DaemonTestCase
+from test_upload import assert_confined
 from workloads import SECOND, await_cpu
 
 TOKEN = "open-sesame"
@@ -18,12 +23,13 @@ BEARER = {"Authorization": f"Bearer {TOKEN}"}
 PROFILE = "/debug/pprof/profile"
 
 
-class Listening(DaemonTestCase):
-    def listener(self, *options, token=TOKEN):
+class ListenTestCase(DaemonTestCase):
+    def listener(self, *options, token=TOKEN, **more):
         if token:
             (self.folder / "token").write_text(token + "\n")
+            (self.folder / "token").chmod(0o600)
             options += "--listen-token-file", "token"
-        daemon = self.daemon("--listen", "127.0.0.1:0", "--interval", "200ms", *options)
+        daemon = self.daemon("--listen", "127.0.0.1:0", "--interval", "200ms", *options, **more)
         self.address = re.search(r"listening on (\S+)", daemon.log)[1]
         return daemon
 
@@ -40,6 +46,8 @@ class Listening(DaemonTestCase):
         text = self.ask("/metrics").getresponse().read().decode()
         return text, {name: float(value) for name, value in re.findall(r"(?m)^([^#].*) (.+)", text)}
 
+
+class Pages(ListenTestCase):
     def test_promtool_accepts_the_metrics_and_they_agree_with_the_stats(self):
         server = Plain(answer(400), answer(503))
         self.addCleanup(server.close)
@@ -74,13 +82,13 @@ class Listening(DaemonTestCase):
         daemon = self.listener("--snapshot-window", "200ms")
         self.spin("first", 200).finish()
         await_cpu(self.spin("second"), 0.1)
-        profile = pprof.decode(self.ask(PROFILE + "?seconds=3", BEARER).getresponse().read())
+        profile = pprof.decode(self.ask(PROFILE + "?seconds=1", BEARER).getresponse().read())
         windows = daemon.stop()
 
         stacks = Stacks.from_profiles([profile])
         self.assertEqual(stacks.of("first").total, 0)
         self.assert_chains(stacks.of("second"), SECOND)
-        self.assertGreaterEqual(profile.duration, 3e9)
+        self.assertGreaterEqual(profile.duration, 1e9)
         start, end = profile.time, profile.time + profile.duration
         within = sum(each.total() for each in windows if start <= each.time <= end - each.duration)
         touched = sum(each.total() for each in windows if start - each.duration < each.time < end)
@@ -99,6 +107,56 @@ class Listening(DaemonTestCase):
 
         self.listener(token=None)
         self.assertEqual(self.status(PROFILE, BEARER), 403)
+
+
+class Serving(ListenTestCase):
+    def test_low_port_is_served_without_privileges(self):
+        daemon = self.listener("--listen", "127.0.0.1:80", prefix=[
+            "unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"])
+        assert_confined(self, daemon.helper("listen"))
+        self.assertEqual(harness.output_of(
+            "nsenter", f"--net=/proc/{daemon.pid}/ns/net", "bash", "-c",
+            "exec 3<> /dev/tcp/127.0.0.1/80; printf 'GET /healthz HTTP/1.0\\r\\n\\r\\n' >&3; "
+            "tail -n 1 <&3"), "ok\n")
+
+    def test_health_is_that_of_the_daemons_loop(self):
+        daemon = self.listener()
+        daemon.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, daemon.pid, os.WSTOPPED)
+        health = self.ask("/healthz")
+        self.assertEqual(select.select([health.sock], [], [], 0.3)[0], [])
+        daemon.send_signal(signal.SIGCONT)
+        self.assertEqual(health.getresponse().status, 200)
+
+    def test_death_of_the_server_costs_no_sample_and_turns_no_client_away(self):
+        daemon = self.listener()
+        work, server = self.spin("second", 300), daemon.helper("listen")
+        self.ask(PROFILE + "?seconds=1", BEARER)
+        self.assertEqual(self.status("/healthz"), 200)
+        os.kill(server, signal.SIGKILL)
+        daemon.wait_for("has died")
+        self.assertEqual(self.status("/metrics"), 200)
+        work.finish()
+        self.assert_chains(Stacks.from_profiles(daemon.stop()).of("second"), SECOND)
+        self.assertEqual(daemon.stats["lost"], 0)
+
+    def test_flood_costs_no_sample_and_is_forgotten_once_it_has_gone(self):
+        daemon = self.listener()
+        work = self.spin("second", 300)
+        for words in b"", b"GET /metrics HT", b"GET /metrics HTTP/1.0\r\n\r\n":
+            with contextlib.ExitStack() as flood:
+                for i in range(200):
+                    client = flood.enter_context(socket.create_connection(
+                        self.address.split(":"), source_address=(f"127.0.0.{1 + i // 40}", 0)))
+                    with contextlib.suppress(ConnectionError):
+                        client.send(words)
+            health = self.ask("/healthz")
+            health.sock.settimeout(8)  # below the 10 s after which idle clients are dropped
+            self.assertEqual(health.getresponse().status, 200, words)
+            health.close()
+        work.finish()
+        self.assert_chains(Stacks.from_profiles(daemon.stop()).of("second"), SECOND)
+        self.assertEqual(daemon.stats["lost"], 0)
 
     def test_bad_requests_and_idle_clients_do_no_harm(self):
         daemon = self.listener()

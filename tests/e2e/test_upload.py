@@ -6,12 +6,14 @@ import os
 import pathlib
 import signal
 import ssl
+import threading
 import time
 
 import harness
 import pprof
 import synthetic
-from backends import Parca, Plain, Pyroscope, accept, answer, grpc_trailer, hang, reset
+from backends import (Parca, Plain, Pyroscope, accept, answer, grpc_trailer, hang, limited, reset,
+                      web_page)
 from harness import wait_until
 from stacks import Stacks
 from test_daemon import DaemonTestCase
@@ -28,10 +30,11 @@ def stacks_of(profiles):
     return counts
 
 
-def children_of(process, name):
-    pids = pathlib.Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-    return [int(pid) for pid in pids
-            if pathlib.Path(f"/proc/{pid}/comm").read_text() == name + "\n"]
+def assert_confined(test, pid):
+    status = pathlib.Path(f"/proc/{pid}/status").read_text()
+    for line in (r"Uid:(\t65534){4}", r"Gid:(\t65534){4}", r"Groups:\s*", r"CapPrm:\t0+",
+                 r"CapAmb:\t0+", r"NoNewPrivs:\t1", r"Seccomp:\t2"):
+        test.assertRegex(status, f"(?m)^{line}$")
 
 
 class UploadTestCase(DaemonTestCase):
@@ -47,7 +50,7 @@ class UploadTestCase(DaemonTestCase):
         return server
 
     def uploader(self, server, *options, **more):
-        return self.daemon("--output-dir", self.store, "--interval", "200ms", "--keep-free", "0",
+        return self.daemon("--output-dir", self.store, "--interval", "100ms", "--keep-free", "0",
                            "--upload-url", server.url, "--upload-protocol", server.protocol,
                            *options, **more)
 
@@ -137,7 +140,7 @@ class Limits(UploadTestCase):
                 self.assert_arrived(server, path)
                 self.assertGreater(len(server.requests), 1)
                 end = pprof.read(path).time
-                for series in server.accepted:
+                for series in sorted(server.accepted, key=lambda series: series.profile.time):
                     if series.labels["service_name"] == "wordy":
                         self.assertEqual(series.profile.time, end)
                         end += series.profile.duration
@@ -171,8 +174,8 @@ class Outages(UploadTestCase):
     def test_every_window_arrives_in_order_but_the_one_that_is_refused(self):
         server = self.server(Plain, hang, reset, accept, answer(429, Retry_After=1), answer(503),
                              answer(400, b"no\n  such \x1b[31mthing\n"))
-        daemon = self.uploader(server, "--upload-timeout", "2s")
-        self.spin("first", 500).finish()
+        daemon = self.uploader(server, "--upload-timeout", "1s")
+        self.spin("first", 200).finish()
         uploads = self.drain(daemon)
 
         first, refused, *rest = daemon.windows()
@@ -191,9 +194,6 @@ class Outages(UploadTestCase):
         server = self.server(Pyroscope, accept, accept, hang)
         daemon = self.uploader(server)
         wait_until(lambda: len(server.requests) == 3, "the hang")
-        (helper,) = children_of(daemon, "pl-upload")
-        status = pathlib.Path(f"/proc/{helper}/status")
-        self.assertRegex(status.read_text(), r"CapPrm:\s+0+[0246]\n")
         daemon.end()
 
         self.drain(self.uploader(server))
@@ -206,7 +206,7 @@ class Outages(UploadTestCase):
         path, server = self.stored(60), self.server(Pyroscope, hang)
         daemon = self.uploader(server)
         wait_until(lambda: server.requests, "the hang")
-        os.kill(*children_of(daemon, "pl-upload"), signal.SIGKILL)
+        os.kill(daemon.helper("upload"), signal.SIGKILL)
         self.drain(daemon)
         self.assert_arrived(server, path)
 
@@ -224,23 +224,18 @@ class Outages(UploadTestCase):
         self.assert_arrived(server, first, last)
         self.assertEqual([uploads[fate] for fate in ("too_old", "deleted", "unreadable")], [1] * 3)
 
-    def test_window_that_always_gives_500_is_given_up(self):
-        _, good = self.stored(70), self.stored(60)
-        server = self.server(Pyroscope, *[answer(500)] * 8)
-        self.assertEqual(self.drain(self.uploader(server, "--interval", "100ms"))["refused"], 1)
-        self.assert_arrived(server, good)
-
     def test_grpc_failures_are_seen_behind_status_200(self):
-        retried, *_, last = (self.stored(age) for age in (90, 80, 70, 60))
+        retried, _, last = (self.stored(age) for age in (90, 80, 70))
         server = self.server(Parca, answer(200, grpc_status=14), grpc_trailer(2), accept,
-                             answer(200, grpc_status=3, grpc_message="bad labels"),
-                             answer(200, b"<html>"))
+                             answer(200, grpc_status=3, grpc_message="bad labels"))
         daemon = self.uploader(server)
         uploads = self.drain(daemon)
         self.assert_arrived(server, retried, last)
-        self.assertEqual((uploads["retries"], uploads["refused"]), (2, 2))
+        self.assertEqual((uploads["retries"], uploads["refused"]), (2, 1))
         self.assertIn("gRPC status 3: bad labels", daemon.log)
 
+
+class Queue(UploadTestCase):
     def test_cursor_of_version_1_is_obeyed_and_any_other_loses_nothing(self):
         for version, sent in (1, 1), (2, 0):
             self.store = self.folder / str(version)
@@ -309,16 +304,66 @@ class Outages(UploadTestCase):
                            .of("second"), SECOND)
 
 
+class Replies(UploadTestCase):
+    def services(self, age, *names):
+        encoder = synthetic.Encoder()
+        for name in names:
+            encoder.add(f"main;{name}_{age}", 1, service_name=name)
+        return self.stored(age, encoder)
+
+    def test_outage_that_passes_through_401_404_and_a_web_page_loses_no_window(self):
+        for kind, *more in (Pyroscope, web_page), (Parca, web_page), (Plain,):
+            with self.subTest(kind.protocol):
+                self.store = self.folder / kind.protocol
+                paths = [self.stored(age) for age in (90, 80, 70)]
+                server = self.server(kind, answer(401), answer(404), *more)
+                daemon = self.uploader(server)
+                self.assertEqual(self.drain(daemon)["refused"], 0)
+                self.assert_arrived(server, *paths)
+
+    def test_series_over_its_quota_holds_up_no_other_and_nothing_is_sent_twice(self):
+        quota = "limit of 1.0 GiB/day reached for usage group b, next reset at 2030-01-01T00:00:00Z"
+        self.services(90, "a", "b", "c"), self.services(80, "b"), self.services(70, "c", "b")
+        server = self.server(Pyroscope, otherwise=limited(
+            lambda series: series.labels["service_name"] == "b" and quota))
+        daemon = self.uploader(server)
+        wait_until(lambda: len(server.accepted) >= 3, "three series")
+        self.assertEqual(stacks_of(series.profile for series in server.accepted),
+                         {("main", name): 1 for name in ("a_90", "c_90", "c_70")})
+        uploads = self.drain(daemon)
+        self.assertEqual((uploads["refused"], uploads["retries"], len(server.accepted)), (3, 0, 3))
+        self.assertIn("usage group b", daemon.log)
+
+    def test_series_that_must_wait_is_sent_alone_even_after_a_restart(self):
+        path = self.services(90, *(f"s{i}" for i in range(20)))
+        server = self.server(Pyroscope, otherwise=limited(
+            lambda series: series.labels["service_name"] == "s3" and "push rate limit exceeded"))
+        daemon = self.uploader(server)
+        wait_until(lambda: len(server.accepted) >= 19, "the others")
+        daemon.stop(windows_kept=False)
+        server.otherwise = accept
+        self.assertEqual(self.drain(self.uploader(server))["refused"], 0)
+        self.assert_arrived(server, path)
+
+    def test_series_go_side_by_side(self):
+        path, together = self.services(90, "a", "b", "c"), threading.Barrier(3)
+        server = self.server(Pyroscope, otherwise=lambda handler: (
+            together.wait(harness.PATIENCE), accept(handler)))
+        self.drain(self.uploader(server))
+        self.assert_arrived(server, path)
+
+
 class Access(UploadTestCase):
     def setUp(self):
         super().setUp()
         self.token = self.folder / "token"
         self.token.write_text(f"\ufeff{SECRET}\r\n")
+        self.folder.chmod(0o700)  # windows, token and keys are for root alone
 
-    def certificate(self, name):
+    def certificate(self, name, alias="IP:127.0.0.1"):
         stem = self.folder / name
         harness.output_of("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
-                          f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout",
+                          f"/CN={name}", "-addext", f"subjectAltName={alias}", "-keyout",
                           f"{stem}.key", "-out", f"{stem}.pem")
         return f"{stem}.pem", f"{stem}.key"
 
@@ -340,6 +385,21 @@ class Access(UploadTestCase):
         self.drain(self.uploader(server, *client, *trust))
         self.assert_arrived(server, path)
 
+    def test_names_and_authorities_are_those_of_the_system(self):
+        certificate, key = self.certificate("server", "DNS:back.end.test")
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        tls.load_cert_chain(certificate, key)
+        path, server = self.stored(60), self.server(Pyroscope, tls=tls)
+        (self.folder / "hosts").write_text("127.0.0.1 back.end.test\n")
+        (self.folder / "nsswitch.conf").write_text("hosts: files\n")
+        script = ('umask 022 && mount -t tmpfs -o mode=755 none /etc/ssl/certs && '
+                  'cat "$0" > /etc/ssl/certs/ca-certificates.crt && for name in hosts nsswitch.conf;'
+                  ' do chmod 644 $name && mount --bind $name /etc/$name || exit; done && exec "$@"')
+        self.drain(self.uploader(
+            server, "--upload-url", server.url.replace("127.0.0.1", "back.end.test"),
+            prefix=["unshare", "--mount", "sh", "-c", script, certificate]))
+        self.assert_arrived(server, path)
+
     def test_token_is_sent_with_the_tenant_and_may_be_replaced(self):
         server = self.server(Plain, lambda handler: (self.token.write_text("new"), accept(handler)))
         self.drain(self.uploader(server, "--upload-token-file", self.token, "--upload-tenant", "a"))
@@ -355,7 +415,7 @@ class Access(UploadTestCase):
         server = self.server(Plain, echo, answer(307, Location=elsewhere.url))
         daemon = self.uploader(server, "--upload-token-file", self.token, "--upload-user", "me",
                                "--upload-url", server.url + "/?key=hidden", "--verbose")
-        self.assertEqual(self.drain(daemon)["refused"], 2)
+        self.assertEqual(self.drain(daemon)["retries"], 2)
         encoded = base64.b64encode(f"me:{SECRET}".encode()).decode()
         self.assertEqual(server.requests[0].headers["Authorization"], f"Basic {encoded}")
         self.assertIn("HTTP 401: ***", daemon.log)
@@ -369,11 +429,12 @@ class Access(UploadTestCase):
         self.drain(self.uploader(server, "--upload-proxy", proxy.url))
         self.assertEqual({request.path for request in proxy.requests}, {server.url + "/"})
 
-    def test_network_libraries_stay_out_of_the_daemon(self):
+    def test_network_is_left_to_a_process_without_privileges(self):
         daemon = self.uploader(self.server(Plain))
         wait_until(lambda: daemon.stats["uploads"]["sent"], "an upload")
         self.assertNotRegex(pathlib.Path(f"/proc/{daemon.pid}/maps").read_text(),
                             "libcurl|libssl|libgnutls|libmicrohttpd")
+        assert_confined(self, daemon.helper("upload"))
 
     def test_mistakes_are_refused_at_the_start(self):
         url = self.server(Plain).url

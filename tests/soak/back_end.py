@@ -21,6 +21,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if mood == "sound":
             back_end.accepted.add(body)
             self.send_response(200)
+            self.send_header("Content-Type", "application/proto")
             self.send_header("Content-Length", "0")
             self.end_headers()
         elif mood == "unavailable":

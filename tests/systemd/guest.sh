@@ -45,6 +45,12 @@ start_spinner() {
 	rm "/home/daemon/$2"
 }
 
+describe_processes() {
+	while read -r pid; do
+		grep -E '^(Name|Uid|CapEff)' "/proc/$pid/status"
+	done < /sys/fs/cgroup/system.slice/pilotlight.service/cgroup.procs
+}
+
 install_it() {
 	start_spinner old@1 first
 	dpkg -i /payload/pilotlight.deb
@@ -53,9 +59,7 @@ install_it() {
 	systemd-analyze security --no-pager pilotlight > security
 	systemd-analyze verify --man=no pilotlight.service > verify 2>&1
 	await windows_have first_spin read_zero
-	while read -r pid; do
-		grep -E '^(Name|Uid|CapEff)' "/proc/$pid/status"
-	done < /sys/fs/cgroup/system.slice/pilotlight.service/cgroup.procs > processes
+	describe_processes > processes
 }
 
 take_snapshots() {
@@ -105,6 +109,7 @@ serve() {
 	await windows_have second_spin
 	await test -s uploads
 	exec 3<> /dev/tcp/127.0.0.1/9464 && printf 'GET /healthz HTTP/1.0\r\n\r\n' >&3 && cat <&3 > health
+	describe_processes > serving
 	systemctl stop pilotlight new
 	state stopped
 	cp -a $profiles windows

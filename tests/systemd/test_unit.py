@@ -186,6 +186,8 @@ class Package(unittest.TestCase):
     def test_it_uploads_and_listens(self):
         self.assertIn("POST /windows", self.read("uploads"))
         self.assertRegex(self.read("health"), "^HTTP/1.. 200")
+        for name in "pl-upload", "pl-listen":
+            self.assertRegex(self.read("serving"), name + r"\nUid:\s65534.*\nCapEff:\s0+\n")
 
     def test_it_stops_cleanly(self):
         self.assert_state("stopped", ActiveState="inactive", NRestarts="0", Result="success")

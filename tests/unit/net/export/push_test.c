@@ -1,7 +1,9 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/mman.h>
 
+#include "base/file.h"
 #include "format/gzip.h"
 #include "format/pprof.h"
 #include "net/export/push_series.h"
@@ -12,8 +14,8 @@
 #define ROUNDS 40
 #define SERVICES 3
 
-static const struct push_limits tight = { .bytes = 3000, .samples = 20, .depth = 12 };
-static int64_t received[SERVICES];
+static struct push_format tight = { .bytes = 3000, .samples = 20, .depth = 12 };
+static int64_t expected[SERVICES], received[SERVICES];
 
 /* Takes the place of a protocol's encoder, and checks each piece. A body holds them plain. */
 static void receive(struct buffer *body, Push__Label **labels, size_t count, Push__Profile *piece)
@@ -35,7 +37,7 @@ static void receive(struct buffer *body, Push__Label **labels, size_t count, Pus
 	assert_in_range(body->size, 1, tight.bytes);
 }
 
-static void add_random_sample(struct profile *window, int64_t *expected)
+static void add_random_sample(struct profile *window)
 {
 	size_t service = random() % SERVICES, depth = 1 + random() % 20;
 	char text[] = { (char)('a' + service), '\0' };
@@ -58,27 +60,81 @@ static void add_random_sample(struct profile *window, int64_t *expected)
 	expected[service] += count;
 }
 
+static int open_random_window(UNUSED uint32_t place)
+{
+	CLEANUP(profile_freep) struct profile *window = NULL;
+	CLEANUP(buffer_release) struct buffer plain = { 0 };
+	CLEANUP(buffer_release) struct buffer file = { 0 };
+	int fd = memfd_create("window", MFD_CLOEXEC);
+
+	assert_int_equal(profile_new_cpu(1, &window), 0);
+	for (long samples = random() % 100; samples > 0; samples--)
+		add_random_sample(window);
+	assert_int_equal(pprof_encode(window, &plain), 0);
+	assert_int_equal(gzip_append(plain.data, plain.size, &file), 0);
+	assert_int_equal(file_write_all(fd, file.data, file.size), 0);
+	return fd;
+}
+
 static void cutting_keeps_every_sample_in_its_series_and_within_the_limits(UNUSED void **state)
 {
-	const struct push_protocol protocol = { .limits = tight, .add_series = receive };
-	int64_t expected[SERVICES] = { 0 };
-
 	srandom(1);
+	tight.add = receive;
 	for (int round = 0; round < ROUNDS; round++) {
-		CLEANUP(push_series_release)
-		struct push_series series = { &protocol, (const char *[]){ LABEL_SERVICE }, 1 };
-		CLEANUP(push_bodies_release) push_bodies bodies = { 0 };
+		struct export_batch batch = { .labels = (const char *[]){ LABEL_SERVICE, NULL }, .count = random() % 4, .open = open_random_window };
+		CLEANUP(export_requests_release) export_requests requests = { 0 };
 
-		for (long windows = random() % 4; windows > 0; windows--) {
-			CLEANUP(profile_freep) struct profile *window = NULL;
-
-			assert_int_equal(profile_new_cpu(1, &window), 0);
-			for (long samples = random() % 100; samples > 0; samples--)
-				add_random_sample(window, expected);
-			assert_int_equal(push_series_add(&series, window), 0);
-		}
-		assert_int_equal(push_series_cut(&series, &bodies), 0);
+		tight.one_a_request = round % 2;
+		assert_int_equal(push_series_export(&tight, &batch, &requests), 0);
 		assert_memory_equal(received, expected, sizeof(expected));
+	}
+}
+
+static void only_a_reply_about_the_window_settles_it(UNUSED void **state)
+{
+	/* A letter for each of pyroscope, parca and http: Accepted, Refused, Later or Unclear. */
+	static const struct {
+		const char *verdicts;
+		long status;
+		const char *type;
+		const char *body;
+	} cases[] = {
+		{ "ALA", 200, "application/proto", "" },
+		{ "LLA", 200, "text/html", "<html>Sign in" },
+		{ "LLA", 200, "", "" },
+		{ "LLA", 204, "", "" },
+		{ "LLL", 0, "", "Connection refused" },
+		{ "LLL", 302, "", "" },
+		{ "LLL", 401, "application/json", "{}" },
+		{ "LLL", 403, "", "" },
+		{ "LLL", 404, "text/plain", "" },
+		{ "LLL", 405, "", "" },
+		{ "LLL", 415, "", "" },
+		{ "LLL", 501, "", "" },
+		{ "LLL", 400, "", "Client sent an HTTP request to an HTTPS server." },
+		{ "RLR", 400, "application/json", "profile is too old" },
+		{ "RRR", 413, "text/html", "<html>" },
+		{ "ULU", 500, "application/json", "{}" },
+		{ "LLU", 500, "text/html", "<html>" },
+		{ "LLL", 429, "application/json", "push rate limit (4.0 MiB) exceeded" },
+		{ "LLL", 429, "application/json", "limit of 1 GiB/day reached, next reset at" },
+		{ "RLL", 429, "application/json", "limit of 1 GiB/day reached for usage group a," },
+		{ "RLL", 429, "application/json", "Maximum active series limit exceeded (9/9)" },
+	};
+	static const char *const protocols[] = { "pyroscope", "parca", "http" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct http_reply reply = { .status = cases[i].status, .size = strlen(cases[i].body) };
+		struct upload_attempt attempt;
+		char verdicts[ARRAY_SIZE(protocols) + 1] = "";
+
+		snprintf(reply.content_type, sizeof(reply.content_type), "%s", cases[i].type);
+		memcpy(reply.body, cases[i].body, reply.size);
+		for (size_t j = 0; j < ARRAY_SIZE(protocols); j++) {
+			exporter_judge(exporter_find(protocols[j]), &reply, &attempt);
+			verdicts[j] = "ARLU"[attempt.verdict];
+		}
+		assert_string_equal(verdicts, cases[i].verdicts);
 	}
 }
 
@@ -89,12 +145,12 @@ static void grpc_reply_cut_short_anywhere_is_accepted_only_with_its_status(UNUSE
 
 	for (size_t size = 0; size < sizeof(body); size++) {
 		struct http_reply reply = { .status = 200, .size = size };
-		struct push_outcome outcome;
+		struct upload_attempt attempt;
 
 		memcpy(reply.body, body, size);
-		push_judge(push_protocol_find("parca"), &reply, &outcome);
-		assert_int_equal(outcome.verdict,
-				 size >= sizeof(body) - 3 ? PUSH_ACCEPTED : PUSH_REFUSED);
+		exporter_judge(exporter_find("parca"), &reply, &attempt);
+		assert_int_equal(attempt.verdict,
+				 size >= sizeof(body) - 3 ? VERDICT_ACCEPTED : VERDICT_LATER);
 	}
 }
 
@@ -102,6 +158,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cutting_keeps_every_sample_in_its_series_and_within_the_limits),
+		cmocka_unit_test(only_a_reply_about_the_window_settles_it),
 		cmocka_unit_test(grpc_reply_cut_short_anywhere_is_accepted_only_with_its_status),
 	};
 

@@ -1,7 +1,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "net/http_client.h"
+#include "net/url.h"
 
 #include <cmocka.h>
 
@@ -18,9 +18,9 @@ static void adds_a_path_once_and_before_the_query(UNUSED void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		CLEANUP(freep) char *url = http_url_with(cases[i][0], cases[i][1]);
+		CLEANUP(freep) char *url = url_with_path(cases[i][0], cases[i][1]);
 
-		assert_null(http_check_url(cases[i][0]));
+		assert_null(url_check(cases[i][0], (char[UPLOAD_HOST_SIZE]){ 0 }));
 		assert_string_equal(url, cases[i][2]);
 	}
 }
@@ -30,10 +30,12 @@ static void refuses_other_schemes_and_credentials(UNUSED void **state)
 	static const char *const urls[] = { "",		  "host:4040",	"file:///tmp/x",
 					    "http://",	  "http://:1",	"http:///in",
 					    "http://a b", "http://a\n", "https://me:secret@host" };
+	char host[UPLOAD_HOST_SIZE];
 
 	for (size_t i = 0; i < ARRAY_SIZE(urls); i++)
-		assert_non_null(http_check_url(urls[i]));
-	assert_null(http_check_url("HTTPS://[::1]:443/me@home"));
+		assert_non_null(url_check(urls[i], host));
+	assert_null(url_check("HTTPS://[::1]:443/me@home", host));
+	assert_string_equal(host, "[::1]:443");
 }
 
 int main(void)
