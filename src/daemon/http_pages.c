@@ -112,7 +112,7 @@ static int admit(const struct http_pages *pages, const char *secret)
 
 	if (!pages->token_file)
 		return -EPERM;
-	if (!*secret)
+	if (!secret)
 		return -EACCES;
 
 	const char *fault = token_load(pages->token_file, &token);
@@ -125,7 +125,7 @@ static int admit(const struct http_pages *pages, const char *secret)
 static int start_capture(struct http_pages *pages, struct reader question, struct buffer *reply)
 {
 	uint64_t seconds = reader_u64(&question);
-	int r = admit(pages, reader_string(&question));
+	int r = admit(pages, reader_left(&question) ? reader_string(&question) : NULL);
 
 	if (r < 0 || !seconds || seconds > MAX_SECONDS)
 		return r ?: -ERANGE;

@@ -94,13 +94,14 @@ static int serve_profile(struct site *site, struct http_request *request)
 {
 	CLEANUP(message_release) struct message reply = EMPTY_MESSAGE;
 	CLEANUP(buffer_release) struct buffer question = { 0 };
-	const char *text = http_parameter(request, "seconds"), *secret = http_secret(request) ?: "";
+	const char *text = http_parameter(request, "seconds"), *secret = http_secret(request);
 	uint64_t seconds = DEFAULT_SECONDS;
 
 	if (text && parse_unsigned(text, &seconds) < 0)
 		seconds = 0;
 	buffer_append(&question, &seconds, sizeof(seconds));
-	buffer_append_string(&question, strlen(secret) < TOKEN_SIZE ? secret : "");
+	if (secret)
+		buffer_append_string(&question, strlen(secret) < TOKEN_SIZE ? secret : "");
 
 	int r = ask(site, NET_CAPTURE, &question, &reply);
 	struct reader number = reader_of(reply.body.data, reply.body.size);

@@ -126,12 +126,17 @@ class Protocols(UploadTestCase):
 
 
 class Limits(UploadTestCase):
+    def test_series_of_many_stacks_is_cut(self):
+        path = self.stored(60, synthetic.profile({f"a{i % 150};b{i // 150}": 1
+                                                  for i in range(16001)}))
+        server = self.server(Pyroscope)
+        self.assertEqual(self.drain(self.uploader(server))["refused"], 0)
+        self.assert_arrived(server, path)
+
     def test_large_window_is_cut_into_pieces_that_share_its_time(self):
         encoder = synthetic.Encoder()
-        for i in range(17000):
-            encoder.add(f"main;a{i % 150};b{i // 150}", 1, service_name="many", pid=i)
         for i in range(700):
-            encoder.add(f"main;{os.urandom(4000).hex()}", 2, service_name="wordy")
+            encoder.add(f"main;{i:08000}", 2, service_name="wordy")
         for kind in Pyroscope, Parca:
             with self.subTest(kind.protocol):
                 self.store = self.folder / kind.protocol
@@ -141,9 +146,8 @@ class Limits(UploadTestCase):
                 self.assertGreater(len(server.requests), 1)
                 end = pprof.read(path).time
                 for series in sorted(server.accepted, key=lambda series: series.profile.time):
-                    if series.labels["service_name"] == "wordy":
-                        self.assertEqual(series.profile.time, end)
-                        end += series.profile.duration
+                    self.assertEqual(series.profile.time, end)
+                    end += series.profile.duration
                 self.assertEqual(end, pprof.read(path).time + 10**10)
 
     def test_stack_too_deep_or_too_wordy_keeps_its_leaf_and_says_so(self):
@@ -189,7 +193,7 @@ class Outages(UploadTestCase):
         self.assertEqual(daemon.stats["lost"], 0)
 
     def test_killed_daemon_is_resumed_at_the_very_request_that_was_in_flight(self):
-        large = synthetic.profile({f"main;{os.urandom(4000).hex()}": 1 for _ in range(400)})
+        large = synthetic.profile({f"main;{i:08000}": 1 for i in range(200)})
         paths = self.stored(90), self.stored(80, large), self.stored(70)
         server = self.server(Pyroscope, accept, accept, hang)
         daemon = self.uploader(server)
