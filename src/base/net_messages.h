@@ -28,9 +28,9 @@ enum net_message {
 	NET_HEALTH,  /* gives nothing */
 	NET_METRICS, /* gives their text */
 	/*
-	 * The seconds, as a uint64_t, and any secret of the client's. Gives the capture's number, as a
-	 * uint32_t. -EPERM: there is no token; -ENOKEY: it cannot be read; -EACCES: the secret is
-	 * another; -ERANGE: bad seconds; -EBUSY: too many captures.
+	 * The seconds, as a uint64_t, and any secret of the client's. Gives the capture's number,
+	 * as a uint32_t. -EPERM: there is no token; -ENOKEY: it cannot be read; -EACCES: the secret
+	 * is another; -ERANGE: bad seconds; -EBUSY: too many captures.
 	 */
 	NET_CAPTURE,
 };

@@ -93,7 +93,7 @@ def results_of(kernel, guest):
         programs = {path for case in chosen[kernel, guest] for path in case.programs()}
         if len({path.name for path in programs}) < len(programs):
             raise ValueError(f"two programs have one name: {programs}")
-        run_in_guest(kernel, script, [machine_of(kernel).pilotlight, *programs], results)
+        run_in_guest(kernel, script, programs, results)
     except Exception as error:
         return error
     return results

@@ -1,7 +1,7 @@
 """Runs a shell script in a QEMU guest that has no disk and no network.
 
-The initramfs holds busybox, the programs asked for, and their libraries. The script runs as root in
-/out, and whatever it leaves there comes back as a tar archive over the console.
+The initramfs holds busybox, pilotlight, the programs asked for, and their libraries. The script runs
+as root in /out, and whatever it leaves there comes back as a tar archive over the console.
 
 As a command: guest.py KERNEL SCRIPT [PROGRAM...] shows what the script prints.
 """
@@ -55,7 +55,7 @@ def make_initramfs(machine, folder, script, programs):
     for name in ("bin", "dev", "out", "proc", "run", "sys", "tmp", "usr/local/bin"):
         (root / name).mkdir(parents=True)
     add_program(machine, root, machine.root / "bin/busybox", "bin")
-    for program in programs:
+    for program in (machine.pilotlight, machine.build / "pilotlight-net", *programs):
         add_program(machine, root, program, "usr/local/bin")
     (root / "script").write_text(script)
     (root / "init").write_text(INIT)
@@ -83,7 +83,7 @@ def run_in_guest(kernel, script, programs, results):
 
 def main(kernel, script, *programs):
     with tempfile.TemporaryDirectory() as results:
-        run_in_guest(kernel, script, [machine_of(kernel).pilotlight, *programs], results)
+        run_in_guest(kernel, script, programs, results)
         sys.stdout.buffer.write(pathlib.Path(results, "output").read_bytes())
         return int(pathlib.Path(results, "status").read_text())
 

@@ -19,14 +19,18 @@ static struct upload_queue queue_of(size_t windows)
 
 	upload_queue_configure(&queue, &(struct upload_options){ .max_age = HOUR }, WINDOW);
 	for (size_t i = 0; i < windows; i++)
-		upload_queue_add(&queue, &(struct stored_file){ STORED_WINDOW, START + i * WINDOW, 100 });
+		upload_queue_add(&queue,
+				 &(struct stored_file){ STORED_WINDOW, START + i * WINDOW, 100 });
 	return queue;
 }
 
 /* Tries a batch of one request when it is due, and returns the wait that follows. */
-static uint64_t try_once(struct upload_queue *queue, enum upload_verdict verdict, uint64_t retry_after)
+static uint64_t try_once(struct upload_queue *queue, enum upload_verdict verdict,
+			 uint64_t retry_after)
 {
-	struct upload_report report = { .requests = 1, .attempt_count = 1, .attempts = { { 0, 100, retry_after, verdict } } };
+	struct upload_report report = { .requests = 1,
+					.attempt_count = 1,
+					.attempts = { { 0, 100, retry_after, verdict } } };
 	uint64_t now = queue->next_try;
 	struct upload_order order;
 

@@ -64,7 +64,8 @@ static bool can(int sandbox, int (*act)(void))
 		syscall(SYS_exit_group, !is_ready ? EXIT_FAILURE : act() < 0 ? REFUSED : 0);
 	}
 	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_true(WIFEXITED(status) && (WEXITSTATUS(status) == 0 || WEXITSTATUS(status) == REFUSED));
+	assert_true(WIFEXITED(status) &&
+		    (WEXITSTATUS(status) == 0 || WEXITSTATUS(status) == REFUSED));
 	return WEXITSTATUS(status) == 0;
 }
 

@@ -81,7 +81,9 @@ static void cutting_keeps_every_sample_in_its_series_and_within_the_limits(UNUSE
 	srandom(1);
 	tight.add = receive;
 	for (int round = 0; round < ROUNDS; round++) {
-		struct export_batch batch = { .labels = (const char *[]){ LABEL_SERVICE, NULL }, .count = random() % 4, .open = open_random_window };
+		struct export_batch batch = { .labels = (const char *[]){ LABEL_SERVICE, NULL },
+					      .count = random() % 4,
+					      .open = open_random_window };
 		CLEANUP(export_requests_release) export_requests requests = { 0 };
 
 		tight.one_a_request = round % 2;
@@ -124,7 +126,8 @@ static void only_a_reply_about_the_window_settles_it(UNUSED void **state)
 	static const char *const protocols[] = { "pyroscope", "parca", "http" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct http_reply reply = { .status = cases[i].status, .size = strlen(cases[i].body) };
+		struct http_reply reply = { .status = cases[i].status,
+					    .size = strlen(cases[i].body) };
 		struct upload_attempt attempt;
 		char verdicts[ARRAY_SIZE(protocols) + 1] = "";
 
