@@ -9,6 +9,7 @@
 #include "cli/sampling.h"
 #include "collect/live/host.h"
 #include "collect/live/summary.h"
+#include "profile/stored.h"
 
 #define DEFAULT_OUTPUT "profile.pb.gz"
 #define EARLIER_OUTPUT "profile.old.pb.gz"
@@ -28,6 +29,7 @@ struct recording {
 	struct timer heartbeat;
 	uint64_t started_at;
 	bool shows_progress;
+	bool is_whole_run;
 	bool keeps_earlier;
 	bool failed;
 };
@@ -41,6 +43,14 @@ static const struct cli_option record_options[] = {
 	{ 0 },
 };
 
+static int write_profile(const struct recording *recording, const struct profile *profile)
+{
+	struct profile marked = *profile; /* borrows all of its records */
+
+	marked.is_whole_run = recording->is_whole_run;
+	return outputs_write(&recording->outputs, &marked);
+}
+
 static void on_profile(void *context, const struct profile *profile)
 {
 	struct recording *recording = context;
@@ -51,7 +61,7 @@ static void on_profile(void *context, const struct profile *profile)
 	    errno != ENOENT)
 		log_warning(last_error(),
 			    "cannot keep the earlier profile as " EARLIER_OUTPUT ": %m");
-	recording->failed = !profile || outputs_write(&recording->outputs, profile) < 0;
+	recording->failed = !profile || write_profile(recording, profile) < 0;
 	recording->failed |= session_finish_capture(recording->session) < 0;
 	recording->failed |= sampling_write_stats(&recording->sampling, recording->session) < 0;
 	session_get_stats(recording->session, &stats);
@@ -66,6 +76,7 @@ static void stop(void *context)
 		.is_window = true, .patience = PATIENCE, .done = on_profile, .context = recording
 	};
 
+	recording->is_whole_run = sampling_saw_whole_run(&recording->sampling);
 	timer_set(&recording->heartbeat, NEVER);
 	session_stop(recording->session);
 	if (recording->shows_progress)
@@ -149,6 +160,7 @@ static bool record(struct recording *recording)
 	struct sampling *sampling = &recording->sampling;
 	struct session_options options = sampling_session_options(sampling);
 
+	options.detail = DETAIL_THREAD;
 	options.naming.download_patience = DOWNLOAD_PATIENCE;
 	sampling->stop = stop;
 	sampling->context = recording;

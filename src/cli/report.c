@@ -41,7 +41,7 @@ static int list(const struct query *query, const struct operands *inputs, bool o
 {
 	const char *option = of_samples ? "--samples" : "--list-processes";
 	int style = style_of(&query->outputs);
-	struct listing listing = {
+	struct perf_listing listing = {
 		.input = { .from = query->range.from,
 			   .to = query->range.to,
 			   .recording = &query->recording },

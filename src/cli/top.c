@@ -173,6 +173,7 @@ static bool watch_live(struct top *top)
 {
 	struct session_options options = sampling_session_options(&top->sampling);
 
+	options.detail = DETAIL_THREAD;
 	if (timer_init(&top->refresh, top->sampling.loop, on_refresh, top) < 0 ||
 	    session_start(top->sampling.loop, &options, &top->session) < 0 || open_display(top) < 0)
 		return false;

@@ -3,6 +3,9 @@
 
 #include "format/input.h"
 
+/* The comment that stands for is_whole_run. It is in stored files, so its words never change. */
+#define PPROF_WHOLE_RUN "pilotlight: a command, recorded to its end"
+
 /* Appends the profile to `out` as one protocol buffer, not compressed. */
 int pprof_encode(const struct profile *profile, struct buffer *out);
 /* Writes the profile as a file holds it, in gzip. */

@@ -246,6 +246,10 @@ static void read_header(struct decoder *decoder)
 	profile->period = scaled(decoder, MAX(message->period, 0), period_scale);
 	profile_set_time(profile, MAX(message->time_nanos, 0), MAX(message->duration_nanos, 0));
 	add_sample_count(decoder);
+	for (size_t i = 0; i < message->n_comments; i++)
+		profile->is_whole_run |= text_equal(
+			profile_string(profile, string_at(decoder, message->comments[i])),
+			PPROF_WHOLE_RUN);
 }
 
 static void read_mapping(struct decoder *decoder, const Pprof__Mapping *message)

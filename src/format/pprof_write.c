@@ -226,6 +226,13 @@ static void emit_function(const struct encoder *encoder, uint32_t number)
 	emit_one(encoder, functions, &message);
 }
 
+/* Its text goes after the profile's own strings. */
+static void emit_comment(const struct encoder *encoder, const char *text)
+{
+	emit_one(encoder, strings, ((ProtobufCBinaryData){ strlen(text), (uint8_t *)text }));
+	emit_one(encoder, comments, (int64_t)intern_count(&encoder->profile->strings));
+}
+
 int pprof_encode(const struct profile *profile, struct buffer *out)
 {
 	int main_mapping = find_main_mapping(profile);
@@ -246,6 +253,8 @@ int pprof_encode(const struct profile *profile, struct buffer *out)
 		emit_one(&encoder, strings,
 			 ((ProtobufCBinaryData){ intern_size(&profile->strings, i),
 						 (uint8_t *)profile_string(profile, i) }));
+	if (profile->is_whole_run)
+		emit_comment(&encoder, PPROF_WHOLE_RUN);
 	return out->failed ? -ENOMEM : 0;
 }
 

@@ -171,9 +171,11 @@ static int new_profile_like(const struct profile *model, struct profile **ret)
 
 	int error = profile_new(types, model->type_count, ret);
 
-	if (!error)
-		(*ret)->main_type = model->main_type;
-	return error;
+	if (error)
+		return error;
+	(*ret)->main_type = model->main_type;
+	(*ret)->is_whole_run = model->is_whole_run;
+	return 0;
 }
 
 /* Leaves the profile with only the types at the indexes in `kept`, which ascend. */
@@ -236,6 +238,7 @@ static void merge_header(struct merger *merger)
 
 	into->wall_start = earlier(into->wall_start, from->wall_start);
 	into->duration = add_durations(into->duration, from->duration);
+	into->is_whole_run &= from->is_whole_run;
 	if (from->period > into->period) {
 		into->period = from->period;
 		into->period_type.name = copy_string(merger, from->period_type.name);

@@ -92,6 +92,7 @@ struct profile {
 	uint64_t period;
 	uint64_t wall_start; /* 0 if unknown, as is the duration */
 	uint64_t duration;
+	bool is_whole_run; /* of a command, from its start to its end */
 
 	struct intern strings;
 	struct intern mappings;

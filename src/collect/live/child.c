@@ -114,6 +114,7 @@ void child_reap(struct child *child)
 	else
 		child->status = WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status)
 						    : WEXITSTATUS(status);
+	child->was_killed = WIFSIGNALED(status);
 	child->reaped = true;
 }
 

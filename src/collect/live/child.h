@@ -12,7 +12,8 @@ struct child {
 	int gate;    /* a socket: a byte lets it go, and an errno comes back if exec fails */
 	int exit_fd; /* readable once it has exited */
 	bool reaped;
-	int status; /* as a shell would give it */
+	bool was_killed; /* by a signal */
+	int status;	 /* as a shell would give it */
 	/* Set before the fork: its standard streams get /dev/null in place of a terminal. */
 	bool has_no_terminal;
 };

@@ -123,6 +123,12 @@ bool sampling_ends_with_pids(const struct sampling *sampling)
 	return scope.pid_count && !scope_is_lasting(&scope) && !sampling->child.pid;
 }
 
+bool sampling_saw_whole_run(const struct sampling *sampling)
+{
+	return sampling_session_options(sampling).sampler.scope.command && sampling->child.reaped &&
+	       !sampling->child.was_killed;
+}
+
 static bool run_until(struct sampling *sampling, const bool *condition)
 {
 	while (!*condition) {

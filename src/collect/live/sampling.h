@@ -36,6 +36,8 @@ int sampling_on_signal(struct sampling *sampling, int signal, sd_event_signal_ha
 int sampling_stop_on_hangup(struct sampling *sampling);
 /* Whether the scope is only pids, so that there is nothing left to do once they have ended. */
 bool sampling_ends_with_pids(const struct sampling *sampling);
+/* Asked at the stop: whether the scope was COMMAND alone, and that came to its own end. */
+bool sampling_saw_whole_run(const struct sampling *sampling);
 
 /* Lets COMMAND go, and runs the loop until `finished`. Returns false if either fails. */
 bool sampling_run(struct sampling *sampling);

@@ -167,6 +167,7 @@ int session_start(sd_event *loop, const struct session_options *options, struct 
 	session->history = options->history;
 	session->kept_since = NEVER;
 	session_set_labels(session, &options->labels);
+	pipeline->processes.labeller.detail = options->detail;
 	pipeline->period = session->sampler->period;
 	pipeline->observer = on_stack;
 	pipeline->observer_context = session;

@@ -10,6 +10,7 @@ struct session_options {
 	struct stack_filter filter;
 	struct naming naming;
 	struct label_options labels;
+	enum label_detail detail;
 	struct capture_target capture;
 	uint64_t history; /* how far back a snapshot may reach; 0 if none will be taken */
 	bool stopped;	  /* take no sample before session_resume */

@@ -20,7 +20,7 @@ struct life {
 };
 
 struct census {
-	const struct listing *listing;
+	const struct perf_listing *listing;
 	uint64_t wall_offset;
 	ARRAY(struct life) lives; /* in order of first sight */
 	struct intern pids;
@@ -114,7 +114,7 @@ static int take_census(struct census *census, struct perf_reader *reader)
 
 static bool is_wanted(const struct census *census, const struct life *life)
 {
-	const struct listing *listing = census->listing;
+	const struct perf_listing *listing = census->listing;
 	uint64_t start = life->start ? life->start + census->wall_offset : 0;
 	uint64_t end = life->exit ? life->exit + census->wall_offset : NEVER;
 
@@ -147,7 +147,7 @@ static void put_life(struct grid *grid, size_t number, const void *context)
 	grid_text(grid, "process", life.name);
 }
 
-int list_processes(struct listing *listing)
+int list_processes(struct perf_listing *listing)
 {
 	struct replay_options options = recording_replay_options(&listing->input);
 	CLEANUP(census_release) struct census census = { listing };

@@ -12,7 +12,7 @@
 #define CSV_HEADER "time,clock,process,pid,tid,thread,cpu,period,stack\n"
 
 struct lister {
-	struct listing *listing;
+	struct perf_listing *listing;
 	uint64_t count;
 	bool has_begun;
 };
@@ -168,7 +168,7 @@ static int compare_times(const void *left, const void *right)
 static int put_sample(struct lister *lister, const struct profile *profile, struct timed timed,
 		      uint64_t wall_offset)
 {
-	const struct listing *listing = lister->listing;
+	const struct perf_listing *listing = lister->listing;
 	struct row row = { profile, profile_sample(profile, timed.sample), timed.clock,
 			   listing_time(listing, timed.clock + wall_offset) };
 	int64_t count = row.sample.values[profile_count_type(profile)];
@@ -184,7 +184,7 @@ static int put_window(void *context, const struct perf_reader *reader,
 		      const struct profile *profile)
 {
 	struct lister *lister = context;
-	const struct listing *listing = lister->listing;
+	const struct perf_listing *listing = lister->listing;
 	CLEANUP(freep) bool *kept = filter_apply(listing->filter, profile);
 	CLEANUP(freep)
 	struct timed *order = calloc(profile_sample_count(profile) + 1, sizeof(*order));
@@ -214,7 +214,7 @@ static int put_window(void *context, const struct perf_reader *reader,
 	return lister->count == (listing->limit ?: UINT64_MAX) ? -ECANCELED : 0;
 }
 
-int list_samples(struct listing *listing)
+int list_samples(struct perf_listing *listing)
 {
 	struct replay_options options = recording_replay_options(&listing->input);
 	struct lister lister = { listing };

@@ -13,8 +13,8 @@ static bool is_private(const char *path)
 	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && !(status.st_mode & S_IROTH);
 }
 
-int listing_run(struct listing *listing, int (*list)(struct listing *listing), const char *from,
-		const char *to)
+int listing_run(struct perf_listing *listing, int (*list)(struct perf_listing *listing),
+		const char *from, const char *to)
 {
 	CLEANUP(draft_discard) struct draft draft = { 0 };
 	int r = input_open(&listing->input, from);
@@ -28,7 +28,7 @@ int listing_run(struct listing *listing, int (*list)(struct listing *listing), c
 	return r < 0 ? r : output_commit(&draft, to);
 }
 
-struct phrase listing_time(const struct listing *listing, uint64_t wall)
+struct phrase listing_time(const struct perf_listing *listing, uint64_t wall)
 {
 	bool in_text = listing->style == GRID_TEXT;
 	struct phrase time =
