@@ -5,91 +5,51 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "cli/daemon.h"
+#include "query/explain.h"
 
-#define TERMINAL_ROWS 30
-#define TERMINAL_ROWS_IN_SLICE 5
-#define NOISE_ROWS 10
+#define DEFAULT_SPAN (15 * MINUTE)
 #define MIN_BUCKET 4
-
-static const char *add_rule(const char *key, const char *glob, void *field)
-{
-	if (!*glob)
-		return "a name or a glob";
-	return array_push((rule_list *)field, (struct label_rule){ key, glob }) < 0
-		       ? "fewer of them"
-		       : NULL;
-}
+#define NUMBERS "numbers, such as 12, 12,34 or 0-3"
 
 static const char *option_service(const char *text, void *field)
 {
-	return add_rule(LABEL_SERVICE, text, field);
+	return !*text || selection_add_glob(field, LABEL_SERVICE, text) < 0 ? "a name or a glob"
+									    : NULL;
 }
 
 static const char *option_comm(const char *text, void *field)
 {
-	return add_rule(LABEL_PROCESS, text, field);
+	return !*text || selection_add_glob(field, LABEL_PROCESS, text) < 0 ? "a name or a glob"
+									    : NULL;
 }
 
-/* "1,4-7" gives two rules. */
-static const char *add_numbers(const char *key, const char *text, void *field)
+const char *option_label_glob(const char *text, void *field)
 {
-	static const char expected[] = "numbers, such as 12, 12,34 or 0-3";
-	CLEANUP(freep) char *copy = strdup(text);
-
-	for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
-		const char *start = strsep(&word, "-");
-		uint64_t first, last;
-
-		if (parse_unsigned(start, &first) < 0 || parse_unsigned(word ?: start, &last) < 0 ||
-		    first > last || last > INT32_MAX)
-			return expected;
-		if (array_push((rule_list *)field,
-			       (struct label_rule){ key, .first = first, .last = last }) < 0)
-			return "fewer of them";
-	}
-	return copy ? NULL : expected;
+	return selection_add_label(field, text) < 0 ? "KEY=GLOB, such as 'pod=web-*'" : NULL;
 }
 
 static const char *option_pid(const char *text, void *field)
 {
-	return add_numbers(LABEL_PID, text, field);
+	return selection_add_numbers(field, LABEL_PID, text) < 0 ? NUMBERS : NULL;
 }
 
 static const char *option_tid(const char *text, void *field)
 {
-	return add_numbers(LABEL_TID, text, field);
+	return selection_add_numbers(field, LABEL_TID, text) < 0 ? NUMBERS : NULL;
 }
 
 static const char *option_cpu(const char *text, void *field)
 {
-	return add_numbers(LABEL_CPU, text, field);
+	return selection_add_numbers(field, LABEL_CPU, text) < 0 ? NUMBERS : NULL;
 }
 
-static void pattern_release(struct pattern *pattern)
+const char *option_pattern(const char *text, void *field)
 {
-	if (pattern->is_set)
-		regfree(&pattern->regex);
-	pattern->is_set = false;
-}
-
-static const char *option_pattern(const char *text, void *field)
-{
-	struct pattern *pattern = field;
-
-	if (pattern->is_set)
+	if (pattern_regex(field))
 		return "only one; join them with |";
-	pattern->is_set = *text && regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB) == 0;
-	return pattern->is_set
-		       ? NULL
-		       : "an extended regular expression, with \\ before a plain ( [ * or +";
-}
-
-static const char *option_by(const char *text, void *field)
-{
-	int by = breakdown_by_parse(text);
-
-	*(int *)field = by + 1;
-	return by < 0 ? "function, line, address, module, process, thread, cpu or service" : NULL;
+	if (pattern_compile(field, text) < 0)
+		return "an extended regular expression, with \\ before a plain ( [ * or +";
+	return NULL;
 }
 
 static const char *option_bucket_size(const char *text, void *field)
@@ -103,32 +63,44 @@ static const char *option_bucket_size(const char *text, void *field)
 
 #define FIELD(name) offsetof(struct query, name)
 
-const struct cli_option query_filter_options[] = {
+const struct cli_option query_range_options[] = {
 	{ "from", 0, "WHEN", option_string, FIELD(from), NULL,
 	  "from then: 03:10, '2026-01-02 03:10', RFC 3339, -15m or now" },
 	{ "to", 0, "WHEN", option_string, FIELD(to), NULL,
 	  "until then; a window that overlaps the range counts whole" },
 	{ "utc", 0, NULL, option_flag, FIELD(utc), NULL, "read and print times in UTC" },
-	{ "service", 0, "GLOB", option_service, FIELD(rules), NULL,
+	{ "service", 0, "GLOB", option_service, FIELD(selection), NULL,
 	  "only this service; may be repeated" },
-	{ "comm", 0, "GLOB", option_comm, FIELD(rules), NULL,
+	{ "label", 0, "KEY=GLOB", option_label_glob, FIELD(selection), NULL,
+	  "only samples with such a label, as in 'pod=web-*'; may be repeated" },
+	{ 0 },
+};
+
+const struct cli_option query_filter_options[] = {
+	{ "comm", 0, "GLOB", option_comm, FIELD(selection), NULL,
 	  "only processes of this name; may be repeated" },
-	{ "pid", 'p', "PID[,PID]", option_pid, FIELD(rules), NULL, "only these processes" },
-	{ "tid", 0, "TID[,TID]", option_tid, FIELD(rules), NULL,
-	  "only these threads, of perf.data" },
-	{ "cpu", 0, "N[,N-M]", option_cpu, FIELD(rules), NULL, "only these CPUs, of perf.data" },
-	{ "module", 0, "NAME", option_strings, FIELD(modules), NULL,
+	{ "pid", 'p', "PID[,PID]", option_pid, FIELD(selection), NULL, "only these processes" },
+	{ "tid", 0, "TID[,TID]", option_tid, FIELD(selection), NULL,
+	  "only these threads, of a recording" },
+	{ "cpu", 0, "N[,N-M]", option_cpu, FIELD(selection), NULL,
+	  "only these CPUs, of a recording" },
+	{ "module", 0, "NAME", option_strings, FIELD(selection.modules), NULL,
 	  "only stacks through this binary or library; may be repeated" },
-	{ "focus", 0, "REGEX", option_pattern, FIELD(focus), NULL,
+	{ "focus", 0, "REGEX", option_pattern, FIELD(selection.focus), NULL,
 	  "only stacks with a function that matches" },
-	{ "ignore", 0, "REGEX", option_pattern, FIELD(ignore), NULL,
+	{ "ignore", 0, "REGEX", option_pattern, FIELD(selection.ignore), NULL,
 	  "no stacks with a function that matches" },
 	{ 0 },
 };
 
 const struct cli_option query_table_options[] = {
-	{ "by", 0, "KEY", option_by, FIELD(by), NULL,
-	  "function, line, address, module, process, thread, cpu or service" },
+	{ "by", 0, "KEY", option_string, FIELD(by), NULL,
+	  "function, line, address, module, process, thread, cpu, service, or any label, such as "
+	  "pod" },
+	{ "callers", 0, "REGEX", option_pattern, FIELD(callers), NULL,
+	  "show who calls the functions that match, with the time of those calls" },
+	{ "no-inline", 0, NULL, option_flag, FIELD(no_inline), NULL,
+	  "count an inlined function as a part of its caller" },
 	{ "bucket-size", 0, "N", option_bucket_size, FIELD(bucket_size), NULL,
 	  "with --by address, sum runs of N bytes: a power of two from 4" },
 	{ "limit", 0, "N", option_count, FIELD(limit), NULL,
@@ -186,42 +158,39 @@ static void make_title(struct query *query, const struct operands *inputs)
 	query->view.title = query->title;
 }
 
+int query_choose(struct query *query, const struct command *command)
+{
+	query->calendar = (struct calendar){ clock_read(CLOCK_REALTIME), query->utc };
+	query->filter = selection_filter(&query->selection);
+	query->view.rows.bucket_size = query->bucket_size;
+	query->view.rows.filter = &query->filter;
+	query->view.limit = query->limit;
+	query->view.utc = query->utc;
+	if (query->callers.text)
+		query->view.note = "These are callers: self is the time of a row's own calls to "
+				   "what --callers matches.\n";
+	breakdown_set_key(&query->view.rows, query->by ?: "function");
+	if (query->bucket_size && query->view.rows.by != BY_ADDRESS)
+		return usage_error(command, "--bucket-size needs --by address");
+	return query_parse_range(query, command, "--from, --to", query->from, query->to,
+				 &query->range);
+}
+
 int query_prepare(struct query *query, const struct command *command, const struct operands *inputs)
 {
 	struct outputs *outputs = &query->outputs;
+	int status = query_choose(query, command);
 
-	query->calendar = (struct calendar){ clock_read(CLOCK_REALTIME), query->utc };
-	query->filter = (struct filter){
-		.rules = query->rules.items,
-		.rule_count = query->rules.count,
-		.modules = query->modules.items,
-		.module_count = query->modules.count,
-		.focus = query->focus.is_set ? &query->focus.regex : NULL,
-		.ignore = query->ignore.is_set ? &query->ignore.regex : NULL,
-	};
-	query->view = (struct view){
-		.rows = { query->by ? query->by - 1 : BY_FUNCTION, query->bucket_size,
-			  &query->filter },
-		.limit = query->limit,
-		.utc = query->utc,
-	};
-	query->daemon_folder = inputs->count ? NULL : daemon_configured_folder();
-	if (!inputs->count && !query->daemon_folder)
-		return log_error(EXIT_FAILURE, "out of memory");
-	make_title(query, inputs);
-
+	if (status >= 0)
+		return status;
 	if (inputs->command)
 		return usage_error(
 			command,
 			"it runs no command; write ./NAME for an input that starts with -");
-	if (query->bucket_size && query->view.rows.by != BY_ADDRESS)
-		return usage_error(command, "--bucket-size needs --by address");
-
-	int status = query_parse_range(query, command, "--from, --to", query->from, query->to,
-				       &query->range);
-
-	if (status >= 0)
-		return status;
+	query->daemon_folder = inputs->count ? NULL : daemon_configured_folder();
+	if (!inputs->count && !query->daemon_folder)
+		return log_error(EXIT_FAILURE, "out of memory");
+	make_title(query, inputs);
 	if (!outputs->paths.count && array_push(&outputs->paths, "-") < 0)
 		return EXIT_FAILURE;
 	if (!outputs->format && outputs->paths.count == 1 &&
@@ -230,7 +199,7 @@ int query_prepare(struct query *query, const struct command *command, const stru
 	return outputs_check(command, outputs);
 }
 
-struct sources query_sources(const struct query *query, char *const *paths, size_t count)
+struct sources query_sources(struct query *query, char *const *paths, size_t count)
 {
 	const struct filter *filter = &query->filter;
 	bool filters =
@@ -241,58 +210,32 @@ struct sources query_sources(const struct query *query, char *const *paths, size
 		.path_count = MAX(count, 1),
 		.range = query->range,
 		.filter = filters ? filter : NULL,
-		.recording = &query->recording,
+		.reshaping = { query->no_inline, pattern_regex(&query->callers) },
+		.plugins = recording_plugins(&query->recording),
+		.event = query->recording.choices.event,
 		.utc = query->utc,
 	};
 }
 
-struct showing {
-	const struct format *format;
-	struct view view;
-};
-
-static int show(const void *content, FILE *out)
+struct range query_recent(const struct query *query)
 {
-	const struct showing *showing = content;
+	uint64_t end = MIN(query->range.to, query->calendar.now);
 
-	if (showing->format->show)
-		return showing->format->show(&showing->view, out);
-	return showing->format->write(showing->view.profile, out);
-}
-
-static size_t terminal_rows(const struct view *view)
-{
-	if (view->comparison)
-		return NOISE_ROWS;
-	return view->rows.sliced ? TERMINAL_ROWS_IN_SLICE : TERMINAL_ROWS;
+	return (struct range){ end - MIN(end, DEFAULT_SPAN), end };
 }
 
 int query_write(const struct query *query)
 {
-	const struct outputs *outputs = &query->outputs;
-	int result = 0;
-
-	for (size_t i = 0; i < outputs->paths.count; i++) {
-		const char *path = outputs->paths.items[i];
-		struct showing showing = { outputs_format(outputs, path), query->view };
-
-		if (!query->limit && text_equal(path, "-") &&
-		    text_equal(showing.format->name, "text") && isatty(STDOUT_FILENO))
-			showing.view.limit = terminal_rows(&query->view);
-
-		int error = output_write(path, outputs->is_private, show, &showing);
-
-		result = result ? result : error;
-	}
-	return result;
+	if (explain_rows(query->view.profile, &query->view.rows) < 0)
+		return EXIT_USAGE;
+	return outputs_show(&query->outputs, &query->view) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 void query_release(struct query *query)
 {
 	free(query->daemon_folder);
-	free(query->rules.items);
-	free(query->modules.items);
-	pattern_release(&query->focus);
-	pattern_release(&query->ignore);
+	selection_release(&query->selection);
+	pattern_release(&query->callers);
+	recording_inputs_release(&query->recording);
 	outputs_release(&query->outputs);
 }

@@ -1,52 +1,51 @@
-/* What `report` and `diff` share: the options that choose samples and shape a table, and output. */
+/* What the commands that read profiles share: the options that choose samples and shape a table. */
 #pragma once
 
 #include "cli/output.h"
 #include "cli/recording.h"
 #include "format/view.h"
-#include "query/sources.h"
-
-struct pattern {
-	regex_t regex;
-	bool is_set;
-};
-
-typedef ARRAY(struct label_rule) rule_list;
+#include "query/selection.h"
 
 /* Starts zeroed. */
 struct query {
-	/* Filled by query_filter_options. */
+	/* Filled by query_range_options and query_filter_options. */
 	const char *from;
 	const char *to;
 	bool utc;
-	rule_list rules;
-	string_list modules;
-	struct pattern focus;
-	struct pattern ignore;
+	struct selection selection;
 	/* Filled by query_table_options. */
-	int by; /* enum breakdown_by, plus one; 0 if not given */
+	const char *by;
 	uint64_t bucket_size;
 	uint64_t limit;
+	struct pattern callers;
+	bool no_inline;
 	/* Filled by recording_options. */
-	struct recording_choices recording;
+	struct recording_inputs recording;
 	/* Filled by output_options. */
 	struct outputs outputs;
 
-	/* Filled by query_prepare(). */
+	/* Filled by query_choose(). */
 	struct calendar calendar;
 	struct range range;
 	struct filter filter;
 	struct view view; /* all but what it shows */
+	/* Filled by query_prepare(). */
 	char title[128];
 	char *daemon_folder; /* if there is no input */
 };
 
+extern const struct cli_option query_range_options[]; /* times and labels */
 extern const struct cli_option query_filter_options[];
 extern const struct cli_option query_table_options[];
 
-/* These three return -1 to go on, or else the status to exit with. */
+option_parser option_label_glob; /* struct selection */
+option_parser option_pattern;	 /* struct pattern */
 
-/* Checks the options against each other. Without -o, the output is a table on standard output. */
+/* These four return -1 to go on, or else the status to exit with. */
+
+/* Makes the range, the filter and the view. */
+int query_choose(struct query *query, const struct command *command);
+/* The same, with the inputs and the outputs. Without -o, a table goes to standard output. */
 int query_prepare(struct query *query, const struct command *command,
 		  const struct operands *inputs);
 /* Reads a range, and logs what is wrong with it under the name of its `option`. */
@@ -55,8 +54,10 @@ int query_parse_range(const struct query *query, const struct command *command, 
 /* For the input that a command reads when it is given none. */
 int query_check_daemon_folder(const struct query *query);
 
-/* The query's range and filters, for these paths. */
-struct sources query_sources(const struct query *query, char *const *paths, size_t count);
-/* Writes query->view to every output that it can, and logs those that it cannot. */
+/* The query's range and filters, for these paths; with none, for the daemon's folder. */
+struct sources query_sources(struct query *query, char *const *paths, size_t count);
+/* The range of a query of the daemon's folder that has no --from: the 15 minutes up to its end. */
+struct range query_recent(const struct query *query);
+/* Writes query->view, and explains what it lacks. Returns the status to exit with. */
 int query_write(const struct query *query);
 void query_release(struct query *query);

@@ -6,10 +6,10 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "cli/commands.h"
-#include "cli/recording.h"
+#include "cli/query.h"
 #include "cli/sampling.h"
 #include "collect/live/host.h"
-#include "query/sources.h"
+#include "query/explain.h"
 #include "tui/display.h"
 #include "tui/screen.h"
 
@@ -20,6 +20,7 @@
 
 struct top {
 	struct sampling sampling;
+	struct query query;
 	uint64_t interval;
 	uint64_t duration; /* or 0 */
 
@@ -32,11 +33,6 @@ struct top {
 	struct session *session;
 	struct timer refresh;
 	uint64_t next_refresh;
-
-	/* Of an input. */
-	struct recording_choices recording;
-	ARRAY(struct label_rule) rules; /* there is no session to apply --comm and --module */
-	struct filter filter;
 };
 
 #define AT(member) offsetof(struct top, member)
@@ -47,6 +43,8 @@ static const struct cli_option top_options[] = {
 	  "stop after this long; COMMAND runs on" },
 	{ "frequency", 'F', "HZ", option_count, AT(sampling.sampler.frequency), "99",
 	  "samples a second on each CPU" },
+	{ "by", 0, "LABEL", option_string, AT(query.by), NULL,
+	  "list this label, such as pod or service, in place of processes" },
 	{ 0 },
 };
 
@@ -186,11 +184,12 @@ static bool watch_live(struct top *top)
 
 static bool watch_file(struct top *top, char *path)
 {
-	struct sources sources = { &path, 1, { 0, NEVER }, .recording = &top->recording };
+	struct sources sources = query_sources(&top->query, &path, 1);
 	CLEANUP(profile_freep) struct profile *profile = NULL;
-	bool is_private;
+	bool is_private = false;
 
-	if (sources_load(&sources, &profile, &is_private) < 0)
+	if (sources_load(&sources, &profile, &is_private) < 0 ||
+	    explain_rows(profile, &top->display.owners) < 0)
 		return false;
 	if (top->has_screen && (sampling_launch(&top->sampling, NULL) < 0 || open_display(top) < 0))
 		return false;
@@ -231,7 +230,10 @@ static void stop_stream(void *context)
 static bool watch_stream(struct top *top, const char *path)
 {
 	CLEANUP(input_close)
-	struct input input = { .to = NEVER, .step = top->interval, .recording = &top->recording };
+	struct input input = { .from = top->query.range.from,
+			       .to = top->query.range.to,
+			       .step = top->interval,
+			       .recording = &top->query.recording.choices };
 	CLEANUP(replay_freep) struct replay *replay = NULL;
 
 	if (input_open(&input, path) < 0)
@@ -262,17 +264,42 @@ static bool is_stream(const char *path)
 
 static bool watch_input(struct top *top, char *path)
 {
-	const struct sampling *sampling = &top->sampling;
-
-	for (size_t i = 0; i < sampling->processes.count; i++)
-		if (array_push(&top->rules,
-			       (struct label_rule){ LABEL_PROCESS, sampling->processes.items[i] }))
-			return log_error(-ENOMEM, "cannot read %s: %m", path) == 0;
-	top->filter = (struct filter){ top->rules.items, top->rules.count, sampling->modules.items,
-				       sampling->modules.count };
-	top->display.filter = &top->filter;
-	top->recording.naming = sampling->naming;
+	top->query.recording.choices.naming = top->sampling.naming;
 	return is_stream(path) ? watch_stream(top, path) : watch_file(top, path);
+}
+
+/* An INPUT has no session to apply --comm and --module, so they join the query. */
+static int choose(struct top *top, bool has_input)
+{
+	const struct sampling *sampling = &top->sampling;
+	struct query *query = &top->query;
+	int r = 0;
+
+	if (top->interval < SHORTEST_INTERVAL)
+		return usage_error(&top_command, "--interval must be at least 100ms");
+	if (!has_input && (query->recording.choices.event || query->recording.choices.root))
+		return usage_error(&top_command, "--event and --root need perf.data as INPUT");
+	if (!has_input && (query->from || query->to))
+		return usage_error(&top_command,
+				   "--from and --to need an INPUT, such as the daemon's folder");
+	for (size_t i = 0; has_input && i < sampling->processes.count; i++)
+		r |= selection_add_glob(&query->selection, LABEL_PROCESS,
+					sampling->processes.items[i]);
+	for (size_t i = 0; has_input && i < sampling->modules.count; i++)
+		r |= array_push(&query->selection.modules, sampling->modules.items[i]);
+	if (r < 0)
+		return log_error(EXIT_FAILURE, "out of memory");
+	breakdown_set_key(&top->display.owners, query->by ?: LABEL_PROCESS);
+	if (!breakdown_by_label(top->display.owners.by))
+		return usage_error(
+			&top_command,
+			"--by takes a label here; functions and modules have their own pages");
+	/* An entry is known by its name alone, and the threads of a pool share theirs. */
+	if (top->display.owners.by == BY_THREAD || top->display.owners.by == BY_CPU)
+		top->display.owners.by = BY_LABEL;
+	top->display.filter = &query->filter;
+	top->display.utc = query->utc;
+	return query_choose(query, &top_command);
 }
 
 static int check_input(const struct sampling *sampling, const struct operands *operands)
@@ -295,30 +322,30 @@ static void top_release(struct top *top)
 	display_release(&top->display);
 	timer_release(&top->deadline);
 	sampling_release(&top->sampling);
-	free(top->rules.items);
+	query_release(&top->query);
 }
 
-static int run(int argc, char **argv)
+static int run(UNUSED int argc, char **argv)
 {
 	CLEANUP(top_release) struct top top = { 0 };
 	const struct option_group groups[] = {
 		{ "Options", top_options, &top },
 		{ NULL, sampling_options, &top.sampling },
 		{ "Scope (COMMAND, or else everything)", scope_options, &top.sampling },
-		{ "perf.data as INPUT", recording_options, &top.recording },
+		{ "Which samples; times are for an INPUT", query_range_options, &top.query },
+		{ "perf.data as INPUT", recording_options, &top.query.recording.choices },
 		{ "Names", naming_options, &top.sampling.naming },
 		{ "Host", host_options, &top.sampling },
 		{ 0 },
 	};
 	struct operands operands;
-	int status = options_parse(&top_command, groups, argc, argv, &operands);
+	int status = recording_parse_options(&top.query.recording, &top_command, groups, argv,
+					     &operands);
 
+	if (status < 0)
+		status = choose(&top, operands.count);
 	if (status >= 0)
 		return status;
-	if (top.interval < SHORTEST_INTERVAL)
-		return usage_error(&top_command, "--interval must be at least 100ms");
-	if (!operands.count && (top.recording.event || top.recording.root))
-		return usage_error(&top_command, "--event and --root need perf.data as INPUT");
 	top.has_screen = top.sampling.child.has_no_terminal = screen_is_possible();
 	status = operands.count ? check_input(&top.sampling, &operands)
 				: sampling_prepare(&top.sampling, &top_command, &operands);

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "base/hash.h"
+#include "base/text.h"
 #include "format/escape.h"
 
 #define MAX_COLUMNS 16
@@ -14,6 +16,7 @@ struct grid {
 	size_t column;
 	size_t owed; /* spaces, held back so that no line ends with them */
 	size_t widths[MAX_COLUMNS];
+	uint64_t names[MAX_COLUMNS]; /* hashes, of the columns so far */
 };
 
 static size_t character_count(const char *text)
@@ -51,16 +54,27 @@ static void put_cell(struct grid *grid, const char *column, const char *text, bo
 		text = column;
 	if (grid->style != GRID_TEXT && grid->column)
 		fputs(grid->style == GRID_JSON ? ", " : ",", grid->out);
-	if (grid->style == GRID_JSON)
-		fprintf(grid->out, "\"%s\": ", column);
+	if (grid->style == GRID_JSON) {
+		escape_json(column, grid->out);
+		fputs(": ", grid->out);
+	}
 
 	if (grid->style == GRID_TEXT)
 		put_text_cell(grid, text, is_number);
-	else if (is_number)
+	else if (is_number && !grid->header)
 		fputs(*text || grid->style == GRID_CSV ? text : "null", grid->out);
 	else
 		(grid->style == GRID_JSON ? escape_json : escape_csv)(text, grid->out);
+	grid->names[MIN(grid->column, MAX_COLUMNS - 1)] = hash_bytes(column, strlen(column));
 	grid->column++;
+}
+
+bool grid_has_column(const struct grid *grid, const char *column)
+{
+	for (size_t i = 0; i < MIN(grid->column, MAX_COLUMNS); i++)
+		if (grid->names[i] == hash_bytes(column, strlen(column)))
+			return true;
+	return false;
 }
 
 void grid_text(struct grid *grid, const char *column, const char *text)

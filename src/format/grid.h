@@ -22,6 +22,8 @@ typedef void grid_row(struct grid *grid, size_t row, const void *context);
 void grid_write(enum grid_style style, size_t row_count, grid_row *cells, const void *context,
 		FILE *out);
 
+/* Whether this row has had a cell in that column. */
+bool grid_has_column(const struct grid *grid, const char *column);
 /* Text that came from anywhere. */
 void grid_text(struct grid *grid, const char *column, const char *text);
 /* A number, or "" for none. Only GRID_TEXT may give it a unit or a plus sign. */

@@ -5,6 +5,11 @@
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "format/grid.h"
+#include "format/view.h"
+
+#define TERMINAL_ROWS 30
+#define TERMINAL_ROWS_IN_SLICE 5
 
 static int log_unwritable(int error, const char *path)
 {
@@ -129,6 +134,52 @@ int outputs_write(const struct outputs *outputs, const struct profile *profile)
 		result = result ? result : r;
 	}
 	return result;
+}
+
+struct showing {
+	const struct format *format;
+	struct view view;
+};
+
+static int show(const void *content, FILE *out)
+{
+	const struct showing *showing = content;
+
+	if (showing->format->show)
+		return showing->format->show(&showing->view, out);
+	return showing->format->write(showing->view.profile, out);
+}
+
+int outputs_show(const struct outputs *outputs, const struct view *view)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < outputs->paths.count; i++) {
+		const char *path = outputs->paths.items[i];
+		struct showing showing = { outputs_format(outputs, path), *view };
+
+		if (!view->limit && text_equal(path, "-") &&
+		    text_equal(showing.format->name, "text") && isatty(STDOUT_FILENO))
+			showing.view.limit =
+				view->rows.sliced ? TERMINAL_ROWS_IN_SLICE : TERMINAL_ROWS;
+
+		int error = output_write(path, outputs->is_private, show, &showing);
+
+		result = result ? result : error;
+	}
+	return result;
+}
+
+int outputs_style(const struct outputs *outputs)
+{
+	static const char *const names[] = {
+		[GRID_TEXT] = "text", [GRID_CSV] = "csv", [GRID_JSON] = "json"
+	};
+
+	for (size_t i = 0; outputs->paths.count == 1 && i < ARRAY_SIZE(names); i++)
+		if (text_equal(outputs_format(outputs, outputs->paths.items[0])->name, names[i]))
+			return (int)i;
+	return -EINVAL;
 }
 
 void outputs_release(struct outputs *outputs)

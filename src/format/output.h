@@ -19,6 +19,10 @@ bool outputs_is_capture(const struct outputs *outputs, const char *path);
 const char *outputs_capture(const struct outputs *outputs);
 /* Writes every one that it can, each atomically, and logs those that it cannot. */
 int outputs_write(const struct outputs *outputs, const struct profile *profile);
+/* The same for a view. Without a limit of its own, a terminal gets a screenful of a table. */
+int outputs_show(const struct outputs *outputs, const struct view *view);
+/* The enum grid_style of the only output; or -EINVAL if there are more, or it is no table. */
+int outputs_style(const struct outputs *outputs);
 void outputs_release(struct outputs *outputs);
 
 /* These two do the same for one file of any content, and log. `write` gives a negative errno. */

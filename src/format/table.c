@@ -13,6 +13,8 @@
 #include "format/escape.h"
 #include "format/phrase.h"
 
+#define MAX_LABEL_KEY 256 /* in a column's name */
+
 struct table {
 	const struct view *view;
 	const struct profile *profile;
@@ -21,6 +23,7 @@ struct table {
 	int64_t *slice_totals;
 	size_t rows_left_out;
 	const struct comparison_row *changes; /* those of the section being written */
+	size_t room;			      /* how many more of them --limit allows */
 };
 
 static const struct subject no_subject = { "", "", "", "", "", 0, -1 };
@@ -71,11 +74,30 @@ static void put_source(struct grid *grid, const struct table *table, const struc
 	grid_text(grid, "line", source);
 }
 
+/* The column has the label's key, unless the table has a column of that name already. */
+static void put_label(struct grid *grid, const struct table *table, const struct subject *subject)
+{
+	const char *key = table->view->rows.label;
+	char name[sizeof("label_") + MAX_LABEL_KEY];
+
+	snprintf(name, sizeof(name), "%s%s", grid_has_column(grid, key) ? "label_" : "", key);
+	if (*subject->name)
+		grid_text(grid, name, subject->name);
+	else
+		grid_number(grid, name, phrase_format("%" PRId64, subject->number).text);
+	if (text_equal(key, LABEL_PID))
+		grid_text(grid, "process", subject->process);
+}
+
 /* The function comes last, since it is the one that can be very long. */
 static void put_subject(struct grid *grid, const struct table *table, const struct subject *subject)
 {
 	enum breakdown_by by = table->view->rows.by;
 
+	if (by == BY_LABEL) {
+		put_label(grid, table, subject);
+		return;
+	}
 	if (by == BY_CPU) {
 		grid_number(grid, "cpu", integer_or_none(subject->number).text);
 		return;
@@ -92,7 +114,8 @@ static void put_subject(struct grid *grid, const struct table *table, const stru
 		grid_text(grid, "address", phrase_format("0x%" PRIx64, subject->address).text);
 	if (by == BY_LINE || by == BY_ADDRESS)
 		put_source(grid, table, subject);
-	grid_text(grid, breakdown_by_name(by <= BY_ADDRESS ? BY_FUNCTION : by), subject->name);
+	grid_text(grid, by <= BY_ADDRESS ? "function" : breakdown_key(&table->view->rows),
+		  subject->name);
 }
 
 /* How many CPUs the row kept busy, on average. */
@@ -181,7 +204,9 @@ static void note_rows_left_out(size_t count, FILE *out)
 
 static void open_json(const struct table *table, FILE *out)
 {
-	fprintf(out, "{\n  \"by\": \"%s\",\n  \"type\": ", breakdown_by_name(table->view->rows.by));
+	fputs("{\n  \"by\": ", out);
+	escape_json(breakdown_key(&table->view->rows), out);
+	fputs(",\n  \"type\": ", out);
 	escape_json(profile_measure(table->profile), out);
 	fputs(",\n  \"unit\": ", out);
 	escape_json(profile_unit(table->profile), out);
@@ -280,11 +305,13 @@ static void put_comparison_row(struct grid *grid, size_t number, const void *con
 
 static void write_section(struct table *table, const char *title, size_t count, FILE *out)
 {
+	count = MIN(count, table->room);
 	if (!count)
 		return;
 	fprintf(out, "%s\n", title);
 	grid_write(GRID_TEXT, count, put_comparison_row, table, out);
 	table->changes += count;
+	table->room -= count;
 }
 
 static void note_no_change(const struct comparison *comparison, bool totals_changed, FILE *out)
@@ -311,16 +338,16 @@ static void write_comparison(struct table *table, FILE *out)
 	}
 
 	size_t noise = comparison->rows.count - in_itself - in_callees;
-	size_t shown = table->view->limit ? MIN(noise, table->view->limit) : noise;
 
+	table->room = MIN(comparison->rows.count, table->view->limit ?: SIZE_MAX);
+	table->rows_left_out = comparison->rows.count - table->room;
 	table->changes = comparison->rows.items;
 	if (table->style == GRID_TEXT) {
 		if (!in_itself)
 			note_no_change(comparison, in_callees, out);
 		write_section(table, "Changed (self):", in_itself, out);
 		write_section(table, "\nChanged through what they call (total):", in_callees, out);
-		write_section(table, "\nWithin sampling noise (self):", shown, out);
-		note_rows_left_out(noise - shown, out);
+		write_section(table, "\nWithin sampling noise (self):", noise, out);
 		return;
 	}
 	if (table->style == GRID_JSON) {
@@ -335,7 +362,7 @@ static void write_comparison(struct table *table, FILE *out)
 		fprintf(out, "\"normalize\": \"%s\", \"scale\": %.9g,\n  \"rows\": ",
 			normalization_name(comparison->normalization), comparison->scale);
 	}
-	grid_write(table->style, in_itself + in_callees + shown, put_comparison_row, table, out);
+	grid_write(table->style, table->room, put_comparison_row, table, out);
 }
 
 int table_write(const struct view *view, enum grid_style style, FILE *out)
@@ -346,7 +373,7 @@ int table_write(const struct view *view, enum grid_style style, FILE *out)
 	if (!summary)
 		return -ENOMEM;
 	if (style == GRID_TEXT)
-		fprintf(out, "%s\n\n", summary);
+		fprintf(out, "%s\n%s\n", summary, view->note ?: "");
 	if (style == GRID_JSON)
 		open_json(&table, out);
 	if (view->comparison)

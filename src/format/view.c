@@ -36,6 +36,8 @@ static void describe_profile(const struct view *view, FILE *out)
 	describe_amount(profile, total, profile->duration, out);
 	if (profile->wall_start)
 		fprintf(out, ", from %s", phrase_time(profile->wall_start, view->utc, true).text);
+	if (profile->is_whole_run)
+		fputs("; a command, recorded to its end", out);
 	if (incomplete)
 		fprintf(out, "; %.3g%% in incomplete stacks",
 			100.0 * (double)incomplete / (double)total.value);
@@ -59,7 +61,10 @@ static void describe_comparison(const struct comparison *comparison, FILE *out)
 		fprintf(out, "In all it %s by %.1f%%. ", verdict_name(whole.verdict),
 			100 * fabs(change_ratio(&whole)));
 	if (comparison->normalization == NORMALIZE_NONE)
-		fputs("Neither is scaled.", out);
+		fputs(comparison->profile->is_whole_run
+			      ? "Both are commands recorded to their end, so neither is scaled."
+			      : "Neither is scaled.",
+		      out);
 	else
 		fprintf(out, "Before is scaled by %.3g, to the same %s.", comparison->scale,
 			comparison->normalization == NORMALIZE_TIME ? "duration" : "total");

@@ -8,9 +8,10 @@ struct view {
 	const struct profile *profile;
 	const struct comparison *comparison; /* then `profile` is this one's */
 	struct breakdown_options rows;	     /* if sliced, the slices' keys are wall times */
-	size_t limit; /* of rows: in each slice, or of the noise in a comparison; 0 for none */
+	size_t limit;			     /* of rows: in all, or in each slice; 0 for none */
 	bool utc;
 	const char *title; /* clean text */
+	const char *note;  /* whole lines, on how to read a text table */
 };
 
 /* Says in a line of plain words how much the view holds, and of when. The caller frees it. */

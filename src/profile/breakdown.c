@@ -13,7 +13,7 @@ static const char *const by_names[] = {
 	[BY_CPU] = "cpu",	    [BY_SERVICE] = "service",
 };
 
-static const char unknown[] = "[unknown]";
+static const char unknown[] = UNKNOWN_SUBJECT;
 static const struct subject blank = { "", "", "", "", "", 0, -1 };
 
 /* What is known of a subject while rows are made. */
@@ -30,22 +30,19 @@ struct builder {
 	const char **modules;
 	struct intern identities;
 	ARRAY(struct progress) progress;
-	/* Location or label set i has the subjects from starts[i] up to starts[i + 1]. */
-	ARRAY(uint32_t) subjects;
-	ARRAY(size_t) starts;
 };
 
-const char *breakdown_by_name(enum breakdown_by by)
+const char *breakdown_key(const struct breakdown_options *options)
 {
-	return by_names[by];
+	return options->by == BY_LABEL ? options->label : by_names[options->by];
 }
 
-int breakdown_by_parse(const char *name)
+void breakdown_set_key(struct breakdown_options *options, const char *key)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(by_names); i++)
-		if (text_equal(by_names[i], name))
-			return (int)i;
-	return -ENOENT;
+	options->label = key;
+	options->by = BY_FUNCTION;
+	while (options->by < BY_LABEL && !text_equal(by_names[options->by], key))
+		options->by++;
 }
 
 const char *module_or_several(const char *a, const char *b)
@@ -60,8 +57,6 @@ static void builder_release(struct builder *builder)
 	free(builder->modules);
 	intern_release(&builder->identities);
 	free(builder->progress.items);
-	free(builder->subjects.items);
-	free(builder->starts.items);
 }
 
 /* The fields that tell one subject from another. The rest only describe it. */
@@ -69,6 +64,8 @@ static struct subject identity_of(struct subject subject, enum breakdown_by by)
 {
 	if (by == BY_FUNCTION)
 		subject.module = NULL;
+	if (by == BY_LABEL)
+		subject.process = NULL;
 	if (by == BY_ADDRESS) {
 		subject.name = subject.file = NULL;
 		subject.number = 0;
@@ -76,14 +73,14 @@ static struct subject identity_of(struct subject subject, enum breakdown_by by)
 	return subject;
 }
 
-/* Appends the subject's number to builder->subjects. `heat` decides who describes a bucket. */
+/* Appends the subject's number to the members. `heat` decides who describes a bucket. */
 static int add_subject(struct builder *builder, const struct subject *subject, int64_t heat)
 {
 	struct subject identity = identity_of(*subject, builder->options->by);
 	int number = intern_add(&builder->identities, &identity, sizeof(identity));
 	struct breakdown *breakdown = builder->breakdown;
 
-	if (number < 0 || array_push(&builder->subjects, number) < 0)
+	if (number < 0 || array_push(&builder->breakdown->members, number) < 0)
 		return -ENOMEM;
 	if ((size_t)number == breakdown->subjects.count) {
 		if (array_push(&builder->progress, (struct progress){ .hottest = heat }) < 0)
@@ -95,6 +92,8 @@ static int add_subject(struct builder *builder, const struct subject *subject, i
 
 	if (builder->options->by == BY_FUNCTION) {
 		known->module = module_or_several(known->module, subject->module);
+	} else if (builder->options->by == BY_LABEL) {
+		known->process = subject->process; /* the name after an exec comes later */
 	} else if (heat > builder->progress.items[number].hottest) {
 		builder->progress.items[number].hottest = heat;
 		*known = *subject;
@@ -162,7 +161,7 @@ static int index_locations(struct builder *builder)
 		const struct stored_location *location = profile_location(profile, i);
 		size_t wanted = lines_wanted(builder, location);
 
-		if (array_push(&builder->starts, builder->subjects.count) < 0)
+		if (array_push(&builder->breakdown->starts, builder->breakdown->members.count) < 0)
 			return -ENOMEM;
 		for (size_t j = 0; j < wanted; j++) {
 			struct subject subject = describe_line(builder, location, j);
@@ -171,7 +170,7 @@ static int index_locations(struct builder *builder)
 				return -ENOMEM;
 		}
 	}
-	return array_push(&builder->starts, builder->subjects.count);
+	return array_push(&builder->breakdown->starts, builder->breakdown->members.count);
 }
 
 static int64_t label_number(const struct profile *profile, const struct profile_sample *sample,
@@ -180,6 +179,22 @@ static int64_t label_number(const struct profile *profile, const struct profile_
 	const struct stored_label *label = profile_label(profile, sample, key);
 
 	return label && !label->text ? label->number : -1;
+}
+
+static struct subject describe_label(const struct profile *profile,
+				     const struct profile_sample *sample, const char *key)
+{
+	const struct stored_label *label = profile_label(profile, sample, key);
+	struct subject subject = blank;
+
+	if (!label)
+		subject.name = unknown;
+	else if (label->text)
+		subject.name = profile_string(profile, label->text);
+	else
+		subject.number = label->number;
+	subject.process = profile_label_text(profile, sample, LABEL_PROCESS) ?: unknown;
+	return subject;
 }
 
 static struct subject describe_labels(const struct profile *profile,
@@ -206,6 +221,7 @@ static struct subject describe_labels(const struct profile *profile,
 
 static int index_label_sets(struct builder *builder)
 {
+	const struct breakdown_options *options = builder->options;
 	const struct intern *sets = &builder->profile->label_sets;
 
 	for (size_t i = 0; i < intern_count(sets); i++) {
@@ -214,12 +230,15 @@ static int index_label_sets(struct builder *builder)
 			.label_count = intern_size(sets, i) / sizeof(struct stored_label),
 		};
 		struct subject subject =
-			describe_labels(builder->profile, &sample, builder->options->by);
+			options->by == BY_LABEL
+				? describe_label(builder->profile, &sample, options->label)
+				: describe_labels(builder->profile, &sample, options->by);
 
-		if (array_push(&builder->starts, i) < 0 || add_subject(builder, &subject, 0) < 0)
+		if (array_push(&builder->breakdown->starts, i) < 0 ||
+		    add_subject(builder, &subject, 0) < 0)
 			return -ENOMEM;
 	}
-	return array_push(&builder->starts, builder->subjects.count);
+	return array_push(&builder->breakdown->starts, builder->breakdown->members.count);
 }
 
 /* Samples come slice by slice, so a subject's row is either its latest or a new one. */
@@ -246,10 +265,10 @@ static int count_sample(struct builder *builder, size_t number, size_t count_typ
 	size_t depth = by_label ? 1 : sample.depth;
 
 	for (size_t i = 0; amount.value && i < depth; i++) {
-		const size_t *start = &builder->starts.items[sources[i]];
+		const size_t *start = &builder->breakdown->starts.items[sources[i]];
 
 		for (size_t j = start[0]; j < start[1]; j++) {
-			uint32_t subject = builder->subjects.items[j];
+			uint32_t subject = builder->breakdown->members.items[j];
 
 			if (builder->progress.items[subject].sample == number + 1)
 				continue;
@@ -299,6 +318,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 	if (a->slice != b->slice)
 		return COMPARE(slices[a->slice].key, slices[b->slice].key);
+	if (builder->options->by_total && a->total.value != b->total.value)
+		return COMPARE(b->total.value, a->total.value);
 	return COMPARE(b->self.value, a->self.value) ?: COMPARE(b->total.value, a->total.value) ?:
 	       strcmp(about_a->name, about_b->name) ?: COMPARE(about_a->address, about_b->address) ?:
 	       COMPARE(about_a->number, about_b->number) ?: COMPARE(a->subject, b->subject);
@@ -308,8 +329,10 @@ int breakdown_build(struct breakdown *breakdown, const struct profile *profile,
 		    const struct breakdown_options *options)
 {
 	CLEANUP(builder_release) struct builder builder = { breakdown, profile, options };
-	int error = breakdown_by_label(options->by) ? index_label_sets(&builder)
-						    : index_locations(&builder);
+
+	breakdown->by_label = breakdown_by_label(options->by);
+
+	int error = breakdown->by_label ? index_label_sets(&builder) : index_locations(&builder);
 
 	if (!error)
 		error = count_samples(&builder);
@@ -319,9 +342,27 @@ int breakdown_build(struct breakdown *breakdown, const struct profile *profile,
 	return error;
 }
 
+int breakdown_path(const struct breakdown *breakdown, const struct profile_sample *sample,
+		   subject_numbers *path)
+{
+	const uint32_t *sources = breakdown->by_label ? &sample->stored.labels : sample->locations;
+
+	path->count = 0;
+	for (size_t i = 0; i < (breakdown->by_label ? 1 : sample->depth); i++) {
+		const size_t *start = &breakdown->starts.items[sources[i]];
+
+		for (size_t j = start[0]; j < start[1]; j++)
+			if (array_push(path, breakdown->members.items[j]) < 0)
+				return -ENOMEM;
+	}
+	return 0;
+}
+
 void breakdown_release(struct breakdown *breakdown)
 {
 	free(breakdown->subjects.items);
 	free(breakdown->rows.items);
+	free(breakdown->members.items);
+	free(breakdown->starts.items);
 	*breakdown = (struct breakdown){ 0 };
 }

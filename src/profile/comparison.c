@@ -60,11 +60,10 @@ static double surprise(double seen, double expected)
 	return seen > 0 ? 2 * seen * log(seen / expected) : 0;
 }
 
-static double deviations(const struct comparison *comparison, const struct amount amounts[2])
+double split_deviations(const struct amount amounts[2], double chance_of_after)
 {
-	const struct amount *totals = comparison->totals;
 	double count = (double)amounts[BEFORE].samples + (double)amounts[AFTER].samples;
-	double expected = count * comparison->chance_of_after;
+	double expected = count * chance_of_after;
 	double excess = (double)amounts[AFTER].samples - expected;
 
 	if (!(fabs(excess) > 0.5))
@@ -72,13 +71,19 @@ static double deviations(const struct comparison *comparison, const struct amoun
 
 	/* Half a sample towards the expectation makes small counts behave. */
 	double seen = expected + excess - copysign(0.5, excess);
-	double square = surprise(seen, expected) + surprise(count - seen, count - expected);
+
+	return sqrt(surprise(seen, expected) + surprise(count - seen, count - expected));
+}
+
+static double deviations(const struct comparison *comparison, const struct amount amounts[2])
+{
+	const struct amount *totals = comparison->totals;
+	double plain = split_deviations(amounts, comparison->chance_of_after);
+	double share = ((double)amounts[BEFORE].samples + (double)amounts[AFTER].samples) /
+		       ((double)totals[BEFORE].samples + (double)totals[AFTER].samples);
 
 	/* Of a given total, a large share has less room to vary. */
-	if (comparison->compares_shares)
-		square /= 1 -
-			  count / ((double)totals[BEFORE].samples + (double)totals[AFTER].samples);
-	return sqrt(square);
+	return plain > 0 && comparison->compares_shares ? plain / sqrt(1 - share) : plain;
 }
 
 void comparison_judge(const struct comparison *comparison, struct change *change)
@@ -109,6 +114,11 @@ double change_ratio(const struct change *change)
 	if (change->before > 0)
 		return change->after / change->before - 1;
 	return change->after > 0 ? INFINITY : 0;
+}
+
+bool change_exceeds(const struct change *change, double limit)
+{
+	return change->verdict == VERDICT_GREW && change_ratio(change) > limit;
 }
 
 static int join_sides(struct comparison *comparison, const struct profile *const sides[2])
@@ -220,20 +230,51 @@ static int group_of(const struct comparison_row *row)
 	return row->total.verdict ? 1 : 2;
 }
 
-/* Real changes go from the most growth to the least; noise goes by its size. */
-static double rank_of(const struct comparison_row *row)
+/*
+ * Every caller of a function that grew has grown by as much, up to main(). So a sample weighs most
+ * with the changed row that is nearest to its leaf. Rows are still in the order of their subjects.
+ */
+static int weigh_nearness(struct comparison *comparison)
 {
-	const struct change *change = comparison_row_change(row);
-	double growth = change->after - change->before;
+	CLEANUP(freep) size_t *latest_sample = calloc(comparison->rows.count + 1, sizeof(size_t));
+	subject_numbers path = { 0 };
+	int error = latest_sample ? 0 : -ENOMEM;
 
-	return change->verdict ? growth : fabs(growth);
+	for (size_t i = 0; !error && i < profile_sample_count(comparison->profile); i++) {
+		struct profile_sample sample = profile_sample(comparison->profile, i);
+		double weight = (double)sample.value *
+				(sample.stored.slice == AFTER ? 1 : -comparison->scale);
+
+		error = breakdown_path(&comparison->breakdown, &sample, &path);
+		for (size_t j = 0; j < path.count; j++) {
+			struct comparison_row *row = &comparison->rows.items[path.items[j]];
+
+			if (!comparison_row_change(row)->verdict ||
+			    latest_sample[path.items[j]] == i + 1)
+				continue;
+			latest_sample[path.items[j]] = i + 1;
+			row->nearness += weight;
+			weight /= 2;
+		}
+	}
+	free(path.items);
+	return error;
+}
+
+static double size_of(const struct comparison_row *row)
+{
+	if (row->self.verdict || !row->total.verdict)
+		return fabs(row->self.after - row->self.before);
+	return row->total.verdict == VERDICT_GREW ? row->nearness : -row->nearness;
 }
 
 static int compare_rows(const void *left, const void *right)
 {
 	const struct comparison_row *a = left, *b = right;
 
-	return COMPARE(group_of(a), group_of(b)) ?: COMPARE(rank_of(b), rank_of(a)) ?:
+	return COMPARE(group_of(a), group_of(b)) ?:
+	       COMPARE(comparison_row_change(a)->verdict, comparison_row_change(b)->verdict) ?:
+	       COMPARE(size_of(b), size_of(a)) ?:
 	       strcmp(a->subject->name, b->subject->name) ?: COMPARE(a->subject, b->subject);
 }
 
@@ -261,10 +302,11 @@ int comparison_build(struct comparison *comparison, const struct profile *before
 		comparison_judge(comparison, &comparison->rows.items[i].self);
 		comparison_judge(comparison, &comparison->rows.items[i].total);
 	}
-	if (comparison->rows.count)
+	error = weigh_nearness(comparison);
+	if (!error && comparison->rows.count)
 		qsort(comparison->rows.items, comparison->rows.count, sizeof(struct comparison_row),
 		      compare_rows);
-	return 0;
+	return error;
 }
 
 void comparison_release(struct comparison *comparison)

@@ -35,6 +35,7 @@ struct comparison_row {
 	const struct subject *subject;
 	struct change self;
 	struct change total;
+	double nearness; /* its total's growth, which counts half for each changed row below it */
 };
 
 struct comparison {
@@ -46,7 +47,10 @@ struct comparison {
 	double chance_of_after; /* that a sample of something unchanged is on that side */
 	double threshold;	/* in standard deviations; less is noise */
 	struct breakdown breakdown;
-	/* What changed in itself, then what changed through its callees, then noise. */
+	/*
+	 * One for each subject: what changed in itself, then what changed through its callees, then
+	 * noise. In each part growth comes first, and the largest first.
+	 */
 	ARRAY(struct comparison_row) rows;
 };
 
@@ -59,12 +63,16 @@ int comparison_build(struct comparison *comparison, const struct profile *before
 		     const struct breakdown_options *options);
 void comparison_release(struct comparison *comparison);
 
+/* How far the split of these samples lies from chance, in standard deviations. */
+double split_deviations(const struct amount amounts[2], double chance_of_after);
 /* Fills in the rest of a change from its `amounts`. */
 void comparison_judge(const struct comparison *comparison, struct change *change);
 /* The change that speaks for a row: its own, unless only its total is more than noise. */
 const struct change *comparison_row_change(const struct comparison_row *row);
 /* Growth as a fraction of what was there before; infinite for something new. */
 double change_ratio(const struct change *change);
+/* Whether it grew beyond noise, and by more than this fraction. */
+bool change_exceeds(const struct change *change, double limit);
 
 const char *verdict_name(enum verdict verdict);
 const char *normalization_name(enum normalization normalization);

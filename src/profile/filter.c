@@ -55,8 +55,8 @@ static bool in_range(const struct label_rule *rule, int64_t number)
 bool filter_is_of_processes(const struct filter *filter)
 {
 	for (size_t i = 0; i < filter->rule_count; i++)
-		if (!text_equal(filter->rules[i].key, LABEL_PID) &&
-		    !text_equal(filter->rules[i].key, LABEL_PROCESS))
+		if (!text_equal(filter->rules[i].key,
+				filter->rules[i].glob ? LABEL_PROCESS : LABEL_PID))
 			return false;
 	return !filter->module_count && !filter->focus && !filter->ignore;
 }
@@ -79,6 +79,12 @@ bool filter_admits_process(const struct filter *filter, int64_t pid, const char 
 	return has_pid == asks_pid && has_name == asks_name;
 }
 
+static bool is_task_name(const char *key)
+{
+	return text_equal(key, LABEL_PROCESS) || text_equal(key, LABEL_THREAD) ||
+	       text_equal(key, LABEL_SERVICE);
+}
+
 static bool rule_matches(const struct label_rule *rule, const struct profile *profile,
 			 const struct profile_sample *sample)
 {
@@ -88,11 +94,12 @@ static bool rule_matches(const struct label_rule *rule, const struct profile *pr
 	if (!label && text_equal(rule->key, LABEL_SERVICE))
 		label = profile_label(profile, sample, LABEL_PROCESS);
 	if (!label)
-		return false;
+		return rule->glob && !*rule->glob;
 	if (!rule->glob)
 		return !label->text && in_range(rule, label->number);
 	if (label->text)
-		return name_matches(rule->glob, profile_string(profile, label->text));
+		return (is_task_name(rule->key) ? name_matches : glob_matches)(
+			rule->glob, profile_string(profile, label->text));
 	snprintf(number, sizeof(number), "%" PRId64, label->number);
 	return glob_matches(rule->glob, number);
 }
@@ -164,7 +171,9 @@ bool *filter_apply(const struct filter *filter, const struct profile *profile)
 		for (size_t j = 0; j < sample.depth; j++)
 			match |= locations[sample.locations[j]];
 		kept[i] = (match & (needed | MATCH_IGNORE)) == needed &&
-			  labels_match(filter, profile, &sample);
+			  labels_match(filter, profile, &sample) &&
+			  (!filter->also || labels_match(filter->also, profile, &sample)) &&
+			  !(filter->except && labels_match(filter->except, profile, &sample));
 	}
 	return kept;
 }

@@ -5,7 +5,7 @@
 
 #include "profile/stored.h"
 
-/* LABEL_SERVICE falls back to the process. */
+/* LABEL_SERVICE falls back to the process. An empty glob is for samples without the label. */
 struct label_rule {
 	const char *key;
 	const char *glob; /* which a number matches by its decimal text; or NULL, for this range: */
@@ -24,6 +24,9 @@ struct filter {
 	size_t module_count;
 	const regex_t *focus;  /* some function's name matches */
 	const regex_t *ignore; /* none does */
+	/* Of these two, which may be NULL, only the rules count. */
+	const struct filter *also;   /* the sample meets them too */
+	const struct filter *except; /* it does not meet these */
 };
 
 /*

@@ -4,6 +4,8 @@
  */
 #include "profile/merge.h"
 
+#include "base/text.h"
+
 struct merger {
 	struct profile *into;
 	const struct profile *from;
@@ -17,6 +19,7 @@ struct merger {
 	uint32_t *functions;
 	uint32_t *locations;
 	uint32_t *label_sets;
+	uint32_t *cuts; /* of each location, what lines_cut() gives, plus one; or 0 */
 	ARRAY(uint32_t) stack;
 };
 
@@ -27,6 +30,7 @@ static void merger_release(struct merger *merger)
 	free(merger->functions);
 	free(merger->locations);
 	free(merger->label_sets);
+	free(merger->cuts);
 	free(merger->stack.items);
 }
 
@@ -67,6 +71,28 @@ static uint32_t copy_mapping(struct merger *merger, uint32_t number)
 	return remember(merger, memo, profile_store_mapping(merger->into, &mapping));
 }
 
+/* Sets the two names of `function`, which are still numbers of the source's. */
+static void copy_names(struct merger *merger, struct stored_function *function)
+{
+	const struct merge_options *options = merger->options;
+
+	if (!options->rename) {
+		function->name = copy_string(merger, function->name);
+		function->system_name = copy_string(merger, function->system_name);
+		return;
+	}
+
+	uint32_t raw = function->system_name ?: function->name;
+	const char *name =
+		options->rename(options->context, profile_string(merger->from, function->name),
+				profile_string(merger->from, raw));
+
+	function->name = remember(merger, &(uint32_t){ 0 },
+				  profile_store_string(merger->into, name, strlen(name)));
+	function->system_name =
+		text_equal(name, profile_string(merger->from, raw)) ? 0 : copy_string(merger, raw);
+}
+
 static uint32_t copy_function(struct merger *merger, uint32_t number)
 {
 	uint32_t *memo = &merger->functions[number];
@@ -76,10 +102,41 @@ static uint32_t copy_function(struct merger *merger, uint32_t number)
 
 	struct stored_function function = *profile_function(merger->from, number);
 
-	function.name = copy_string(merger, function.name);
-	function.system_name = copy_string(merger, function.system_name);
+	copy_names(merger, &function);
 	function.file = copy_string(merger, function.file);
 	return remember(merger, memo, profile_store_function(merger->into, &function));
+}
+
+/* How many of a location's lines, from the innermost, are callers_of or below it. */
+static size_t lines_cut(struct merger *merger, uint32_t number)
+{
+	const regex_t *callee = merger->options->reshaping.callers_of;
+	const struct stored_location *location = profile_location(merger->from, number);
+	size_t count = callee ? location->line_count : 0;
+
+	if (merger->cuts[number])
+		return merger->cuts[number] - 1;
+	while (count && regexec(callee, profile_line_name(merger->from, location->lines[count - 1]),
+				0, NULL, 0) != 0)
+		count--;
+	merger->cuts[number] = count + 1;
+	return count;
+}
+
+/* Shortens the stack to callers_of's callers. Returns false if it has no such function. */
+static bool cut_to_callers(struct merger *merger, struct profile_sample *sample)
+{
+	for (size_t i = sample->depth; i--;) {
+		size_t cut = lines_cut(merger, sample->locations[i]);
+
+		if (!cut)
+			continue;
+		i += cut == profile_location(merger->from, sample->locations[i])->line_count;
+		sample->locations += i;
+		sample->depth -= i;
+		return true;
+	}
+	return false;
 }
 
 static uint32_t copy_location(struct merger *merger, uint32_t number)
@@ -99,14 +156,18 @@ static uint32_t copy_location(struct merger *merger, uint32_t number)
 		return remember(merger, memo, replacement);
 
 	const struct stored_location *location = profile_location(merger->from, number);
+	size_t first = options->reshaping.without_inlined ? location->line_count - 1U
+							  : lines_cut(merger, number);
 	union location_draft draft;
 
 	draft.location = *location;
+	draft.location.line_count -= first;
 	draft.location.mapping = copy_mapping(merger, location->mapping);
-	for (size_t i = 0; i < location->line_count; i++) {
-		draft.location.lines[i].function =
-			copy_function(merger, location->lines[i].function);
-		draft.location.lines[i].line = location->lines[i].line;
+	for (size_t i = 0; i < draft.location.line_count; i++) {
+		struct stored_line line = location->lines[first + i];
+
+		line.function = copy_function(merger, line.function);
+		draft.location.lines[i] = line;
 	}
 	if (merger->error)
 		return 0;
@@ -291,10 +352,11 @@ int profile_merge(struct profile **into, const struct profile *from,
 		.functions = new_memo(&from->functions),
 		.locations = new_memo(&from->locations),
 		.label_sets = new_memo(&from->label_sets),
+		.cuts = new_memo(&from->locations),
 	};
 
 	if ((options->filter && !kept) || !merger.strings || !merger.mappings ||
-	    !merger.functions || !merger.locations || !merger.label_sets)
+	    !merger.functions || !merger.locations || !merger.label_sets || !merger.cuts)
 		return -ENOMEM;
 	if (agree_on_types(&merger) < 0)
 		return -EDOM;
@@ -308,7 +370,8 @@ int profile_merge(struct profile **into, const struct profile *from,
 		size_t number = options->samples ? options->samples[i] : i;
 		struct profile_sample sample = profile_sample(from, number);
 
-		if (!kept || kept[number])
+		if ((!kept || kept[number]) &&
+		    (!options->reshaping.callers_of || cut_to_callers(&merger, &sample)))
 			error = copy_sample(&merger, &sample, slice);
 	}
 	if (!error && profile_footprint(*into) > PROFILE_MAX_FOOTPRINT)

@@ -3,11 +3,20 @@
 
 #include "profile/filter.h"
 
+/* How stacks are changed, once the filter has seen them whole. A zeroed one changes nothing. */
+struct reshaping {
+	bool without_inlined; /* an inlined call is its caller's own time */
+	/* Keeps only what is above the outermost function that matches, and no stack without one.
+	 */
+	const regex_t *callers_of;
+};
+
 struct merge_options {
 	const struct filter *filter; /* or NULL */
 	/* Keeps the samples apart from those merged under other keys. Set it always, or never. */
 	bool sliced;
 	uint64_t slice_key;
+	struct reshaping reshaping;
 
 	/* For those who cut a profile up. */
 	const uint32_t *samples; /* the numbers of the only ones to take; or NULL */
@@ -18,6 +27,8 @@ struct merge_options {
 	/* If set, adds a location in place of `number` of the source's; or gives -ENOENT, to copy
 	 * it. */
 	int (*replace_location)(void *context, struct profile *into, uint32_t number);
+	/* If set, gives each function's name. `raw` is the linker's, or else the same as `name`. */
+	const char *(*rename)(void *context, const char *name, const char *raw);
 	void *context;
 };
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "format/phrase.h"
 
 #define LAST_YEAR 2261 /* later times do not fit in a file's 63 bits */
 
@@ -189,18 +190,25 @@ bool range_overlaps(struct range range, uint64_t start, uint64_t end)
 	       (end > range.from || start == range.from);
 }
 
-const char *when_parse_compact(const char *text, uint64_t *ret)
+void range_extend(struct range *range, uint64_t start, uint64_t end)
 {
-	struct spelling time = { 0 };
+	range->from = range->from ? MIN(range->from, start) : start;
+	range->to = MAX(range->to, end);
+}
 
-	if (!take_date(&text, "", &time) || !take_one_of(&text, "T") ||
-	    !take_number(&text, 2, 2, 23, &time.parts.tm_hour) ||
-	    !take_number(&text, 2, 2, 59, &time.parts.tm_min) ||
-	    !take_number(&text, 2, 2, 60, &time.parts.tm_sec))
-		return NULL;
-	take_fraction(&text, &time);
-	if (!take_one_of(&text, "Z") || !is_real_date(&time.parts))
-		return NULL;
-	*ret = wall_time(&time, 0, true);
-	return text;
+struct range_text range_describe(struct range range, bool utc)
+{
+	struct phrase from = phrase_time(range.from, utc, range.to == NEVER);
+	struct phrase to = phrase_time(range.to, utc, true);
+	size_t date = strlen("YYYY-MM-DD ");
+	struct range_text words;
+
+	if (range.to == NEVER)
+		snprintf(words.text, sizeof(words.text), "%s onwards", from.text);
+	else if (!range.from)
+		snprintf(words.text, sizeof(words.text), "the start to %s", to.text);
+	else
+		snprintf(words.text, sizeof(words.text), "%s to %s", from.text,
+			 to.text + (strncmp(from.text, to.text, date) == 0 ? date : 0));
+	return words;
 }

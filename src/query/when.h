@@ -1,6 +1,7 @@
 /* Wall times as people type them, and ranges of them. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/macros.h"
 
 #define WHEN_FORMS "2026-01-02T03:10:00Z, '2026-01-02 03:10', 03:10, -15m or now"
@@ -28,6 +29,17 @@ int range_parse(const char *from, const char *to, struct calendar calendar, stru
 
 /* Whether the time from `start` up to `end` touches the range. Either may be a single instant. */
 bool range_overlaps(struct range range, uint64_t start, uint64_t end);
+/* Widens a range, which starts zeroed, to hold this time. */
+void range_extend(struct range *range, uint64_t start, uint64_t end);
 
-/* Reads "YYYYMMDDTHHMMSS.mmmZ", as in the name of a window. Returns what follows it, or NULL. */
-const char *when_parse_compact(const char *text, uint64_t *ret);
+static inline bool range_is_bounded(struct range range)
+{
+	return range.from || range.to != NEVER;
+}
+
+struct range_text {
+	char text[160];
+};
+
+/* "2026-01-02 03:00:00 to 03:02:20 UTC" */
+struct range_text range_describe(struct range range, bool utc);

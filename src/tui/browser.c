@@ -62,7 +62,7 @@ struct place {
 	char search[128];
 	uint64_t mark; /* of the listing, once the place has been left */
 	/* What Enter was pressed on, here or earlier on the trail; or NULL. */
-	const char *process;
+	const char *owner; /* a process, or a value of the label that stands in its place */
 	const char *module;
 	const char *function;
 	char *own; /* the one of those three that this place added */
@@ -71,6 +71,7 @@ struct place {
 struct browser {
 	void (*quit)(void *context);
 	void *context;
+	struct view choices;
 
 	struct profile *profile;
 	struct profile *waiting; /* the latest, while the screen is frozen */
@@ -81,7 +82,7 @@ struct browser {
 	struct place trail[MAX_TRAIL];
 	struct place *place; /* the last of the trail */
 
-	struct profile *narrowed; /* to the place's process and module, if it has either */
+	struct profile *narrowed; /* to the place's owner and module, if it has either */
 	char *summary;
 	struct listing listing;
 	struct graph graph;
@@ -95,11 +96,15 @@ static const struct profile *shown_profile(const struct browser *browser)
 static int narrow(struct browser *browser)
 {
 	const struct place *place = browser->place;
-	struct label_rule rule = { LABEL_PROCESS, place->process };
-	struct filter filter = { &rule, !!place->process, &place->module, !!place->module };
+	const struct breakdown_options *owners = &browser->choices.rows;
+	struct label_rule rule = { owners->by == BY_SERVICE ? LABEL_SERVICE : breakdown_key(owners),
+				   place->owner && text_equal(place->owner, UNKNOWN_SUBJECT)
+					   ? ""
+					   : place->owner };
+	struct filter filter = { &rule, !!place->owner, &place->module, !!place->module };
 
 	profile_free(TAKE(browser->narrowed));
-	if (!place->process && !place->module)
+	if (!place->owner && !place->module)
 		return 0;
 	return profile_merge(&browser->narrowed, browser->profile,
 			     &(struct merge_options){ &filter });
@@ -110,8 +115,12 @@ static int fill_page(struct browser *browser)
 	const struct place *place = browser->place;
 	const struct profile *profile = shown_profile(browser);
 
+	if (place->page == PAGE_PROCESSES)
+		return listing_rank(&browser->listing, profile, &browser->choices.rows,
+				    place->search);
 	if (place->page < PAGE_FLAME)
-		return listing_rank(&browser->listing, profile, pages[place->page].by,
+		return listing_rank(&browser->listing, profile,
+				    &(struct breakdown_options){ pages[place->page].by },
 				    place->search);
 
 	int r = graph_build(&browser->graph, profile);
@@ -134,7 +143,8 @@ static void derive(struct browser *browser)
 	if (r < 0)
 		log_warning(r, "cannot show the profile: %m");
 	else
-		browser->summary = view_summary(&(struct view){ shown_profile(browser) });
+		browser->summary = view_summary(
+			&(struct view){ shown_profile(browser), .utc = browser->choices.utc });
 }
 
 static void take_waiting_profile(struct browser *browser)
@@ -158,9 +168,9 @@ static void go_into(struct browser *browser, enum breakdown_by what, const char 
 {
 	struct place next = *browser->place;
 	bool is_full = browser->place == &browser->trail[MAX_TRAIL - 1];
-	const char **field = what == BY_FUNCTION  ? &next.function
-			     : what == BY_PROCESS ? &next.process
-						  : &next.module;
+	const char **field = what == BY_FUNCTION	? &next.function
+			     : breakdown_by_label(what) ? &next.owner
+							: &next.module;
 	enum page page = what == BY_FUNCTION ? PAGE_CALLS : PAGE_FUNCTIONS;
 
 	if (page == next.page && *field && text_equal(*field, name))
@@ -304,6 +314,13 @@ static int draw_condition(int row, int column, const char *what, const char *nam
 	return screen_append(row, column + 1, STYLE_STRONG, name) + 1;
 }
 
+static struct phrase tab_of(const struct browser *browser, enum page page)
+{
+	if (page == PAGE_PROCESSES && browser->choices.rows.by != BY_PROCESS)
+		return phrase_format(" 2 By %.20s ", breakdown_key(&browser->choices.rows));
+	return phrase_format("%s", pages[page].tab);
+}
+
 static void draw_header(const struct browser *browser)
 {
 	const struct place *place = browser->place;
@@ -313,12 +330,12 @@ static void draw_header(const struct browser *browser)
 	for (enum page page = 0; page < PAGE_CALLS; page++)
 		column = screen_append(
 			0, column, page == place->page % PAGE_CALLS ? STYLE_SELECTED : STYLE_PLAIN,
-			pages[page].tab);
+			tab_of(browser, page).text);
 	column = screen_width() - screen_measure(state);
 	screen_append(0, MAX(column, 0), browser->is_frozen ? STYLE_NOTICE : STYLE_STRONG, state);
 	screen_put(1, 1, screen_width(), STYLE_PLAIN,
 		   browser->summary ?: "Waiting for the first samples.");
-	column = draw_condition(2, 0, "process", place->process);
+	column = draw_condition(2, 0, breakdown_key(&browser->choices.rows), place->owner);
 	column = draw_condition(2, column, "stacks through", place->module);
 	column = draw_condition(2, column, "calls of",
 				place->page == PAGE_CALLS ? place->function : NULL);
@@ -405,12 +422,14 @@ static void draw(void *context)
 	draw_keys(browser, status_row + 1);
 }
 
-int browser_open(sd_event *loop, void (*quit)(void *context), void *context, struct browser **ret)
+int browser_open(sd_event *loop, const struct view *choices, void (*quit)(void *context),
+		 void *context, struct browser **ret)
 {
 	CLEANUP(freep) struct browser *browser = calloc(1, sizeof(*browser));
 
 	if (!browser)
 		return log_error(-ENOMEM, "cannot use the terminal: %m");
+	browser->choices = *choices;
 	browser->quit = quit;
 	browser->context = context;
 	browser->place = browser->trail;

@@ -3,12 +3,14 @@
 
 #include <systemd/sd-event.h>
 
-#include "profile/profile.h"
+#include "format/view.h"
 
 struct browser;
 
-/* Takes over the terminal. `quit` is called when the user has had enough, and may free it. */
-int browser_open(sd_event *loop, void (*quit)(void *context), void *context, struct browser **ret);
+/* Takes over the terminal. `quit` is called when the user has had enough, and may free it. Of
+ * `choices`, the rows give the label of the second page, and `utc` the zone. */
+int browser_open(sd_event *loop, const struct view *choices, void (*quit)(void *context),
+		 void *context, struct browser **ret);
 /* Puts the terminal back. Accepts NULL. */
 void browser_free(struct browser *browser);
 

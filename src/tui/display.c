@@ -16,7 +16,8 @@ int display_open(struct display *display, sd_event *loop, void (*quit)(void *con
 		 void *context)
 {
 	display->keeps_history = true;
-	return browser_open(loop, quit, context, &display->browser);
+	return browser_open(loop, &(struct view){ .rows = display->owners, .utc = display->utc },
+			    quit, context, &display->browser);
 }
 
 void display_close(struct display *display)
@@ -59,14 +60,14 @@ static int remember(struct display *display, const struct profile *window)
 	return r;
 }
 
-static int print_tables(const struct profile *profile)
+static int print_tables(const struct display *display, const struct profile *profile)
 {
-	static const struct view views[] = {
+	const struct view views[] = {
 		{ .rows.by = BY_FUNCTION, .limit = 20 },
-		{ .rows.by = BY_PROCESS, .limit = 10 },
+		{ .rows = display->owners, .limit = 10 },
 		{ .rows.by = BY_MODULE, .limit = 10 },
 	};
-	CLEANUP(freep) char *summary = view_summary(&(struct view){ profile });
+	CLEANUP(freep) char *summary = view_summary(&(struct view){ profile, .utc = display->utc });
 	int r = summary ? 0 : -ENOMEM;
 
 	if (summary)
@@ -92,7 +93,7 @@ static int show_history(struct display *display, const char *state)
 	if (r < 0 || !sum)
 		return r;
 	if (!display->browser)
-		return print_tables(sum);
+		return print_tables(display, sum);
 	browser_show(display->browser, TAKE(sum));
 	browser_set_state(display->browser, display->lost ? with_losses.text : state);
 	return 0;

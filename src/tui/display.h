@@ -5,12 +5,13 @@
 #pragma once
 
 #include "base/array.h"
-#include "profile/filter.h"
 #include "tui/browser.h"
 
-/* Starts zeroed, and then prints tables. */
+/* Starts zeroed but for `owners`, and then prints tables. */
 struct display {
-	const struct filter *filter; /* or NULL */
+	const struct filter *filter;	 /* or NULL */
+	struct breakdown_options owners; /* the label that is listed beside functions and modules */
+	bool utc;
 	struct browser *browser;
 	bool keeps_history; /* there is, or was, a browser */
 	ARRAY(struct profile *) history;

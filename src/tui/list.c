@@ -1,8 +1,10 @@
 #include "tui/list.h"
 
+#include <ctype.h>
+#include <inttypes.h>
+
 #include "base/hash.h"
 #include "base/text.h"
-#include "format/phrase.h"
 #include "tui/screen.h"
 
 #define MIN_WIDTH_FOR_DETAILS 70
@@ -23,28 +25,45 @@ static int compare_totals(const void *left, const void *right)
 }
 
 static void listing_begin(struct listing *listing, const struct profile *profile,
-			  enum breakdown_by by, bool is_calls)
+			  const struct breakdown_options *rows, bool is_calls)
 {
 	listing->profile = profile;
-	listing->by = by;
+	listing->by = rows->by;
+	listing->heading = phrase_format("%s", breakdown_key(rows));
+	for (char *letter = listing->heading.text; *letter; letter++)
+		*letter = (char)toupper((unsigned char)*letter);
 	listing->is_calls = is_calls;
-	listing->entries.count = listing->centre = 0;
+	listing->entries.count = listing->numbers.count = listing->centre = 0;
 }
 
-int listing_rank(struct listing *listing, const struct profile *profile, enum breakdown_by by,
-		 const char *search)
+/* `numbers` has room for every row, so those that are in it stay where they are. */
+static const char *name_of(struct listing *listing, const struct subject *subject)
+{
+	struct phrase *number = &listing->numbers.items[listing->numbers.count];
+
+	if (*subject->name || !breakdown_by_label(listing->by))
+		return subject->name;
+	*number = phrase_format("%" PRId64, subject->number);
+	listing->numbers.count++;
+	return number->text;
+}
+
+int listing_rank(struct listing *listing, const struct profile *profile,
+		 const struct breakdown_options *rows, const char *search)
 {
 	CLEANUP(breakdown_release) struct breakdown breakdown = { 0 };
-	int r = breakdown_build(&breakdown, profile, &(struct breakdown_options){ by });
+	int r = breakdown_build(&breakdown, profile, rows);
 
-	listing_begin(listing, profile, by, false);
+	listing_begin(listing, profile, rows, false);
+	if (r == 0)
+		r = array_reserve(&listing->numbers, breakdown.rows.count);
 	for (size_t i = 0; r == 0 && i < breakdown.rows.count; i++) {
 		const struct breakdown_row *row = &breakdown.rows.items[i];
 		const struct subject *subject = &breakdown.subjects.items[row->subject];
 
 		r = add_entry(listing,
-			      (struct entry){ subject->name, subject->module, row->self.value,
-					      row->total.value },
+			      (struct entry){ name_of(listing, subject), subject->module,
+					      row->self.value, row->total.value },
 			      search);
 	}
 	if (listing->by_total && listing->entries.count)
@@ -67,7 +86,7 @@ int listing_calls(struct listing *listing, const struct profile *profile, const 
 	int r = graph_find_neighbours(graph, function, &around);
 	struct entry itself = { function, around.module, around.self, around.total, "" };
 
-	listing_begin(listing, profile, BY_FUNCTION, true);
+	listing_begin(listing, profile, &(struct breakdown_options){ BY_FUNCTION }, true);
 	for (size_t i = around.callers.count; r == 0 && i--;)
 		r = add_entry(listing, entry_of(around.callers.items[i], "caller"), search);
 	if (r == 0)
@@ -82,6 +101,7 @@ int listing_calls(struct listing *listing, const struct profile *profile, const 
 void listing_release(struct listing *listing)
 {
 	free(listing->entries.items);
+	free(listing->numbers.items);
 }
 
 static uint64_t mark_of(const struct entry *entry)
@@ -139,9 +159,7 @@ static struct cells heading_cells(const struct listing *listing)
 		.cpus = { "CPUS" },
 		.role = "",
 		.module = "MODULE",
-		.name = listing->by == BY_FUNCTION ? "FUNCTION"
-			: listing->by == BY_MODULE ? "MODULE"
-						   : "PROCESS",
+		.name = listing->heading.text,
 	};
 }
 

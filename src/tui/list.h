@@ -1,6 +1,7 @@
 /* The lists of `top`: a ranking, or a function between its callers and its callees. */
 #pragma once
 
+#include "format/phrase.h"
 #include "tui/graph.h"
 
 struct entry {
@@ -15,9 +16,11 @@ struct entry {
 struct listing {
 	const struct profile *profile;
 	enum breakdown_by by;
+	struct phrase heading; /* of the names */
 	bool by_total;
 	ARRAY(struct entry) entries;
-	size_t centre; /* in a list of calls, the function itself */
+	size_t centre;		      /* in a list of calls, the function itself */
+	ARRAY(struct phrase) numbers; /* the names of those entries that are numbers */
 	bool is_calls;
 	size_t scroll;
 
@@ -26,8 +29,8 @@ struct listing {
 };
 
 /* These leave out the entries whose name and module do not hold `search`. */
-int listing_rank(struct listing *listing, const struct profile *profile, enum breakdown_by by,
-		 const char *search);
+int listing_rank(struct listing *listing, const struct profile *profile,
+		 const struct breakdown_options *rows, const char *search);
 int listing_calls(struct listing *listing, const struct profile *profile, const struct graph *graph,
 		  const char *function, const char *search);
 void listing_release(struct listing *listing);
