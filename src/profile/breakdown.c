@@ -73,7 +73,7 @@ static struct subject identity_of(struct subject subject, enum breakdown_by by)
 	return subject;
 }
 
-/* Appends the subject's number to the members. `heat` decides who describes a bucket. */
+/* Appends the subject's number to the members. `heat` decides who describes it. */
 static int add_subject(struct builder *builder, const struct subject *subject, int64_t heat)
 {
 	struct subject identity = identity_of(*subject, builder->options->by);
@@ -92,8 +92,6 @@ static int add_subject(struct builder *builder, const struct subject *subject, i
 
 	if (builder->options->by == BY_FUNCTION) {
 		known->module = module_or_several(known->module, subject->module);
-	} else if (builder->options->by == BY_LABEL) {
-		known->process = subject->process; /* the name after an exec comes later */
 	} else if (heat > builder->progress.items[number].hottest) {
 		builder->progress.items[number].hottest = heat;
 		*known = *subject;
@@ -223,7 +221,15 @@ static int index_label_sets(struct builder *builder)
 {
 	const struct breakdown_options *options = builder->options;
 	const struct intern *sets = &builder->profile->label_sets;
+	CLEANUP(freep) int64_t *heat = calloc(intern_count(sets) + 1, sizeof(*heat));
 
+	if (!heat)
+		return -ENOMEM;
+	for (size_t i = 0; i < profile_sample_count(builder->profile); i++) {
+		struct profile_sample sample = profile_sample(builder->profile, i);
+
+		heat[sample.stored.labels] += sample.value;
+	}
 	for (size_t i = 0; i < intern_count(sets); i++) {
 		struct profile_sample sample = {
 			.labels = intern_data(sets, i),
@@ -235,7 +241,7 @@ static int index_label_sets(struct builder *builder)
 				: describe_labels(builder->profile, &sample, options->by);
 
 		if (array_push(&builder->breakdown->starts, i) < 0 ||
-		    add_subject(builder, &subject, 0) < 0)
+		    add_subject(builder, &subject, heat[i]) < 0)
 			return -ENOMEM;
 	}
 	return array_push(&builder->breakdown->starts, builder->breakdown->members.count);

@@ -40,7 +40,7 @@ class Diff(harness.TestCase):
     def test_growth_comes_first_and_noise_is_kept_apart(self):
         sides = self.sides(STEADY, {"main;load": 3050, "main;parse": 3600, "main;store": 2000,
                                     "main;rare": 16, "main;fresh": 334})
-        self.assertEqual(output_of(PILOTLIGHT, "diff", *sides, "--limit", 2), """\
+        self.assertEqual(output_of(PILOTLIGHT, "diff", *sides, "--limit", 5), """\
 Before: 90.1s of CPU (9010 samples) in 10.0s. After: 90.0s of CPU (9000 samples) in 10.0s. \
 Before is scaled by 1, to the same duration.
 

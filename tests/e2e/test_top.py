@@ -13,6 +13,7 @@ import unicodedata
 
 import harness
 from harness import PILOTLIGHT, output_of, program, wait_until, words
+from synthetic import Encoder
 
 # 100 samples, so that a count is a percentage.
 STACKS = """\
@@ -99,6 +100,16 @@ class Pages(WithStacks):
         terminal = self.browse()
         terminal.press("Down", "Enter")
         terminal.expect("caller +20.0% .*walk", "callee +20.0% .*walk", "caller +20.0% .*main")
+
+    def test_another_label_takes_the_place_of_processes(self):
+        (Encoder().add("serve", 3, process="web", pid=71).add("query", 1, process="db", pid=72)
+                  .write(self.folder / "pids"))
+        terminal = Terminal(self, top("pids", "--by", "pid"))
+        terminal.expect("2 By pid", "serve$")
+        terminal.press("2")
+        terminal.expect(r"PID\n +75.0% .* 71\n +25.0% .* 72$")
+        terminal.press("Down", "Enter")
+        terminal.expect("pid 72", "100.0% .*query", absent=["serve"])
 
     def test_a_process_narrows_every_page(self):
         terminal = self.browse()
