@@ -6,9 +6,11 @@ import collections
 import gzip
 import http.server
 import json
+import os
 import pathlib
 import re
 import socket
+import socketserver
 import struct
 import subprocess
 import threading
@@ -201,3 +203,20 @@ class Parca(Plain):
 
     def acknowledge(self, handler):
         grpc_trailer(0)(handler)
+
+
+class NameServer(socketserver.UDPServer):
+    """Says that every name is 127.0.0.1. Its port is fixed, so its address is its own."""
+
+    def __init__(self):
+        self.address = "127.53.{}.{}".format(*os.urandom(2))
+        super().__init__((self.address, 53), None)
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def finish_request(self, request, client):
+        query = request[0]
+        question = query[12:query.index(0, 12) + 5]
+        is_ipv4 = question.endswith(struct.pack(">HH", 1, 1))
+        record = struct.pack(">HHHIH4B", 0xc00c, 1, 1, 60, 4, 127, 0, 0, 1) if is_ipv4 else b""
+        self.socket.sendto(query[:2] + struct.pack(">5H", 0x8180, 1, is_ipv4, 0, 0) + question +
+                           record, client)

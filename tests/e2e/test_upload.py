@@ -12,8 +12,8 @@ import time
 import harness
 import pprof
 import synthetic
-from backends import (Parca, Plain, Pyroscope, accept, answer, grpc_trailer, hang, limited, reset,
-                      web_page)
+from backends import (NameServer, Parca, Plain, Pyroscope, accept, answer, grpc_trailer, hang,
+                      limited, reset, web_page)
 from harness import wait_until
 from stacks import Stacks
 from test_daemon import DaemonTestCase
@@ -394,11 +394,15 @@ class Access(UploadTestCase):
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         tls.load_cert_chain(certificate, key)
         path, server = self.stored(60), self.server(Pyroscope, tls=tls)
-        (self.folder / "hosts").write_text("127.0.0.1 back.end.test\n")
-        (self.folder / "nsswitch.conf").write_text("hosts: files\n")
-        script = ('umask 022 && mount -t tmpfs -o mode=755 none /etc/ssl/certs && '
-                  'cat "$0" > /etc/ssl/certs/ca-certificates.crt && for name in hosts nsswitch.conf;'
-                  ' do chmod 644 $name && mount --bind $name /etc/$name || exit; done && exec "$@"')
+        names = self.enterContext(NameServer())
+        self.addCleanup(names.shutdown)
+        (self.folder / "resolv.conf").write_text(f"nameserver {names.address}\n")
+        (self.folder / "nsswitch.conf").write_text("hosts: files dns\n")
+        script = """set -e; umask 022
+                    mount -t tmpfs -o mode=755 none /etc/ssl/certs
+                    cat "$0" > /etc/ssl/certs/ca-certificates.crt
+                    for name in *.conf; do chmod 644 $name; mount --bind $name /etc/$name; done
+                    exec "$@" """
         self.drain(self.uploader(
             server, "--upload-url", server.url.replace("127.0.0.1", "back.end.test"),
             prefix=["unshare", "--mount", "sh", "-c", script, certificate]))
