@@ -137,11 +137,13 @@ int net_check_target(const struct upload_target *target, struct upload_check *re
 	r = r ?: net_process_send(&process, &request, deadline);
 	r = r ?: net_process_receive(&process, &reply, deadline);
 	net_process_end(&process, NULL);
-	if (r == 0 && reply.body.size != sizeof(*ret))
-		r = -EPROTO;
-	if (r < 0)
-		return log_error(r, "cannot upload: %s", net_process_failure(r));
-	memcpy(ret, reply.body.data, sizeof(*ret));
+
+	struct reader body = reader_of(reply.body.data, reply.body.size);
+
+	reader_copy(&body, ret, sizeof(*ret));
+	if (r < 0 || body.failed)
+		return log_error(r ?: -EPROTO, "cannot upload: %s",
+				 net_process_failure(r ?: -EPROTO));
 	ret->host[sizeof(ret->host) - 1] = ret->fault[sizeof(ret->fault) - 1] = '\0';
 	return 0;
 }

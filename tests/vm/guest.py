@@ -1,7 +1,7 @@
 """Runs a shell script in a QEMU guest that has no disk and no network.
 
-The initramfs holds busybox, pilotlight, the programs asked for, and their libraries. The script runs
-as root in /out, and whatever it leaves there comes back as a tar archive over the console.
+The initramfs holds busybox, pilotlight, the programs asked for, and their libraries. The script
+runs as root in /out, and whatever it leaves there comes back as a tar archive over the console.
 
 As a command: guest.py KERNEL SCRIPT [PROGRAM...] shows what the script prints.
 """
