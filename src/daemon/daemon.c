@@ -20,7 +20,6 @@ struct daemon {
 	struct http_pages *pages;
 
 	struct timer timer;
-	uint64_t window_end;
 	unsigned windows_pending;
 	bool stopping;
 
@@ -31,13 +30,16 @@ struct daemon {
 
 	struct timer pause_timer;
 	bool paused;
+	uint64_t resumed_at; /* or started */
+	uint64_t paused_at;  /* wall time */
 };
 
 static struct metrics_subject subject_of(const void *context)
 {
 	const struct daemon *daemon = context;
 
-	return (struct metrics_subject){ daemon->session, daemon->store, daemon->uploader };
+	return (struct metrics_subject){ daemon->session, daemon->store, daemon->uploader,
+					 daemon->paused };
 }
 
 int daemon_write_stats(const struct daemon *daemon, FILE *out)
@@ -62,6 +64,15 @@ static void end_if_stopped(struct daemon *daemon)
 		end(daemon);
 }
 
+static void protect_unsent(struct daemon *daemon)
+{
+	uint64_t from = NEVER;
+
+	if (daemon->uploader)
+		from = uploader_stats(daemon->uploader).oldest_queued ?: clock_read(CLOCK_REALTIME);
+	store_set_unsent(daemon->store, from);
+}
+
 static void on_window_stored(void *context, const struct stored_file *file)
 {
 	struct daemon *daemon = context;
@@ -70,6 +81,7 @@ static void on_window_stored(void *context, const struct stored_file *file)
 	malloc_trim(0); /* or the heap would stay as large as the busiest window made it */
 	if (file && daemon->uploader)
 		uploader_add(daemon->uploader, file);
+	protect_unsent(daemon);
 	if (!daemon->stopping)
 		daemon->options.window_ended(daemon->options.context, false);
 	end_if_stopped(daemon);
@@ -84,25 +96,46 @@ static void on_window(void *context, const struct profile *profile)
 		    on_window_stored, daemon);
 }
 
-/* If this fails, the samples stay for the next window. */
-static void end_window(struct daemon *daemon)
+/* Paused time is a gap between windows. An empty window would say that the host was idle. */
+static void on_gap(void *context, const struct profile *profile)
 {
-	struct collection_request request = {
-		.is_window = true, .patience = WINDOW_PATIENCE, .done = on_window, .context = daemon
-	};
+	struct daemon *daemon = context;
+
+	if (profile && profile_sample_count(profile))
+		on_window(daemon, profile);
+	else
+		on_window_stored(daemon, NULL);
+}
+
+/* `wall_end` is 0 for now. If this fails, the samples stay for the next window. */
+static void end_window(struct daemon *daemon, uint64_t wall_end)
+{
+	struct collection_request request = { .is_window = true,
+					      .patience = WINDOW_PATIENCE,
+					      .wall_end = wall_end,
+					      .done = daemon->paused ? on_gap : on_window,
+					      .context = daemon };
 
 	daemon->windows_pending += session_collect(daemon->session, &request) == 0;
 }
 
+/* Windows end when the wall clock reads a multiple of the interval, so that hosts line up. */
+static void schedule_window(struct daemon *daemon)
+{
+	uint64_t interval = daemon->options.interval;
+	uint64_t left = interval - clock_read(CLOCK_REALTIME) % interval;
+
+	timer_set(&daemon->timer, daemon->paused ? NEVER : clock_now() + left);
+}
+
+/* After a stall, such as SIGSTOP's, one long window beats a burst of empty ones. */
 static void on_timer(void *context)
 {
 	struct daemon *daemon = context;
 	uint64_t interval = daemon->options.interval;
 
-	end_window(daemon);
-	/* After a pause, such as SIGSTOP's, one long window beats a burst of empty ones. */
-	daemon->window_end += ((clock_now() - daemon->window_end) / interval + 1) * interval;
-	timer_set(&daemon->timer, daemon->window_end);
+	end_window(daemon, clock_read(CLOCK_REALTIME) / interval * interval);
+	schedule_window(daemon);
 }
 
 static void answer(struct list *requests, const char *path, int error)
@@ -132,20 +165,37 @@ static void on_snapshot_stored(void *context, const struct stored_file *file)
 	end_if_stopped(daemon);
 }
 
+static bool on_snapshot_part(void *context, struct profile *profile)
+{
+	return store_take_part(((struct daemon *)context)->store, profile);
+}
+
 static void on_snapshot(void *context, const struct profile *profile)
 {
 	struct daemon *daemon = context;
+	struct profile view;
 
+	if (profile && daemon->paused) {
+		uint64_t start = MIN(profile->wall_start, daemon->paused_at);
+
+		view = *profile;
+		profile_set_time(&view, start, MIN(view.duration, daemon->paused_at - start));
+		profile = &view;
+	}
 	store_write(daemon->store, STORED_SNAPSHOT, daemon->snapshot_time, profile,
 		    on_snapshot_stored, daemon);
 }
 
+/* A snapshot holds no paused time: it reaches back to the last pause, and ends at a present one. */
 void daemon_snapshot(struct daemon *daemon, struct snapshot_request *request)
 {
-	struct collection_request collection = { .span = daemon->options.session.history,
-						 .patience = SNAPSHOT_PATIENCE,
-						 .done = on_snapshot,
-						 .context = daemon };
+	struct collection_request collection = {
+		.span = MIN(daemon->options.session.history, clock_now() - daemon->resumed_at),
+		.patience = SNAPSHOT_PATIENCE,
+		.done = on_snapshot,
+		.context = daemon,
+		.take_part = on_snapshot_part,
+	};
 
 	if (request)
 		list_append(&daemon->waiting, &request->link);
@@ -169,18 +219,32 @@ static bool pause_is_wanted(const struct daemon_options *options)
 	return options->pause_file && access(options->pause_file, F_OK) == 0;
 }
 
+static void pause_sampling(struct daemon *daemon)
+{
+	session_stop(daemon->session);
+	end_window(daemon, 0);
+	daemon->paused = true;
+	daemon->paused_at = clock_read(CLOCK_REALTIME);
+	log_info("paused until %s is removed", daemon->options.pause_file);
+}
+
+static void resume_sampling(struct daemon *daemon)
+{
+	end_window(daemon, 0);
+	if (session_resume(daemon->session) < 0)
+		return;
+	daemon->paused = false;
+	daemon->resumed_at = clock_now();
+	log_info("resumed");
+}
+
 static void follow_pause_file(void *context)
 {
 	struct daemon *daemon = context;
-	bool wanted = pause_is_wanted(&daemon->options);
 
-	if (wanted && !daemon->paused) {
-		session_stop(daemon->session);
-		daemon->paused = true;
-		log_info("paused until %s is removed", daemon->options.pause_file);
-	} else if (!wanted && daemon->paused && session_resume(daemon->session) == 0) {
-		daemon->paused = false;
-		log_info("resumed");
+	if (pause_is_wanted(&daemon->options) != daemon->paused) {
+		(daemon->paused ? resume_sampling : pause_sampling)(daemon);
+		schedule_window(daemon);
 	}
 	timer_set(&daemon->pause_timer, clock_next(PAUSE_CHECK_INTERVAL));
 }
@@ -188,8 +252,14 @@ static void follow_pause_file(void *context)
 static int start_uploads(struct daemon *daemon, sd_event *loop)
 {
 	const struct daemon_options *options = &daemon->options;
+	CLEANUP(listing_close) struct listing found = { 0 };
+	int r = listing_open(options->folder, &found);
 
-	return uploader_new(loop, options->folder, store_found(daemon->store), &daemon->uploader)
+	if (r < 0)
+		return log_error(r, "cannot list %s: %m", options->folder);
+	for (size_t i = 0; i < found.windows.count; i++)
+		stored_measure(dirfd(found.folder), &found.windows.items[i]);
+	return uploader_new(loop, options->folder, &found.windows, &daemon->uploader)
 		       ?: uploader_configure(daemon->uploader, &options->upload, options->interval);
 }
 
@@ -204,6 +274,8 @@ int daemon_start(sd_event *loop, const struct daemon_options *options, struct da
 		return log_error(r, "cannot start the daemon: %m");
 	daemon->options = *options;
 	daemon->paused = daemon->options.session.stopped = pause_is_wanted(options);
+	daemon->resumed_at = clock_now();
+	daemon->paused_at = clock_to_wall(daemon->resumed_at);
 	list_init(&daemon->served);
 	list_init(&daemon->waiting);
 	r = store_open(loop, options->folder, &options->retention, &daemon->store);
@@ -215,8 +287,10 @@ int daemon_start(sd_event *loop, const struct daemon_options *options, struct da
 		r = http_pages_new(loop, &options->listen, subject_of, daemon, &daemon->pages);
 	if (r < 0)
 		return r;
-	daemon->window_end = clock_now() + options->interval;
-	timer_set(&daemon->timer, daemon->window_end);
+	protect_unsent(daemon);
+	/* Ahead of the session's own timer, which would let later samples into the window. */
+	sd_event_source_set_priority(daemon->timer.source, SD_EVENT_PRIORITY_IMPORTANT);
+	schedule_window(daemon);
 	timer_set(&daemon->pause_timer, 0);
 	if (daemon->paused)
 		log_info("paused until %s is removed", options->pause_file);
@@ -236,11 +310,8 @@ static void reconfigure_uploads(struct daemon *daemon, const struct daemon_optio
 
 void daemon_reconfigure(struct daemon *daemon, const struct daemon_options *options)
 {
-	/* The open window takes the new length, or ends now if it is longer already. */
-	daemon->window_end =
-		MAX(daemon->window_end - daemon->options.interval + options->interval, clock_now());
-	timer_set(&daemon->timer, daemon->window_end);
 	daemon->options.interval = options->interval;
+	schedule_window(daemon);
 	daemon->options.pause_file = options->pause_file;
 	store_set_retention(daemon->store, &options->retention);
 	session_set_labels(daemon->session, &options->session.labels);
@@ -253,7 +324,7 @@ void daemon_stop(struct daemon *daemon)
 	timer_set(&daemon->timer, NEVER);
 	timer_set(&daemon->pause_timer, NEVER);
 	session_stop(daemon->session);
-	end_window(daemon);
+	end_window(daemon, 0);
 	end_if_stopped(daemon);
 }
 

@@ -156,6 +156,7 @@ void metrics_write_text(struct metrics_subject subject, FILE *out)
 	put_samples(out, &session.samples);
 	put_all(out, session_statistics, &session);
 	put_all(out, store_statistics, &store);
+	put(out, PREFIX "paused", subject.paused, "1 while the pause file stops sampling");
 	if (subject.uploader)
 		put_uploads(out, uploader_stats(subject.uploader));
 	put_own_cost(out);
@@ -178,6 +179,7 @@ int metrics_write_json(struct metrics_subject subject, FILE *out)
 	struct store_stats store = store_stats(subject.store);
 
 	if (stats_json_put_all(root, store_statistics, &store) ||
+	    json_object_set_new(root, "paused", json_boolean(subject.paused)) ||
 	    (subject.uploader && put_uploads_json(root, uploader_stats(subject.uploader))))
 		return -ENOMEM;
 	return stats_json_write(root, out);

@@ -9,6 +9,7 @@ struct metrics_subject {
 	struct session *session;
 	const struct store *store;
 	const struct uploader *uploader; /* or NULL */
+	bool paused;
 };
 
 void metrics_write_text(struct metrics_subject subject, FILE *out);

@@ -8,6 +8,11 @@
 
 /* Appends the profile to `out` as one protocol buffer, not compressed. */
 int pprof_encode(const struct profile *profile, struct buffer *out);
+/*
+ * Moves the samples alone to `out`, and leaves the profile with its totals and with all that they
+ * refer to. These parts, followed by what pprof_encode() makes of the rest, are one message.
+ */
+int pprof_encode_part(struct profile *profile, struct buffer *out);
 /* Writes the profile as a file holds it, in gzip. */
 int pprof_write(const struct profile *profile, FILE *out);
 

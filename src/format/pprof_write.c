@@ -258,6 +258,16 @@ int pprof_encode(const struct profile *profile, struct buffer *out)
 	return out->failed ? -ENOMEM : 0;
 }
 
+int pprof_encode_part(struct profile *profile, struct buffer *out)
+{
+	if (emit_samples(&(struct encoder){ profile, out }) < 0 || out->failed)
+		return -ENOMEM;
+	intern_release(&profile->samples);
+	intern_release(&profile->stacks);
+	profile->values.count = 0;
+	return 0;
+}
+
 int pprof_write(const struct profile *profile, FILE *out)
 {
 	CLEANUP(buffer_release) struct buffer message = { 0 };

@@ -6,6 +6,8 @@
 
 #include "base/text.h"
 
+#include "base/text.h"
+
 struct merger {
 	struct profile *into;
 	const struct profile *from;
@@ -174,18 +176,30 @@ static uint32_t copy_location(struct merger *merger, uint32_t number)
 	return remember(merger, memo, profile_store_location(merger->into, &draft));
 }
 
+static bool keeps_label(const struct merger *merger, const struct stored_label *label)
+{
+	const char *key = profile_string(merger->from, label->key);
+
+	if (merger->options->without_ids &&
+	    (text_equal(key, LABEL_PID) || text_equal(key, LABEL_TID)))
+		return false;
+	return !merger->options->without_labels;
+}
+
 static uint32_t copy_labels(struct merger *merger, const struct profile_sample *sample)
 {
 	uint32_t *memo = &merger->label_sets[sample->stored.labels];
 	struct stored_label labels[PROFILE_MAX_LABELS];
-	size_t count = merger->options->without_labels ? 0 : sample->label_count;
+	size_t count = 0;
 
 	if (*memo)
 		return *memo - 1;
-	for (size_t i = 0; i < count; i++) {
-		labels[i].key = copy_string(merger, sample->labels[i].key);
-		labels[i].text = copy_string(merger, sample->labels[i].text);
-		labels[i].number = sample->labels[i].number;
+	for (size_t i = 0; i < sample->label_count; i++) {
+		if (!keeps_label(merger, &sample->labels[i]))
+			continue;
+		labels[count].key = copy_string(merger, sample->labels[i].key);
+		labels[count].text = copy_string(merger, sample->labels[i].text);
+		labels[count++].number = sample->labels[i].number;
 	}
 	return remember(merger, memo, profile_store_labels(merger->into, labels, count));
 }

@@ -103,7 +103,7 @@ void stored_sort(stored_files *files)
 		struct stored_file *file = &files->items[i];
 
 		file->replaced = file->kind == STORED_WINDOW && held_until &&
-				 MAX(file->time, file->last) <= held_until;
+				 stored_latest(file) <= held_until;
 		held_until = MAX(held_until, file->last);
 	}
 }

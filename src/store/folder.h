@@ -23,6 +23,18 @@ struct stored_file {
 
 typedef ARRAY(struct stored_file) stored_files;
 
+static inline void stored_files_release(stored_files *files)
+{
+	free(files->items);
+	*files = (stored_files){ 0 };
+}
+
+/* The latest time in its name. */
+static inline uint64_t stored_latest(const struct stored_file *file)
+{
+	return MAX(file->time, file->last);
+}
+
 void stored_name(const struct stored_file *file, char name[static STORED_NAME_SIZE]);
 /* Whether this name, without a folder, is one of ours. */
 bool stored_parse(const char *name, struct stored_file *ret);

@@ -1,45 +1,58 @@
 #include "store/store.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
+#include <string.h>
 
 #include "base/chores.h"
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/timer.h"
 #include "format/gzip.h"
 #include "format/pprof.h"
 #include "profile/stored.h"
 
-/* Listing a week of windows is too dear to do each time, but people do delete files by hand. */
-#define LISTING_INTERVAL (10 * MINUTE)
-/* Of the profiles that wait for a stalled disk. One is always let in, whatever its size. */
+/* Of the profiles of a kind that wait for a stalled disk. One is always let in, whatever its size.
+ */
 #define MAX_WAITING_BYTES (16 * MIB)
+#define TIDY_INTERVAL (10 * MINUTE) /* when nothing is written */
+#define TIDY_AT_EXIT SECOND
+
+/* The way of one kind of file to the disk. */
+struct lane {
+	struct chores *chores;
+	size_t waiting_bytes;
+	struct buffer packed; /* the thread's: the file so far, in gzip */
+};
+
+/* A step of retention. */
+struct tidying {
+	struct chore chore;
+	struct circumstances at;
+	stored_files added;
+	bool has_more;
+};
 
 struct store {
-	const char *path; /* borrowed */
-	int fd;		  /* holds a lock, so that two daemons cannot share a folder */
-	struct chores *chores;
-
-	/* The loop's. */
-	struct retention retention;
-	size_t waiting_bytes;
+	struct archive archive;
+	struct lane lanes[STORED_KINDS];
 	struct store_stats stats;
 
-	/* The thread's. */
-	stored_files files; /* oldest first */
-	uint64_t bytes;
-	uint64_t listed_at;
+	struct chore part; /* of a snapshot */
+	struct buffer part_encoded;
+	bool has_part;
+
+	struct retention retention;
+	uint64_t unsent_from;
+	stored_files added; /* since the last step began */
+	struct timer timer;
+	struct chores *tidier;
+	struct tidying tidying;
+	bool is_tidying;
+	struct keeper keeper; /* the tidier's */
 };
 
 /* A profile on its way to the disk. */
 struct writing {
 	struct chore chore;
 	struct store *store;
-	struct retention retention;
 	struct stored_file file;
 	struct buffer encoded;
 	uint64_t samples;
@@ -50,81 +63,46 @@ struct writing {
 
 DEFINE_CLEANUP(struct store *, store_free)
 
-static int oldest_first(const void *a, const void *b)
+static void take_step(struct chore *chore)
 {
-	uint64_t x = ((const struct stored_file *)a)->time,
-		 y = ((const struct stored_file *)b)->time;
+	struct store *store = CONTAINER_OF(chore, struct store, tidying.chore);
+	struct tidying *tidying = &store->tidying;
 
-	return COMPARE(x, y);
+	for (size_t i = 0; i < tidying->added.count; i++)
+		keeper_note(&store->keeper, &tidying->added.items[i]);
+	tidying->at.free_bytes = archive_free_space(&store->archive);
+	if (tidying->at.free_bytes > RETENTION_FLOOR)
+		archive_drop_spare(&store->archive);
+	tidying->has_more = keeper_step(&store->keeper, &tidying->at);
 }
 
-/* Returns its size. */
-static uint64_t note_file(struct store *store, const char *name)
-{
-	struct stored_file file;
-	struct stat status;
+static void on_step_taken(struct chore *chore);
 
-	if (!stored_parse(name, &file) ||
-	    fstatat(store->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode))
-		return 0;
-	file.size = status.st_size;
-	if (array_push(&store->files, file) == 0)
-		store->bytes += file.size;
-	return file.size;
+static void tidy(void *context)
+{
+	struct store *store = context;
+
+	timer_set(&store->timer, clock_now() + TIDY_INTERVAL);
+	if (store->is_tidying)
+		return;
+	store->tidying = (struct tidying){
+		{ .work = take_step, .done = on_step_taken },
+		{ store->retention, clock_read(CLOCK_REALTIME), store->unsent_from },
+		store->added,
+	};
+	store->added = (stored_files){ 0 };
+	store->is_tidying = true;
+	chores_add(store->tidier, &store->tidying.chore);
 }
 
-static void list_files(struct store *store, bool remove_drafts)
+static void on_step_taken(struct chore *chore)
 {
-	CLEANUP(closedirp) DIR *folder = opendir(store->path);
+	struct store *store = CONTAINER_OF(chore, struct store, tidying.chore);
 
-	store->files.count = store->bytes = 0;
-	store->listed_at = clock_now();
-	for (struct dirent *entry; folder && (entry = readdir(folder));) {
-		if (remove_drafts && text_after(entry->d_name, DRAFT_PREFIX))
-			unlinkat(store->fd, entry->d_name, 0);
-		note_file(store, entry->d_name);
-	}
-	if (store->files.count)
-		qsort(store->files.items, store->files.count, sizeof(struct stored_file),
-		      oldest_first);
-}
-
-static void retain(struct store *store, const struct retention *limits)
-{
-	struct stored_file *files = store->files.items;
-	uint64_t now = clock_read(CLOCK_REALTIME);
-	size_t left_of_kind[STORED_KINDS] = { 0 }, kept = 0;
-	struct statvfs disk;
-	uint64_t free_bytes =
-		fstatvfs(store->fd, &disk) < 0 ? limits->keep_free : disk.f_bavail * disk.f_frsize;
-
-	for (size_t i = 0; i < store->files.count; i++)
-		left_of_kind[files[i].kind]++;
-	for (size_t i = 0; i < store->files.count; i++) {
-		bool too_old = files[i].time + limits->time < now;
-		bool too_much = store->bytes > limits->size || free_bytes < limits->keep_free;
-		char name[STORED_NAME_SIZE];
-
-		if (too_old ? i + 1 == store->files.count
-			    : !too_much || left_of_kind[files[i].kind] == 1) {
-			files[kept++] = files[i];
-			continue;
-		}
-		stored_name(&files[i], name);
-		if (unlinkat(store->fd, name, 0) < 0 && errno != ENOENT)
-			log_warning(last_error(), "cannot delete %s/%s: %m", store->path, name);
-		left_of_kind[files[i].kind]--;
-		store->bytes -= files[i].size;
-		free_bytes += files[i].size;
-	}
-	store->files.count = kept;
-}
-
-static char *path_in(const struct store *store, const char *name)
-{
-	char *path;
-
-	return asprintf(&path, "%s/%s", store->path, name) < 0 ? NULL : path;
+	store->is_tidying = false;
+	stored_files_release(&store->tidying.added);
+	if (store->tidying.has_more || store->added.count)
+		tidy(store);
 }
 
 int store_open(sd_event *loop, const char *path, const struct retention *retention,
@@ -134,31 +112,19 @@ int store_open(sd_event *loop, const char *path, const struct retention *retenti
 
 	if (!store)
 		return log_error(-ENOMEM, "cannot open %s: %m", path);
-	*store = (struct store){ .path = path, .fd = -1, .retention = *retention };
+	*store = (struct store){ .retention = *retention, .keeper = { &store->archive, NEVER } };
 
-	CLEANUP(freep) char *trial = path_in(store, "trial");
-	int r = trial ? folder_make(path, 0750) : -ENOMEM;
+	int r = archive_open(&store->archive, path);
 
-	if (r == 0) {
-		store->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-		r = store->fd < 0 ? last_error() : 0;
-	}
-	if (r == 0 && flock(store->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-		return log_error(
-			-EBUSY,
-			"another daemon is writing to %s; stop it, or give another --output-dir",
-			path);
-	if (r == 0) {
-		list_files(store, true);
-		retain(store, retention);
-		r = draft_check(trial);
-	}
-	/* A full disk may not stay full, and a service that has exited would not notice. */
-	if (r < 0 && (r != -ENOSPC || store->fd < 0))
-		return log_error(r, "cannot write to %s: %m; give another --output-dir", path);
-	r = chores_new(loop, &store->chores);
 	if (r < 0)
-		return log_error(r, "cannot start the thread that writes to %s: %m", path);
+		return r;
+	r = timer_init(&store->timer, loop, tidy, store);
+	for (enum stored_kind kind = 0; r >= 0 && kind < STORED_KINDS; kind++)
+		r = chores_new(loop, &store->lanes[kind].chores);
+	r = r < 0 ? r : chores_new(loop, &store->tidier);
+	if (r < 0)
+		return log_error(r, "cannot start the threads that write to %s: %m", path);
+	timer_set(&store->timer, 0);
 	*ret = TAKE(store);
 	return 0;
 }
@@ -167,9 +133,16 @@ void store_free(struct store *store)
 {
 	if (!store)
 		return;
-	chores_free(store->chores);
-	closep(&store->fd);
-	free(store->files.items);
+	for (enum stored_kind kind = 0; kind < STORED_KINDS; kind++) {
+		chores_free(store->lanes[kind].chores);
+		buffer_release(&store->lanes[kind].packed);
+	}
+	store->keeper.deadline = clock_now() + TIDY_AT_EXIT;
+	chores_free(store->tidier);
+	timer_release(&store->timer);
+	keeper_release(&store->keeper);
+	stored_files_release(&store->added);
+	archive_close(&store->archive);
 	free(store);
 }
 
@@ -178,9 +151,9 @@ void store_set_retention(struct store *store, const struct retention *retention)
 	store->retention = *retention;
 }
 
-const stored_files *store_found(const struct store *store)
+void store_set_unsent(struct store *store, uint64_t wall_time)
 {
-	return &store->files;
+	store->unsent_from = wall_time;
 }
 
 struct store_stats store_stats(const struct store *store)
@@ -188,36 +161,50 @@ struct store_stats store_stats(const struct store *store)
 	return store->stats;
 }
 
-static int write_file(const struct store *store, const char *name, const struct buffer *encoded)
+/* Members of gzip that are joined end to end read as one. */
+static void pack(struct lane *lane, const struct buffer *encoded)
 {
-	CLEANUP(draft_discard) struct draft draft = { 0 };
-	CLEANUP(freep) char *path = path_in(store, name);
-	int r = path ? draft_open(&draft, path, 0640) : -ENOMEM;
-
-	if (r == 0)
-		r = gzip_write(encoded->data, encoded->size, draft.stream);
-	return r < 0 ? r : draft_commit(&draft);
+	if (encoded->failed || gzip_append(encoded->data, encoded->size, &lane->packed) < 0)
+		lane->packed.failed = true;
 }
 
-static void write_and_retain(struct chore *chore)
+static void pack_part(struct chore *chore)
+{
+	struct store *store = CONTAINER_OF(chore, struct store, part);
+
+	pack(&store->lanes[STORED_SNAPSHOT], &store->part_encoded);
+}
+
+static void on_part_packed(struct chore *chore)
+{
+	struct store *store = CONTAINER_OF(chore, struct store, part);
+
+	buffer_release(&store->part_encoded);
+	store->has_part = false;
+}
+
+bool store_take_part(struct store *store, struct profile *snapshot)
+{
+	if (store->has_part)
+		return false;
+	if (pprof_encode_part(snapshot, &store->part_encoded) < 0)
+		store->part_encoded.failed = true;
+	store->has_part = true;
+	store->part = (struct chore){ .work = pack_part, .done = on_part_packed };
+	chores_add(store->lanes[STORED_SNAPSHOT].chores, &store->part);
+	return true;
+}
+
+static void write_file(struct chore *chore)
 {
 	struct writing *writing = CONTAINER_OF(chore, struct writing, chore);
-	struct store *store = writing->store;
-	struct stored_file *file = &writing->file;
-	char name[STORED_NAME_SIZE];
-	struct stat status;
+	struct lane *lane = &writing->store->lanes[writing->file.kind];
 
-	/* After the clock has been set back, a name may be taken. */
-	for (stored_name(file, name); fstatat(store->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
-	     stored_name(file, name))
-		file->time += MILLISECOND;
-
-	writing->result = write_file(store, name, &writing->encoded);
-	if (writing->result == 0)
-		file->size = note_file(store, name);
-	if (writing->result < 0 || clock_now() > store->listed_at + LISTING_INTERVAL)
-		list_files(store, false);
-	retain(store, &writing->retention);
+	pack(lane, &writing->encoded);
+	writing->result = lane->packed.failed ? -ENOMEM
+					      : archive_add(&writing->store->archive,
+							    &writing->file, &lane->packed);
+	buffer_release(&lane->packed);
 }
 
 static void conclude(struct writing *writing)
@@ -228,13 +215,16 @@ static void conclude(struct writing *writing)
 	buffer_release(&writing->encoded);
 	if (writing->result == 0) {
 		store->stats.windows_written += writing->file.kind == STORED_WINDOW;
+		(void)array_push(&store->added, writing->file); /* or the next listing finds it */
 		writing->done(writing->context, &writing->file);
+		tidy(store);
 		return;
 	}
 	stored_name(&writing->file, name);
-	(void)log_error(
-		writing->result, "cannot write %s/%s: %s; that profile is lost", store->path, name,
-		writing->result == -ENOBUFS ? "the disk has stalled" : strerror(-writing->result));
+	(void)log_error(writing->result, "cannot write %s/%s: %s; that profile is lost",
+			store->archive.path, name,
+			writing->result == -ENOBUFS ? "the disk has stalled"
+						    : strerror(-writing->result));
 	if (writing->file.kind == STORED_WINDOW) {
 		store->stats.windows_dropped++;
 		store->stats.samples_dropped += writing->samples;
@@ -246,24 +236,25 @@ static void on_written(struct chore *chore)
 {
 	CLEANUP(freep) struct writing *writing = CONTAINER_OF(chore, struct writing, chore);
 
-	writing->store->waiting_bytes -= writing->encoded.capacity;
+	writing->store->lanes[writing->file.kind].waiting_bytes -= writing->encoded.size;
 	conclude(writing);
 }
 
-static int enqueue(struct store *store, struct writing *writing, const struct profile *profile)
+/* Even a profile that could not be made is queued, since its parts must be cleared away. */
+static int enqueue(struct lane *lane, const struct writing *writing, const struct profile *profile)
 {
-	writing->samples = profile->totals[profile_count_type(profile)];
-	if (store->waiting_bytes >= MAX_WAITING_BYTES)
+	if (lane->waiting_bytes >= MAX_WAITING_BYTES)
 		return -ENOBUFS;
 
-	int r = pprof_encode(profile, &writing->encoded);
-	struct writing *queued = r < 0 ? NULL : malloc(sizeof(*queued));
+	struct writing *queued = malloc(sizeof(*queued));
 
 	if (!queued)
 		return -ENOMEM;
 	*queued = *writing;
-	store->waiting_bytes += queued->encoded.capacity;
-	chores_add(store->chores, &queued->chore);
+	if (!profile || pprof_encode(profile, &queued->encoded) < 0)
+		queued->encoded.failed = true;
+	lane->waiting_bytes += queued->encoded.size;
+	chores_add(lane->chores, &queued->chore);
 	return 0;
 }
 
@@ -271,15 +262,15 @@ void store_write(struct store *store, enum stored_kind kind, uint64_t wall_time,
 		 const struct profile *profile, store_handler *done, void *context)
 {
 	struct writing writing = {
-		.chore = { .work = write_and_retain, .done = on_written },
+		.chore = { .work = write_file, .done = on_written },
 		.store = store,
-		.retention = store->retention,
 		.file = { kind, wall_time / MILLISECOND * MILLISECOND },
+		.samples = profile ? profile->totals[profile_count_type(profile)] : 0,
 		.done = done,
 		.context = context,
 	};
 
-	writing.result = profile ? enqueue(store, &writing, profile) : -ENOMEM;
+	writing.result = enqueue(&store->lanes[kind], &writing, profile);
 	if (writing.result < 0)
 		conclude(&writing);
 }

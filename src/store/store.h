@@ -1,21 +1,13 @@
 /*
- * The daemon's folder: windows and snapshots, named by their time, within the limits of retention.
- * Only regular files with exactly such names are ever deleted. Once it is open, files are
- * compressed, written and deleted on a thread, so a slow disk never holds up the event loop.
+ * The daemon's folder: windows and snapshots, within the limits of retention. Windows, snapshots
+ * and retention each have a thread, so none holds up another, and no disk holds up the event loop.
  */
 #pragma once
 
 #include <systemd/sd-event.h>
 
 #include "profile/profile.h"
-#include "store/folder.h"
-
-/* The first of these to be reached wins. Want of space never takes the newest file of a kind. */
-struct retention {
-	uint64_t size;
-	uint64_t time;
-	uint64_t keep_free;
-};
+#include "store/retention.h"
 
 struct store_stats {
 	uint64_t windows_written;
@@ -33,16 +25,21 @@ void store_free(struct store *store);
 
 /* Applies from the next file on. */
 void store_set_retention(struct store *store, const struct retention *retention);
-/* The files that were there when it was opened, oldest first. Ask before the first store_write. */
-const stored_files *store_found(const struct store *store);
+/* Windows from this time on are yet to be uploaded, and are not rolled up. At first it is 0. */
+void store_set_unsent(struct store *store, uint64_t wall_time);
 struct store_stats store_stats(const struct store *store);
 
 /* `file` is NULL if the profile is lost. */
 typedef void store_handler(void *context, const struct stored_file *file);
 
 /*
- * Writes a file atomically, deletes what is no longer retained, and logs any failure. `done` is
- * called once, and at once if the profile is NULL or cannot be queued.
+ * Writes a file atomically, and logs any failure. The profile is NULL if it could not be made.
+ * `done` is called once, and may be called at once.
  */
 void store_write(struct store *store, enum stored_kind kind, uint64_t wall_time,
 		 const struct profile *profile, store_handler *done, void *context);
+/*
+ * Takes the samples out of a snapshot that is still being made; store_write() takes the rest.
+ * Returns false, and takes nothing, while it is busy with the part before.
+ */
+bool store_take_part(struct store *store, struct profile *snapshot);

@@ -30,11 +30,21 @@ static void collection_free(struct collection *collection)
 	free(collection);
 }
 
+static uint64_t end_of(const struct pipeline *pipeline, const struct collection_request *request,
+		       uint64_t latest)
+{
+	uint64_t earliest = MAX(pipeline->time, timeline_last_cut(&pipeline->timeline));
+	uint64_t wanted = request->wall_end - pipeline->wall_offset;
+
+	return request->wall_end ? CLAMP(wanted, earliest, latest) : latest;
+}
+
 int collection_start(struct pipeline *pipeline, const struct collection_request *request,
 		     uint64_t time)
 {
 	struct collection *collection = malloc(sizeof(*collection));
 
+	time = end_of(pipeline, request, time);
 	if (!collection || timeline_cut(&pipeline->timeline, time) < 0) {
 		free(collection);
 		return log_error(-ENOMEM, "cannot take a profile: %m");

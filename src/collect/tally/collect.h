@@ -16,6 +16,7 @@ struct collection_request {
 	bool is_window;
 	uint64_t span;
 	uint64_t patience;
+	uint64_t wall_end; /* just past, to end there or as soon after as can still be done; or 0 */
 	/* The profile is borrowed; NULL if memory ran out. The pipeline must outlive the call. */
 	void (*done)(void *context, const struct profile *profile);
 	void *context;
