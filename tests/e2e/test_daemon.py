@@ -140,10 +140,8 @@ class Retention(DaemonTestCase):
         windows = self.old_windows(4, 3, 2, 1)
         self.assertEqual(self.survivors(windows, "--retain-size", "290K"), windows[2:])
 
-    def test_oldest_windows_are_deleted_to_keep_space_free(self):
-        windows = self.old_windows(2, 1)
-        daemon = self.daemon("--output-dir", self.store, "--interval", "200ms", "--keep-free",
-                             "1000000G")
-        wait_until(lambda: not any(path.exists() for path in windows), "the old windows to go")
-        self.assertTrue(all(path.exists() for path in self.others))
-        self.assertIsNone(daemon.poll(), daemon.log)
+    def test_oldest_windows_are_deleted_to_keep_space_free_but_not_the_newest_64M(self):
+        windows = self.old_windows(4, 3, 2, 1)
+        for path in windows:
+            os.truncate(path, 30 * 2**20)
+        self.assertEqual(self.survivors(windows, "--keep-free", "1000000G"), windows[2:])
