@@ -18,7 +18,7 @@ const char *option_folder(const char *text, void *field)
 
 const struct cli_option recording_options[] = {
 	{ "event", 0, "NAME", option_string, offsetof(struct recording_choices, event), NULL,
-	  "the samples of this event, if there are several; else the first" },
+	  "the samples of this event; else of the first that has any" },
 	{ "root", 0, "DIR", option_folder, offsetof(struct recording_choices, root), NULL,
 	  "the recorded host's files are under DIR" },
 	{ 0 },

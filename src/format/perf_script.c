@@ -179,7 +179,7 @@ static int parse_line(struct parser *parser, struct span line, bool has_tab)
 	if (!has_tab && script_head_parse(line, &head))
 		return end_sample(parser) ?: begin_sample(parser, &head);
 	if (script_frame_parse(line, &frame))
-		return parser->in_sample ? add_frame(parser, &frame) : 0;
+		return parser->profile && parser->in_sample ? add_frame(parser, &frame) : 0;
 	if (has_tab && script_head_parse(line, &head))
 		return end_sample(parser) ?: begin_sample(parser, &head);
 	return is_source_line(line) ? 0 : -EBADMSG;

@@ -69,8 +69,8 @@ class Folded(FormatCase):
         chance, expected, encoder = random.Random(1), collections.Counter(), synthetic.Encoder()
         for _ in range(2000):
             frames = [">".join(chance.choices(("a", "a.b", "a;", "a:", "aa", "é"),
-                                              k=chance.randint(1, 2))) + f"@{chance.randrange(2):#x}"
-                      for _ in range(chance.randint(1, 3))]
+                                              k=chance.randint(1, 2)))
+                      + f"@{chance.randrange(2):#x}" for _ in range(chance.randint(1, 3))]
             encoder.add(frames, 1, process="p")
             names = [name for frame in frames for name in frame.split("@")[0].split(">")]
             expected[";".join(["p", *(name.replace(";", ":") for name in names)])] += 1

@@ -151,7 +151,7 @@ def folded():
 
 
 def perf_script():
-    return {"text": b"# note\nmy app 5/6 [001] 1.5: 10 cpu_core/cycles/P:\n\t1f f(int)+0x1 (inlined)\n"
+    return {"text": b"#\nan app 5/6 [001] 1.5: 10 cpu_core/cycles/P:\n\t1f f()+0x1 (inlined)\n"
                     b"\t1f g (/a (deleted))\n  a.c:3\n\tff [unknown] ([kernel.kallsyms])\n\n"
                     b"app -1 2.5: 10 cycles:P: 20 main (/a)\napp 5 cpu-clock:\n"}
 

@@ -207,7 +207,9 @@ static int judge(struct sample_event *sample, const struct fields *fields,
 	uint64_t needed = R_BIT(R_PC) | R_BIT(R_SP);
 	struct registers registers = read_registers(fields->registers, attr->sample_regs_user);
 	bool has_copy = attr->sample_type & PERF_SAMPLE_STACK_USER;
-	bool has_chain = attr->sample_type & PERF_SAMPLE_CALLCHAIN && !attr->exclude_callchain_user;
+	/* With a cookie it has none, until that comes. */
+	bool has_chain = attr->sample_type & PERF_SAMPLE_CALLCHAIN &&
+			 !attr->exclude_callchain_user && !fields->cookie;
 
 	if (has_copy && native && fields->abi == PERF_SAMPLE_REGS_ABI_64 &&
 	    (registers.known & needed) == needed)
@@ -220,8 +222,6 @@ static int judge(struct sample_event *sample, const struct fields *fields,
 		sample->stop = STOP_32_BIT;
 	else if (has_copy && fields->abi)
 		sample->stop = STOP_NO_REGISTERS;
-	else if (fields->cookie)
-		sample->stop = STOP_NO_CHAIN; /* unless it comes after all */
 	else if (sample->kernel_depth && !sample->walk.depth && (has_copy || has_chain))
 		sample->stop = STOP_KERNEL_ONLY;
 	else if (has_chain && sample->walk.depth)
