@@ -127,6 +127,11 @@ INLINE __u32 task_id(struct task_struct *task)
 	return 0;
 }
 
+INLINE bool in_user_task(void)
+{
+	return !(CURRENT(flags) & PF_KTHREAD);
+}
+
 /* In exec, the registers belong to one program and the memory to another. */
 INLINE bool task_has_user_stack(struct task_struct *task)
 {
@@ -163,19 +168,15 @@ INLINE void learn_user_registers(struct bpf_perf_event_data *context, struct tas
 		user_registers_offset = offset;
 }
 
-/* Returns WALK_ON, or why no walk can start. `raw` is scratch space. */
-INLINE enum stop read_user_registers(struct bpf_perf_event_data *context, struct task_struct *task,
-				     bpf_user_pt_regs_t *raw, struct registers *ret)
+/* The user registers of the current task, which the kernel saved as it was entered. */
+INLINE void read_saved_registers(bpf_user_pt_regs_t *ret)
 {
-	if (in_user_mode(context))
-		*raw = context->regs;
-	else if (config.has_task_pt_regs)
-		bpf_probe_read_kernel(raw, sizeof(*raw),
+	if (config.has_task_pt_regs)
+		bpf_probe_read_kernel(ret, sizeof(*ret),
 				      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
 	else
-		bpf_probe_read_kernel(raw, sizeof(*raw),
-				      BPF_CORE_READ(task, stack) + user_registers_offset);
-	return take_user_registers(raw, ret);
+		bpf_probe_read_kernel(ret, sizeof(*ret),
+				      BPF_CORE_READ(current_task(), stack) + user_registers_offset);
 }
 
 /* Where a thread's own stack began. libc puts the control block just above all but the first's. */

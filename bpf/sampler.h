@@ -52,7 +52,6 @@ enum {
  */
 enum record_type {
 	RECORD_SAMPLE,
-	RECORD_DEFERRED_SAMPLE,
 	RECORD_NEAR_PAGE,
 	RECORD_ROOT_PAGE
 };
@@ -73,7 +72,7 @@ struct page_record {
 	__u8 bytes[COPY_PAGE];
 };
 
-/* Followed by the kernel frames, the user frames and, if it is deferred, a struct walk. */
+/* Followed by its sections, up to the end of the record. */
 struct sample_record {
 	struct record_header header;
 	struct process_key key;
@@ -81,15 +80,36 @@ struct sample_record {
 	__u64 cgroup;
 	__u32 pid; /* these two in the profiler's pid namespace */
 	__u32 tid;
-	__u16 kernel_depth;
-	__u16 user_depth;
 	__u16 doubt;
 	__u8 guessed;
 	__u8 stop;
+	__u32 is_user_task; /* and not a thread of the kernel's, or an idle CPU */
 	char process[COMM_SIZE];
 	char thread[COMM_SIZE];
 };
-_Static_assert(sizeof(struct sample_record) == 104, "frames must follow it aligned");
+_Static_assert(sizeof(struct sample_record) == 104, "sections must follow it aligned");
+
+/* A sample has at most one of each, in any order. */
+enum section_type {
+	SECTION_KERNEL_FRAMES, /* leaf first, as the kernel gives them */
+	SECTION_USER_FRAMES,   /* leaf first: see walk_address() */
+	SECTION_DEFERRAL,
+	SECTION_TYPES,
+};
+
+/* A section is this word, and then so many more. */
+#define SECTION(type, words) ((__u64)(type) << 32 | (words))
+#define SECTION_TYPE(header) ((__u32)((header) >> 32))
+#define SECTION_WORDS(header) ((__u32)(header))
+
+/* What user space needs to go on with a walk, besides the pages of the stack. */
+struct deferral {
+	struct walk walk;
+	__u64 stack_root;
+};
+
+#define DEFERRAL_WORDS (sizeof(struct deferral) / 8)
+#define MAX_SECTION_WORDS (SECTION_TYPES + MAX_KERNEL_FRAMES + MAX_USER_FRAMES + DEFERRAL_WORDS)
 
 /* For each CPU. */
 struct sampler_counters {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * The walker's four functions, in the kernel. Two things make a step cheap. A direct-mapped cache
- * on each CPU goes from an address to the rule itself, skipping the searches of mappings and rows.
- * And the stack is read a page at a time, because a user read costs far more to begin than to go
- * on.
+ * What the walker asks of its includer, in the kernel. Two things make a step cheap. A
+ * direct-mapped cache on each CPU goes from an address to the rule itself, skipping the searches of
+ * mappings and rows. And the stack is read a page at a time, because a user read costs far more to
+ * begin than to go on.
  *
  * Linux 5.10 has no bpf_loop, but it verifies a global function once however often it is called.
  * Such functions take only scalars, so they find the walk's state by the number of the CPU.
@@ -14,8 +14,6 @@
 
 #define RULE_CACHE_BITS 12
 #define STEPS_IN_A_CALL 8
-#define WALK_WORDS (sizeof(struct walk) / 8)
-#define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
 
 struct cached_rule {
 	__u64 tag;
@@ -36,11 +34,12 @@ struct cpu_state {
 	__u64 copies_paid_until;
 	__u64 stray_word;
 	__u64 cpu;
+	__u64 filled; /* words of `sections` that are done */
 	bpf_user_pt_regs_t raw_registers;
 	/* Even and odd pages: a frame's return address and saved registers may lie on two. */
 	struct stack_window windows[2];
 	struct sample_record sample;
-	__u64 frames[MAX_FRAMES + WALK_WORDS];
+	__u64 sections[MAX_SECTION_WORDS];
 	struct cached_rule rules[1 << RULE_CACHE_BITS] __attribute__((aligned(64)));
 } __attribute__((aligned(64)));
 
@@ -148,17 +147,23 @@ INLINE struct cached_rule *cached_rule(struct cpu_state *state, __u64 address)
 	return cached;
 }
 
-__noinline int fill_cached_rule(__u32 cpu, __u64 address)
+INLINE const struct published_mapping *mapping_at(const struct cpu_state *state, __u64 address)
 {
-	struct cpu_state *state = element(&cpu_states, cpu);
-
-	if (!state || !state->process.count)
-		return STOP_UNKNOWN_CODE;
+	if (!state->process.count)
+		return NULL;
 
 	const struct published_mapping *mapping = element(
 		&mappings, search_mappings(state->process.first, state->process.count, address));
 
-	if (!mapping || address < mapping->start || address >= mapping->end)
+	return mapping && address >= mapping->start && address < mapping->end ? mapping : NULL;
+}
+
+__noinline int fill_cached_rule(__u32 cpu, __u64 address)
+{
+	struct cpu_state *state = element(&cpu_states, cpu);
+	const struct published_mapping *mapping = state ? mapping_at(state, address) : NULL;
+
+	if (!mapping)
 		return STOP_UNKNOWN_CODE;
 
 	const volatile __u64 *slot = element(&places, mapping->slot);
@@ -168,7 +173,7 @@ __noinline int fill_cached_rule(__u32 cpu, __u64 address)
 	if (place == PLACE_NEVER)
 		return STOP_NO_TABLE;
 	if (place == PLACE_JIT) {
-		cached->rule.kind = RULE_JIT;
+		cached->rule = (struct rule){ .kind = RULE_JIT };
 	} else {
 		table_source table = { element(&arenas, PLACE_ARENA(place)), PLACE_PAIR(place) };
 
@@ -242,35 +247,72 @@ INLINE enum stop walk_code(struct walk *walk, __u64 address, __u64 *ret)
 	return bpf_probe_read_user(ret, sizeof(*ret), (void *)address) ? STOP_UNREADABLE : WALK_ON;
 }
 
+INLINE enum stop walk_in_code(struct walk *walk, __u64 address)
+{
+	return mapping_at(state_of(walk), address) ? WALK_ON : STOP_UNKNOWN_CODE;
+}
+
 INLINE void walk_emit(struct walk *walk, __u64 address)
 {
 	struct cpu_state *state = state_of(walk);
-	__u64 index = state->sample.kernel_depth + (__u64)walk->depth;
+	__u64 index = state->filled + 1 + walk->depth;
 
 	OPAQUE(index);
-	if (index < MAX_FRAMES)
-		state->frames[index] = address;
+	if (index < MAX_SECTION_WORDS)
+		state->sections[index] = address;
 }
 
-int rare_walk_out_of_signal(__u32 cpu);
-int rare_walk_by_guess(__u32 cpu);
-#define WALK_RARE(step, walk) rare_##step(state_of(walk)->cpu)
+INLINE __u64 walk_stack_root(struct walk *walk)
+{
+	(void)walk;
+	return task_stack_root(current_task());
+}
+
+/* Code without a rule has no use for its cached rule's offset, so that holds its frame's size. */
+INLINE struct cached_rule *rule_of_last_frame(struct walk *walk)
+{
+	struct cpu_state *state = state_of(walk);
+	struct cached_rule *cached = cached_rule(state, walk_address(walk));
+
+	return cached->tag == walk_address(walk) + state->salt ? cached : NULL;
+}
+
+INLINE void walk_remember(struct walk *walk, __u64 size)
+{
+	struct cached_rule *cached = rule_of_last_frame(walk);
+
+	if (cached)
+		cached->rule.cfa_offset = (__s32)size;
+}
+
+INLINE __u64 walk_recall(struct walk *walk)
+{
+	const struct cached_rule *cached = rule_of_last_frame(walk);
+
+	return cached ? cached->rule.cfa_offset : 0;
+}
+
+/* clang-format off */
+#define RARE_STEPS(X)                                                               \
+	X(walk_out_of_signal) X(walk_by_guess) X(walk_from_frameless_leaf)          \
+	X(walk_first_suspect) X(walk_check_slot) X(walk_frame_size)                 \
+	X(walk_prologue_before) X(walk_prologue_in_block)                           \
+	X(walk_judge_zero) X(walk_check_above_root)
+/* clang-format on */
+#define DECLARE_RARE(step) __u64 rare_##step(__u32 cpu, __u64 argument);
+#define DEFINE_RARE(step)                                                      \
+	__noinline __u64 rare_##step(__u32 cpu, __u64 argument)                \
+	{                                                                      \
+		struct cpu_state *state = element(&cpu_states, cpu);           \
+		return state ? step(&state->walk, argument) : STOP_UNREADABLE; \
+	}
+#define WALK_RARE(step, walk, argument) rare_##step(state_of(walk)->cpu, argument)
+
+RARE_STEPS(DECLARE_RARE)
 
 #include "walk.h"
 
-__noinline int rare_walk_out_of_signal(__u32 cpu)
-{
-	struct cpu_state *state = element(&cpu_states, cpu);
-
-	return state ? walk_out_of_signal(&state->walk) : STOP_UNREADABLE;
-}
-
-__noinline int rare_walk_by_guess(__u32 cpu)
-{
-	struct cpu_state *state = element(&cpu_states, cpu);
-
-	return state ? walk_by_guess(&state->walk) : STOP_UNREADABLE;
-}
+RARE_STEPS(DEFINE_RARE)
 
 /* A few steps to a call: more would cost the verifier, and fewer the sample. */
 __noinline int unwind_some(__u32 cpu)

@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * The walker. It is compiled into the BPF program and into user space, so deferred stacks, unit
- * tests and sanitizers all run the code that the kernel runs. The includer defines four functions:
+ * tests and sanitizers all run the code that the kernel runs. The includer defines these:
  *
- *	bool walk_load(struct walk *, __u64 address, __u64 *ret)	a word of the stack
+ *	bool walk_load(struct walk *, __u64 address, __u64 *ret)	a word of the stack, or of
+ *									code if that is at hand
  *	enum stop walk_code(struct walk *, __u64 address, __u64 *ret)	eight bytes of code
  *	enum stop walk_find(struct walk *, __u64 address, const struct rule **ret)
+ *	enum stop walk_in_code(struct walk *, __u64 address)		whether any code is there
  *	void walk_emit(struct walk *, __u64 address)			stores frame number `depth`
+ *	__u64 walk_stack_root(struct walk *)	where the thread's own stack began, or 0
+ *	void walk_remember(struct walk *, __u64 size)	of the frame at the last frame's address
+ *	__u64 walk_recall(struct walk *)		that size, or 0 if it has been forgotten
  *
  * A rule from walk_find need last only until the next call. Code that has no file has the kind
  * RULE_JIT. A step either succeeds or leaves the walk as it was, so a walk that stopped for want
@@ -69,8 +74,12 @@ INLINE enum stop walk_recover(struct walk *walk, __u8 from, __s32 offset, __u64 
 	return !(from & FROM_MEMORY) || walk_load(walk, *ret, ret) ? WALK_ON : STOP_UNREADABLE;
 }
 
-/* Defines walk_frame_record(), walk_cfa_by_record() and walk_to_goroutine(). */
-#include ARCH_RECORD_H
+/* The BPF program makes the rare steps functions of their own, which are verified only once. */
+#ifndef WALK_RARE
+#define WALK_RARE(step, walk, argument) step(walk, argument)
+#endif
+
+#include "guess.h"
 
 INLINE enum stop walk_cfa(struct walk *walk, const struct rule *rule, __u64 *ret)
 {
@@ -105,9 +114,8 @@ INLINE enum stop walk_by_rule(struct walk *walk, const struct rule *rule)
 	if (stop)
 		return stop;
 	caller.pc = without_signature(caller.pc);
-	/* Fibers and bare threads start on a zero. After a guess, a zero is just as likely junk. */
 	if (!caller.pc)
-		return walk->doubt ? STOP_BAD_FRAME : STOP_ROOT;
+		return WALK_RARE(walk_judge_zero, walk, caller.sp);
 
 	/* Losing one of these matters only if a later rule asks for it. */
 	if (!walk_recover(walk, rule->fp_from, rule->fp_offset, caller.sp, &caller.fp))
@@ -162,10 +170,9 @@ INLINE bool walk_plainly(struct walk *walk, const struct rule *rule)
 	return true;
 }
 
-INLINE enum stop walk_out_of_signal(struct walk *walk)
+INLINE __u64 walk_out_of_signal(struct walk *walk, __u64 context)
 {
 	__u64 saved[R_COUNT];
-	__u64 context = walk->registers.value[R_SP] + UCONTEXT_REGISTERS;
 	int i = 0;
 
 #define LOAD(reg)                                                \
@@ -178,66 +185,6 @@ INLINE enum stop walk_out_of_signal(struct walk *walk)
 	walk_push(walk, false);
 	return WALK_ON;
 }
-
-/*
- * Checks a guessed return address. It must lie in code, and in a file's code just after a call.
- * If that call goes straight to a function with rules of its own, the frame pointer was that
- * function's, and trusting it would skip frames. If it goes to one without rules that begins by
- * saving the frame pointer, the guess is `confirmed`. JIT code is free to forge return addresses.
- */
-INLINE enum stop walk_check_guess(struct walk *walk, __u64 pc, bool *confirmed)
-{
-	const struct rule *rule;
-	__u64 code;
-	enum stop stop = walk_find(walk, pc - 1, &rule);
-
-	if (stop)
-		return stop;
-	*confirmed = rule->kind == RULE_JIT;
-	if (*confirmed)
-		return WALK_ON;
-	stop = walk_code(walk, pc - 8, &code);
-	if (stop)
-		return stop;
-	if (code_indirect_call(code))
-		return WALK_ON;
-	if (!code_direct_call(code))
-		return STOP_NO_INFO;
-
-	pc += code_direct_call(code);
-	stop = walk_code(walk, pc, &code);
-	if (stop || code_is_stub(code_body(code)))
-		return stop;
-	stop = walk_find(walk, pc, &rule);
-	if (stop)
-		return stop;
-	*confirmed = code_pushes_fp(code_body(code));
-	return rule->kind == RULE_NONE ? WALK_ON : STOP_NO_INFO;
-}
-
-/* One step by the frame pointer, through code that has no rule. */
-INLINE enum stop walk_by_guess(struct walk *walk)
-{
-	struct caller caller = { 0 };
-	bool confirmed = false;
-	enum stop stop = walk_frame_record(walk, &caller);
-
-	if (!stop)
-		stop = walk_check_guess(walk, caller.pc, &confirmed);
-	if (stop)
-		return stop == STOP_UNREADABLE ? STOP_NO_INFO : stop;
-
-	walk->guessed = true;
-	if (!confirmed && !walk->doubt)
-		walk->doubt = walk->depth;
-	walk_enter(walk, &caller);
-	return WALK_ON;
-}
-
-/* The BPF program makes the rare steps functions of their own, which are verified only once. */
-#ifndef WALK_RARE
-#define WALK_RARE(step, walk) step(walk)
-#endif
 
 /* Unwinds the last frame, and adds its caller. */
 INLINE enum stop walk_step(struct walk *walk)
@@ -270,10 +217,11 @@ INLINE enum stop walk_step(struct walk *walk)
 	case RULE_GOROUTINE:
 		return walk_to_goroutine(walk, rule);
 	case RULE_SIGNAL:
-		return WALK_RARE(walk_out_of_signal, walk);
+		return WALK_RARE(walk_out_of_signal, walk,
+				 walk->registers.value[R_SP] + UCONTEXT_REGISTERS);
 	case RULE_NONE:
 	case RULE_JIT:
-		return WALK_RARE(walk_by_guess, walk);
+		return WALK_RARE(walk_by_guess, walk, rule->kind);
 	default:
 		return STOP_UNSUPPORTED;
 	}

@@ -9,6 +9,9 @@
 /* The rule for code that has no file. It is in no table. */
 #define RULE_JIT RULE_KINDS
 
+/* Among a walk's frames, this stands for some that may be missing. No code can lie there. */
+#define GAP_ADDRESS 0xffe
+
 /* Hides a value's history from the compiler, so that its bounds check stays where it is used. */
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
@@ -34,6 +37,7 @@ enum stop {
 	STOP_NO_ROOM, /* it should have been deferred, but a budget was spent */
 
 	/* Only user space finds these. */
+	STOP_GAP, /* the walk reached a root, but across a GAP_ADDRESS */
 	STOP_FILE_GONE,
 	STOP_NO_MAPPINGS,
 	STOP_MAPPING_CHANGED,
@@ -48,9 +52,10 @@ enum stop {
 
 struct walk {
 	struct registers registers; /* of the last frame */
-	__u32 depth;		    /* frames so far; the last is the next to be unwound */
+	__u16 depth;		    /* frames so far; the last is the next to be unwound */
 	__u16 doubt;		    /* depth before the first guess that nothing confirmed, or 0 */
 	__u8 guessed;		    /* some step trusted the frame pointer */
+	__u8 in_jit;		    /* during a guess: the last frame has no file */
 	__u8 after_call;	    /* the pc is a return address */
 };
 

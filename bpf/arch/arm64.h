@@ -71,6 +71,9 @@ INLINE __u64 without_signature(__u64 return_address)
  * memory, the first in its low bits.
  */
 
+#define CODE_ALIGNMENT 4
+#define PUSH_FP_LENGTH 4
+
 /* Without a leading hint: a landing pad, or the signing or checking of the return address. */
 INLINE __u64 code_body(__u64 code)
 {
@@ -93,6 +96,24 @@ INLINE int code_pushes_fp(__u64 code)
 INLINE int code_sets_fp(__u64 code)
 {
 	return (__u32)code == 0x910003fd;
+}
+
+/* Any way in which a prologue derives the frame pointer from the stack pointer: add x29, sp, #N */
+INLINE int code_bases_fp(__u64 code)
+{
+	return (code & 0xffc003ff) == 0x910003fd;
+}
+
+/* Adds what it puts between the two pointers, and gives its length; 0 if no prologue has it. */
+INLINE __u64 code_grows_frame(__u64 code, __u64 *size)
+{
+	if (code_bases_fp(code) || (code & 0xffc003ff) == 0xd10003ff) /* or sub sp, sp, #N */
+		*size += code >> 10 & 0xfff;
+	else if ((code & 0xffe003e0) == 0xa9a003e0) /* stp xA, xB, [sp, #-N]! */
+		*size += 8 * (128 - (code >> 15 & 0x7f));
+	else if ((code & 0xff800000) != 0xd2800000) /* mov xA, #N */
+		return 0;
+	return 4;
 }
 
 /* adrp x16, page: a PLT stub, or a linker's veneer. */

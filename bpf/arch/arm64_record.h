@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * The part of walk.h that is about arm64. A frame record may lie anywhere in its frame, so it does
+ * The part of guess.h that is about arm64. A frame record may lie anywhere in its frame, so it does
  * not give the caller's stack pointer, only a lower bound. That is kept as the value of an unknown
  * sp, until a frame with a rule says where its own record lies.
  */
@@ -33,6 +33,7 @@ INLINE enum stop walk_callee(struct walk *walk, __u64 return_address, __u64 *ret
  * Compilers give a leaf no record even where they keep frame pointers. Both return addresses follow
  * calls, which tell where their callees start. If one reaches from there to pc, and the other to
  * the link, and the two do not meet, then the link is in another function: the record's owner.
+ * Where the calls do not tell, it returns STOP_GAP unless pc and the link follow one prologue.
  */
 INLINE enum stop walk_links_to_owner(struct walk *walk, __u64 link, __u64 saved_link, bool *ret)
 {
@@ -43,10 +44,23 @@ INLINE enum stop walk_links_to_owner(struct walk *walk, __u64 link, __u64 saved_
 	if (!stop && leaf && leaf <= pc)
 		stop = walk_callee(walk, saved_link, &owner);
 	*ret = owner && owner <= link && (pc < owner || link <= leaf);
-	return stop;
+	if (stop || owner || leaf > pc)
+		return stop;
+	stop = walk_in_code(walk, link - 1);
+	if (stop)
+		return stop == STOP_TABLE_PENDING ? stop : WALK_ON;
+
+	__u64 prologue = WALK_RARE(walk_prologue_before, walk, pc);
+
+	if (prologue <= NOT_AT_HAND || leaf > prologue)
+		return STOP_GAP;
+	return prologue == WALK_RARE(walk_prologue_before, walk, link) ? WALK_ON : STOP_GAP;
 }
 
-/* Reads the frame record. An interrupted function may have none, or none yet, or none left. */
+/*
+ * Reads the frame record. An interrupted function may have none, or none yet, or none left.
+ * STOP_GAP means that it was read, but may be the caller's.
+ */
 INLINE enum stop walk_frame_record(struct walk *walk, struct caller *caller)
 {
 	__u64 sp = walk->registers.value[R_SP];
@@ -73,14 +87,16 @@ INLINE enum stop walk_frame_record(struct walk *walk, struct caller *caller)
 			  walk_load(walk, record, &saved_fp) &&
 			  walk_load(walk, record + 8, &saved_link);
 
+	enum stop stop = WALK_ON;
+
 	if (!walk->after_call && !(has_record && without_signature(saved_link) == link)) {
 		bool is_leaf = false;
-		enum stop stop = walk_links_to_caller(walk, link, &is_leaf);
 
+		stop = walk_links_to_caller(walk, link, &is_leaf);
 		if (!stop && !is_leaf && has_record)
 			stop = walk_links_to_owner(walk, link, without_signature(saved_link),
 						   &is_leaf);
-		if (stop || is_leaf)
+		if (stop == STOP_TABLE_PENDING || is_leaf)
 			return stop;
 	}
 	if (!has_record)
@@ -88,7 +104,14 @@ INLINE enum stop walk_frame_record(struct walk *walk, struct caller *caller)
 	caller->pc = without_signature(saved_link);
 	caller->sp = record + 16;
 	caller->fp = saved_fp;
-	return WALK_ON;
+	return stop;
+}
+
+/* A call leaves nothing on the stack here. */
+INLINE __u64 walk_from_frameless_leaf(const struct walk *walk, __u64 prologue)
+{
+	(void)walk, (void)prologue;
+	return STOP_GAP;
 }
 
 /* For a rule that needs a lost sp: if it saves a frame record, the frame pointer points there. */

@@ -68,6 +68,9 @@ INLINE __u64 without_signature(__u64 return_address)
  * memory, the first in its low bits.
  */
 
+#define CODE_ALIGNMENT 1
+#define PUSH_FP_LENGTH 1
+
 /* Without a leading endbr64. */
 INLINE __u64 code_body(__u64 code)
 {
@@ -76,7 +79,7 @@ INLINE __u64 code_body(__u64 code)
 
 INLINE int code_is_return(__u64 code)
 {
-	return (__u8)code == 0xc3;
+	return (__u8)code == 0xc3 || (__u8)code == 0xc2;
 }
 
 INLINE int code_pushes_fp(__u64 code)
@@ -88,6 +91,37 @@ INLINE int code_pushes_fp(__u64 code)
 INLINE int code_sets_fp(__u64 code)
 {
 	return (code & 0xffffff) == 0xe58948 || (code & 0xffffff) == 0xec8b48;
+}
+
+/* mov %rbp,%rsp, in either encoding; pop %rbp */
+INLINE int code_drops_frame(__u64 code)
+{
+	return (__u32)code == 0x5dec8948 || (__u32)code == 0x5de58b48;
+}
+
+/* Any way in which a prologue derives the frame pointer from the stack pointer. */
+INLINE int code_bases_fp(__u64 code)
+{
+	return code_sets_fp(code);
+}
+
+/* Adds what it puts between the two pointers, and gives its length; 0 if no prologue has it. */
+INLINE __u64 code_grows_frame(__u64 code, __u64 *size)
+{
+	__u64 rex = (code & 0xf0) == 0x40;
+	__u8 opcode = code >> 8 * rex, modrm = code >> (8 * rex + 8);
+
+	if ((opcode & 0xf8) == 0x50 || opcode == 0x6a || opcode == 0x68) { /* push */
+		*size += 8;
+		return rex + (opcode == 0x68 ? 5 : opcode == 0x6a ? 2 : 1);
+	}
+	if ((opcode & 0xfd) == 0x89 && modrm >= 0xc0) /* mov, between registers */
+		return rex + 2;
+	if ((__u8)code != 0x48 || (opcode & 0xfd) != 0x81 || (modrm != 0xec && modrm != 0xc5))
+		return 0;
+	/* sub $N,%rsp or add $N,%rbp */
+	*size += opcode == 0x83 ? (__s8)(code >> 24) : (__s32)(code >> 24);
+	return opcode == 0x83 ? 4 : 7;
 }
 
 /* [bnd] jmp *slot(%rip): a PLT stub. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The part of walk.h that is about x86-64, where a frame record lies at the top of its frame. */
+/* The part of guess.h that is about x86-64, where a frame record lies at the top of its frame. */
 #pragma once
 
 /* Reads the frame record. An interrupted function may be building it, or have taken it down. */
@@ -28,6 +28,49 @@ INLINE enum stop walk_frame_record(struct walk *walk, struct caller *caller)
 		caller->sp = record + 16;
 	}
 	return walk_load(walk, caller->sp - 8, &caller->pc) ? WALK_ON : STOP_NO_INFO;
+}
+
+#define FRAME_EDGE 24 /* bytes of code */
+
+/* Whether a frame is built just after the pc, or was taken down just before it. */
+INLINE bool walk_at_frame_edge(struct walk *walk)
+{
+	__u64 pc = walk_address(walk), code = 0;
+
+#pragma GCC unroll 1
+	for (int i = 0; i < FRAME_EDGE; i++)
+		if ((walk_load(walk, pc + i, &code) && code_pushes_fp(code) &&
+		     code_sets_fp(code >> 8)) ||
+		    (walk_load(walk, pc - 4 - i, &code) && code_drops_frame(code)))
+			return true;
+	return false;
+}
+
+/*
+ * For a leaf whose code is at hand, with a suspect on top of the stack that is in no frame. That is
+ * its return address if the call leads here, or if the leaf is between frames. An interpreter's
+ * handlers are reached by jumps, so in a file it is enough that a `prologue` was found nearby.
+ */
+INLINE __u64 walk_from_frameless_leaf(struct walk *walk, __u64 prologue)
+{
+	struct caller caller = { .sp = walk->registers.value[R_SP] + 8,
+				 .fp = walk->registers.value[R_FP],
+				 .known = R_BIT(R_SP) | R_BIT(R_FP) };
+	struct callee callee;
+
+	if (!walk_load(walk, caller.sp - 8, &caller.pc))
+		return STOP_GAP;
+
+	enum stop stop = walk_find_callee(walk, caller.pc, &callee);
+
+	if (stop || callee.kind == CALLEE_NONE)
+		return stop == STOP_TABLE_PENDING ? stop : STOP_GAP;
+	if (walk_address(walk) - callee.start >= MAX_FUNCTION_SIZE && (walk->in_jit || !prologue) &&
+	    !walk_at_frame_edge(walk))
+		return STOP_GAP;
+	walk->guessed = true;
+	walk_enter(walk, &caller);
+	return WALK_ON;
 }
 
 /* The stack pointer is never lost here, and a record makes up for no other register. */

@@ -15,7 +15,7 @@ struct subject {
 	struct walker walker;
 	struct stack_copy memory;
 	struct table table;
-	unsigned patience; /* if not 0, every so many look-ups one is not ready */
+	unsigned patience; /* look-ups until one is not ready, or 0. It doubles after each */
 	unsigned look_ups;
 };
 
@@ -26,7 +26,11 @@ static struct subject *subject_of(struct walker *walker)
 
 static bool is_ready(struct subject *subject)
 {
-	return !subject->patience || ++subject->look_ups % subject->patience;
+	if (!subject->patience || ++subject->look_ups < subject->patience)
+		return true;
+	subject->look_ups = 0;
+	subject->patience *= 2;
+	return false;
 }
 
 static bool load(struct walker *walker, uint64_t address, uint64_t *ret)
@@ -83,7 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct subject resumed = direct;
 
 	resumed.walker.frames = frames_again;
-	resumed.patience = HAS_LINK_REGISTER ? 10 : 7; /* one more than a step can make */
+	resumed.patience = 1 + size % 7;
 	REQUIRE(walk(&direct) == walk(&resumed));
 	REQUIRE(memcmp(&direct.walker.walk, &resumed.walker.walk, sizeof(struct walk)) == 0);
 	REQUIRE(memcmp(frames, frames_again, direct.walker.walk.depth * sizeof(*frames)) == 0);

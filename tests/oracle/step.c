@@ -90,7 +90,7 @@ static const struct call *call_ended(const struct watch *watch)
 
 /*
  * Whether the frames from `first` on are the true callers: all of them, if the walk says so. A step
- * by the frame pointer passes over functions that keep none, but it too must invent no frame.
+ * by the frame pointer may pass over functions, if it leaves a gap.
  */
 static bool is_true(const struct watch *watch, const struct result *result, size_t first)
 {
@@ -101,7 +101,10 @@ static bool is_true(const struct watch *watch, const struct result *result, size
 	    watch->last_ended && result->frames[1] == watch->last_ended->frame)
 		return true;
 	for (size_t i = first; i < result->depth; i++, call = call->caller) {
-		while (result->is_guessed && call && call->frame != result->frames[i])
+		bool follows_gap = result->frames[i] == GAP_ADDRESS;
+
+		i += follows_gap;
+		while (follows_gap && call && call->frame != result->frames[i])
 			call = call->caller;
 		if (!call || call->frame != result->frames[i])
 			return false;

@@ -34,7 +34,7 @@ struct flow {
 struct flow machine_follow(struct reader code, struct rule *rule);
 
 #define MAX_PATTERNS 7
-#define MARGIN 160 /* more than any pattern, with what is read around it */
+#define MARGIN 256 /* more than any pattern, with what is read around it */
 #define ANY '?'	   /* in a pattern, after its first four bytes */
 
 struct match {

@@ -53,6 +53,7 @@ static bool may_hold_libc(const struct binary *binary)
 {
 	return dynamic_value(binary, DT_NEEDED) == 0 ||
 	       dynamic_name_starts_with(binary, "libc.so") ||
+	       dynamic_name_starts_with(binary, "libgcc_s.so") ||
 	       dynamic_name_starts_with(binary, "libpthread.so");
 }
 

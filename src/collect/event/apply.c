@@ -19,7 +19,7 @@ void processes_apply(struct processes *table, const struct event *event)
 		processes_on_exit(table, event_moment(event));
 		break;
 	case EVENT_LOST:
-		processes_on_loss(table, event->time);
+		processes_on_loss(table, MAX(event->time, event->lost_until));
 		break;
 	case EVENT_RENAME:
 	case EVENT_SAMPLE:
@@ -43,5 +43,6 @@ struct sighting sample_sighting(const struct event *event)
 	const struct sample_event *sample = &event->sample;
 
 	return (struct sighting){ event->pid, event->time, sample->cgroup, sample->process,
-				  .is_kernel_thread = sample->stop == STOP_KERNEL_ONLY };
+				  .is_kernel_thread = sample->stop == STOP_KERNEL_ONLY &&
+						      !sample->is_user_task };
 }

@@ -21,8 +21,9 @@ struct sample_event {
 	struct process_key key; /* zeroed if the source has none */
 	uint64_t generation;	/* of the mappings that the kernel walked with, or 0 */
 	uint64_t cgroup;
-	uint64_t period; /* what it stands for; 0 if that is the same for all of its source */
-	uint32_t cpu;	 /* or UNKNOWN_CPU */
+	uint64_t period;   /* what it stands for; 0 if that is the same for all of its source */
+	uint32_t cpu;	   /* or UNKNOWN_CPU */
+	bool is_user_task; /* if not, the source may just be unable to tell */
 	char process[COMM_SIZE];
 	char thread[COMM_SIZE];
 
@@ -36,6 +37,7 @@ struct sample_event {
 	bool deferred; /* walk.registers and `stack` are valid, and the walk can go on */
 	struct walk walk;
 	struct stack_copy stack; /* its bytes are freed with the event */
+	uint64_t stack_root;	 /* where the thread's own stack began, or 0 */
 };
 
 struct event {
@@ -52,7 +54,10 @@ struct event {
 			uint32_t parent_tid;
 			char name[COMM_SIZE]; /* the thread's; live, only for exec and rename */
 		};
-		uint64_t lost_count;
+		struct {
+			uint64_t lost_count;
+			uint64_t lost_until; /* if that is later than `time` */
+		};
 	};
 	uint64_t tail[]; /* what the pointers above point at */
 };

@@ -146,7 +146,7 @@ static void judge(struct cgroup_watch *watch, const struct watched *cgroup)
 	if ((verdict || watch->excludes) &&
 	    bpf_map_update_elem(watch->map, &cgroup->id, &verdict, BPF_ANY) < 0) {
 		log_warning(last_error(), "cannot profile the cgroup %s: %m", cgroup->path);
-		watch->survey_at = MIN(watch->survey_at, clock_now() + SURVEY_INTERVAL);
+		watch->survey_at = MIN(watch->survey_at, watch->now + SURVEY_INTERVAL);
 	}
 	if (verdict & CGROUP_EXCLUDED)
 		bar_processes(watch, cgroup);
@@ -203,7 +203,7 @@ static void follow_children(struct cgroup_watch *watch, struct watched *cgroup, 
 		log_warning(last_error(),
 			    "cannot watch cgroups: %m; new ones are found late unless "
 			    "fs.inotify.max_user_watches is raised");
-		watch->survey_at = MIN(watch->survey_at, clock_now() + SURVEY_INTERVAL);
+		watch->survey_at = MIN(watch->survey_at, watch->now + SURVEY_INTERVAL);
 	}
 
 	CLEANUP(closedirp) DIR *entries = opendir(folder);
@@ -271,8 +271,9 @@ static void on_change(struct cgroup_watch *watch, const struct inotify_event *ch
 		on_removed(watch, parent->path, change->name);
 }
 
-void cgroup_watch_follow(struct cgroup_watch *watch)
+void cgroup_watch_follow(struct cgroup_watch *watch, uint64_t now)
 {
+	watch->now = now;
 	if (!watch->active)
 		return;
 
@@ -286,7 +287,7 @@ void cgroup_watch_follow(struct cgroup_watch *watch)
 		on_change(watch, change);
 		at += (ssize_t)(sizeof(*change) + change->len);
 	}
-	if (clock_now() >= watch->survey_at)
+	if (now >= watch->survey_at)
 		survey(watch);
 }
 

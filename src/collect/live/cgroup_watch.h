@@ -26,6 +26,7 @@ struct cgroup_watch {
 	struct hashmap by_watch;
 	uint64_t survey;    /* counts the walks of the whole hierarchy */
 	uint64_t survey_at; /* NEVER, unless something may have been missed */
+	uint64_t now;	    /* as last told */
 
 	/* Is told of each process that an excluded cgroup held when it was judged. */
 	void (*bar)(void *context, uint32_t pid);
@@ -37,5 +38,5 @@ int cgroup_check(const char *path);
 
 /* Judges every cgroup. `bar` must be set, and the watch must not move. Logs why it fails. */
 int cgroup_watch_start(struct cgroup_watch *watch, const struct scope *scope, int map);
-void cgroup_watch_follow(struct cgroup_watch *watch);
+void cgroup_watch_follow(struct cgroup_watch *watch, uint64_t now);
 void cgroup_watch_release(struct cgroup_watch *watch);

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "host/cgroup/cgroup.h"
 
 #define INITIAL_USER_NAMESPACE 0xeffffffdU
 
@@ -245,6 +246,18 @@ static const char *kernel_names(UNUSED const struct sampler_options *options)
 	return NULL;
 }
 
+static const char *cgroups(UNUSED const struct sampler_options *options)
+{
+	char mount[PATH_MAX];
+
+	if (cgroup_mount(mount) < 0)
+		return "no cgroup v2 hierarchy is mounted, so samples have no unit, container or "
+		       "pod, "
+		       "and none can be chosen or excluded; mount one, or boot with "
+		       "systemd.unified_cgroup_hierarchy=1";
+	return NULL;
+}
+
 const struct host_check host_checks[] = {
 	{ "privileges", true, privileges },
 	{ "/proc", true, own_proc },
@@ -255,6 +268,7 @@ const struct host_check host_checks[] = {
 	{ "access to programs", false, file_access },
 	{ "workers", false, workers },
 	{ "kernel names", false, kernel_names },
+	{ "cgroups", false, cgroups, .only_checked = true },
 	{ 0 },
 };
 
@@ -272,7 +286,8 @@ int host_require(const struct sampler_options *options)
 void host_warn(const struct sampler_options *options)
 {
 	for (const struct host_check *check = host_checks; check->subject; check++) {
-		const char *problem = check->fatal ? NULL : check->problem(options);
+		const char *problem =
+			check->fatal || check->only_checked ? NULL : check->problem(options);
 
 		if (problem)
 			log_warning(0, "%s", problem);

@@ -8,6 +8,7 @@ struct host_check {
 	bool fatal; /* otherwise a failure only makes profiles poorer */
 	/* NULL if all is well; otherwise the cause and the remedy, in one line. */
 	const char *(*problem)(const struct sampler_options *options);
+	bool only_checked; /* by `check`: many recordings lose nothing by it */
 };
 
 /* Ends with a zeroed one. */

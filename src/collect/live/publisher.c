@@ -41,7 +41,7 @@ void publisher_retract(struct publisher *publisher, struct process *process)
 	if (!publication)
 		return;
 	bpf_map_delete_elem(publisher->map, &process->key);
-	extents_free(&publisher->runs, publication->entry.first, clock_now());
+	extents_free(&publisher->runs, publication->entry.first, publisher->processes->clock());
 	list_remove(&publication->link);
 	publisher->count--;
 }
@@ -109,7 +109,7 @@ void publisher_publish(struct publisher *publisher, struct process *process)
 	const struct publication *earlier = process->publication;
 	struct published_mapping *shared = publisher->mappings.items;
 	size_t count = publisher->draft.count, size = count * sizeof(*shared);
-	uint64_t now = clock_now();
+	uint64_t now = publisher->processes->clock();
 
 	if (earlier && earlier->entry.count == count &&
 	    memcmp(shared + earlier->entry.first, publisher->draft.items, size) == 0)

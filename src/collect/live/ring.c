@@ -58,11 +58,49 @@ static void copy_name(char *to, const char *from)
 	memcpy(to, from, strnlen(from, COMM_SIZE - 1));
 }
 
-static struct event *sample_event(struct gathering *gathering, const struct sample_record *record)
+struct section {
+	const uint64_t *words;
+	size_t count;
+};
+
+/* Those that a record lacks are empty. */
+static void find_sections(const struct sample_record *record, size_t size,
+			  struct section sections[static SECTION_TYPES])
 {
-	const uint64_t *frames = (const uint64_t *)(record + 1);
-	size_t depth = record->kernel_depth + record->user_depth;
-	struct event *event = event_new(EVENT_SAMPLE, record->header.time, depth * sizeof(*frames));
+	const uint64_t *word = (const uint64_t *)(record + 1);
+	const uint64_t *end = word + (size - sizeof(*record)) / sizeof(*word);
+
+	for (size_t type = 0; type < SECTION_TYPES; type++)
+		sections[type] = (struct section){ word, 0 };
+	for (; word < end && SECTION_WORDS(*word) < end - word; word += 1 + SECTION_WORDS(*word))
+		if (SECTION_TYPE(*word) < SECTION_TYPES)
+			sections[SECTION_TYPE(*word)] =
+				(struct section){ word + 1, SECTION_WORDS(*word) };
+}
+
+static void take_frames(struct event *event, struct section kernel, struct section user)
+{
+	struct sample_event *sample = &event->sample;
+
+	sample->kernel_frames = event->tail;
+	sample->kernel_depth = kernel.count;
+	for (size_t i = 0; i < kernel.count; i++) /* from a return address back into the call */
+		sample->kernel_frames[i] = kernel.words[i] - (i > 0);
+	sample->user_frames =
+		memcpy(event->tail + kernel.count, user.words, user.count * sizeof(*user.words));
+	sample->walk.depth = user.count;
+}
+
+static struct event *sample_event(struct gathering *gathering, const struct sample_record *record,
+				  size_t size)
+{
+	struct section sections[SECTION_TYPES];
+
+	find_sections(record, size, sections);
+
+	size_t depth = sections[SECTION_KERNEL_FRAMES].count + sections[SECTION_USER_FRAMES].count;
+	struct event *event =
+		event_new(EVENT_SAMPLE, record->header.time, depth * sizeof(uint64_t));
 
 	if (!event)
 		return NULL;
@@ -75,43 +113,48 @@ static struct event *sample_event(struct gathering *gathering, const struct samp
 	sample->generation = record->generation;
 	sample->cgroup = record->cgroup;
 	sample->cpu = record->header.cpu;
+	sample->is_user_task = record->is_user_task;
+	sample->stop = record->stop;
+	sample->walk.doubt = record->doubt;
+	sample->walk.guessed = record->guessed;
 	copy_name(sample->process, record->process);
 	copy_name(sample->thread, record->thread);
+	take_frames(event, sections[SECTION_KERNEL_FRAMES], sections[SECTION_USER_FRAMES]);
 
-	sample->kernel_frames = memcpy(event->tail, frames, depth * sizeof(*frames));
-	sample->user_frames = sample->kernel_frames + record->kernel_depth;
-	sample->kernel_depth = record->kernel_depth;
-	for (size_t i = 1; i < sample->kernel_depth; i++)
-		sample->kernel_frames[i]--; /* from the return address back into the call */
-
-	sample->stop = record->stop;
-	sample->deferred = record->header.type == RECORD_DEFERRED_SAMPLE;
+	sample->deferred = sections[SECTION_DEFERRAL].count == DEFERRAL_WORDS;
 	if (sample->deferred) {
-		memcpy(&sample->walk, frames + depth, sizeof(sample->walk));
+		const struct deferral *deferral = (const void *)sections[SECTION_DEFERRAL].words;
+
+		sample->walk = deferral->walk;
+		sample->stack_root = deferral->stack_root;
 		sample->stack = claim_pages(gathering, event->time);
-	} else {
-		sample->walk.depth = record->user_depth;
-		sample->walk.doubt = record->doubt;
-		sample->walk.guessed = record->guessed;
 	}
 	return event;
+}
+
+static void on_sample(struct ring *ring, const struct sample_record *record, size_t size)
+{
+	struct event *event = sample_event(&ring->gatherings[record->header.cpu], record, size);
+
+	if (event)
+		ring->sink(ring->context, event);
+	else
+		ring->dropped++;
 }
 
 static int on_record(void *context, void *record, size_t size)
 {
 	struct ring *ring = context;
 	const struct record_header *header = record;
-	struct gathering *gathering = &ring->gatherings[header->cpu];
 
-	if (header->type == RECORD_NEAR_PAGE || header->type == RECORD_ROOT_PAGE) {
-		gather_page(gathering, record);
-	} else {
-		struct event *event = sample_event(gathering, record);
-
-		if (event)
-			ring->sink(ring->context, event);
-		else
-			ring->dropped++;
+	switch ((enum record_type)header->type) {
+	case RECORD_SAMPLE:
+		on_sample(ring, record, size);
+		break;
+	case RECORD_NEAR_PAGE:
+	case RECORD_ROOT_PAGE:
+		gather_page(&ring->gatherings[header->cpu], record);
+		break;
 	}
 	/* libbpf would go on for as long as the CPUs keep up with it. */
 	ring->bytes_left -= MIN(size, ring->bytes_left);

@@ -160,9 +160,9 @@ int sampler_enable(struct sampler *sampler, bool enabled)
 	return r;
 }
 
-void sampler_drain(struct sampler *sampler, event_sink *sink, void *context)
+void sampler_drain(struct sampler *sampler, uint64_t now, event_sink *sink, void *context)
 {
-	cgroup_watch_follow(&sampler->scope.cgroups);
+	cgroup_watch_follow(&sampler->scope.cgroups, now);
 	ring_drain(&sampler->ring, sink, context);
 	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
 		ticker_drain(&sampler->tickers[cpu], sink, context);

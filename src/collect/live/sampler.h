@@ -29,7 +29,7 @@ void sampler_free(struct sampler *sampler);
 /* Once it is disabled, one drain gives every sample that has been counted. */
 int sampler_enable(struct sampler *sampler, bool enabled);
 /* Whatever caused a sample that is given here, such as its exec, is given too. */
-void sampler_drain(struct sampler *sampler, event_sink *sink, void *context);
+void sampler_drain(struct sampler *sampler, uint64_t now, event_sink *sink, void *context);
 bool sampler_has_sideband(const struct sampler *sampler);
 /* Follows CPUs on and off line, and returns unused memory. Call it about once a second. */
 void sampler_tick(struct sampler *sampler, uint64_t now, event_sink *sink, void *context);

@@ -110,7 +110,7 @@ static void drain(void *context)
 	struct session *session = context;
 	uint64_t now = clock_now();
 
-	sampler_drain(session->sampler, on_event, session);
+	sampler_drain(session->sampler, now, on_event, session);
 	pipeline_advance(session->pipeline, now - MARGIN);
 	if (session->tables_wanted) {
 		session->tables_wanted = false;

@@ -132,6 +132,8 @@ void ticker_drain(struct ticker *ticker, event_sink *sink, void *context)
 		RING_SIZE - LARGEST_RECORD;
 	__atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
 	event = lost ? event_new(EVENT_LOST, ticker->last_time, 0) : NULL;
-	if (event)
+	if (event) {
+		event->lost_until = clock_now();
 		sink(context, event);
+	}
 }

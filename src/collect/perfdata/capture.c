@@ -140,7 +140,9 @@ static void write_sample(struct capture *capture, struct event *event)
 	tell_name(capture, event->pid, event->tid, sample->thread);
 	tell_jitdumps(capture, known, held->space);
 	for (size_t i = 0; i < sample->walk.depth; i++)
-		tell_mapping(capture, known, space_find(held->space, sample->user_frames[i]));
+		if (sample->user_frames[i] != GAP_ADDRESS)
+			tell_mapping(capture, known,
+				     space_find(held->space, sample->user_frames[i]));
 	perf_writer_add(&capture->writer, event);
 }
 

@@ -122,8 +122,9 @@ static enum stop enter_caller(struct pending *pending, const struct message *rep
 
 	if (reply->code < 0)
 		return STOP_UNSUPPORTED;
+	/* A root has a rule of its own, so an end that libunwind finds is a zero. */
 	if (!reader_left(&body))
-		return STOP_ROOT;
+		return STOP_BAD_FRAME;
 	reader_copy(&body, &caller, sizeof(caller));
 	return body.failed ? STOP_UNSUPPORTED : walker_enter(&pending->walker, &caller);
 }

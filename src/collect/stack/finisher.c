@@ -23,9 +23,9 @@ static void show(struct pending *pending, stack_sink *sink, void *context)
 	cut_stale_frames(pending);
 
 	struct stack stack = resolve_stack(pending, finisher->processes->modules, finisher->frames);
-	struct sighting sighting = sample_sighting(pending->event);
 
-	stack.labels = processes_label(finisher->processes, &sighting, pending->space);
+	stack.labels = processes_label(finisher->processes, sample_sighting(pending->event),
+				       pending->space);
 	sink(context, &stack);
 }
 
@@ -95,6 +95,9 @@ static void on_wake(struct waiter *waiter)
 	if (TAKE(pending->blocked_on) == &pending->process->waiters) {
 		space_unref(pending->space);
 		pending->space = space_ref(pending->process->space);
+		if (pending->process->surveyed_at >=
+		    MIN(pending->event->time, pending->trusted_since))
+			pending->trusted_since = 0;
 	}
 	if (!advance(pending)) {
 		finish(pending);
@@ -111,15 +114,19 @@ static void prepare(struct pending *pending, struct finisher *finisher, struct e
 		.finisher = finisher,
 		.event = event,
 		.footprint = sizeof(*pending) + event_footprint(event),
-		.walker = { .walk = sample->walk, .frames = sample->user_frames },
+		.walker = { .walk = sample->walk,
+			    .frames = sample->user_frames,
+			    .stack_root = sample->stack_root },
 		.stop = sample->stop,
 	};
 	if (!sample->walk.depth)
 		return;
 	pending->process = process_ref(
 		processes_sampled(finisher->processes, event_moment(event), &sample->key));
-	if (pending->process)
+	if (pending->process) {
 		pending->space = space_ref(pending->process->space);
+		pending->trusted_since = process_trusted_since(pending->process);
+	}
 	if (sample->deferred && deferred_begin(pending) < 0)
 		pending->stop = STOP_NO_ROOM;
 }

@@ -10,7 +10,8 @@ struct pending {
 	struct finisher *finisher;
 	struct event *event;
 	struct process *process;
-	struct space *space; /* the mappings of the sample's own moment */
+	struct space *space;	/* the mappings of the sample's own moment */
+	uint64_t trusted_since; /* see process_trusted_since() */
 	size_t footprint;
 
 	struct walker walker;
@@ -26,7 +27,9 @@ static inline const struct mapping *pending_mapping(const struct pending *pendin
 {
 	const struct mapping *mapping = space_find(pending->space, address);
 
-	return mapping && mapping_holds_at(mapping, pending->event->time) ? mapping : NULL;
+	if (!mapping || mapping->since < pending->trusted_since)
+		return NULL;
+	return mapping_holds_at(mapping, pending->event->time) ? mapping : NULL;
 }
 
 static inline uint64_t pending_last_frame(const struct pending *pending)

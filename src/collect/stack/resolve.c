@@ -96,6 +96,7 @@ struct stack resolve_stack(const struct pending *pending, struct modules *module
 	struct frame *user = frames + sample->kernel_depth;
 	const struct mapping *mapping = NULL;
 	size_t depth = 0;
+	bool has_gap = false;
 
 	for (size_t i = 0; i < sample->kernel_depth; i++)
 		frames[i] = (struct frame){ modules->kernel, sample->kernel_frames[i] };
@@ -105,6 +106,11 @@ struct stack resolve_stack(const struct pending *pending, struct modules *module
 	for (; depth < walk->depth; depth++) {
 		uint64_t address = pending->walker.frames[depth];
 
+		if (address == GAP_ADDRESS && depth > 0 && depth + 1 < walk->depth) {
+			user[depth] = (struct frame){ modules->jit, GAP_ADDRESS };
+			has_gap = true;
+			continue;
+		}
 		if (!mapping || address < mapping->start || address >= mapping->end)
 			mapping = pending_mapping(pending, address);
 		if (!mapping || !resolve_frame(pending, mapping, address, modules, &user[depth]))
@@ -119,6 +125,8 @@ struct stack resolve_stack(const struct pending *pending, struct modules *module
 		if (stop == STOP_UNKNOWN_CODE || stop == STOP_BAD_FRAME || stop == STOP_UNREADABLE)
 			stop = STOP_NO_INFO;
 	}
+	if (has_gap && stop == STOP_ROOT)
+		stop = STOP_GAP;
 	return (struct stack){ pending->event,
 			       pending->process,
 			       frames,

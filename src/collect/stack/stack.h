@@ -11,6 +11,14 @@ struct frame {
 	uint64_t place;
 };
 
+/* Stands for frames that may be missing, and is shown as GAP_MARKER. */
+static inline bool frame_is_gap(const struct frame *frame)
+{
+	return frame->place == GAP_ADDRESS && frame->module->kind == FRAME_JIT;
+}
+
+#define GAP_MARKER "[missing frames]"
+
 /* Everything in it is borrowed, for the length of one call. */
 struct stack {
 	const struct event *event;

@@ -1,6 +1,6 @@
 #include "collect/stack/stats.h"
 
-/* These appear in stored profiles, and docs/architecture.md explains each. */
+/* These appear in stored profiles, and docs/recording.md explains each. */
 static const char *const reasons[STOP_COUNT] = {
 	[STOP_UNKNOWN_CODE] = "address outside code",
 	[STOP_TABLE_PENDING] = "table not ready",
@@ -14,6 +14,7 @@ static const char *const reasons[STOP_COUNT] = {
 	[STOP_32_BIT] = "32-bit process",
 	[STOP_NO_REGISTERS] = "no user registers",
 	[STOP_NO_ROOM] = "no room to defer",
+	[STOP_GAP] = "frames missing",
 	[STOP_FILE_GONE] = "file gone",
 	[STOP_NO_MAPPINGS] = "mappings unknown",
 	[STOP_MAPPING_CHANGED] = "mapping changed",

@@ -32,6 +32,29 @@ static enum stop walk_find(struct walk *walk, __u64 address, const struct rule *
 	return walker->source->find(walker, address, &walker->rule);
 }
 
+static enum stop walk_in_code(struct walk *walk, __u64 address)
+{
+	const struct rule *rule;
+	enum stop stop = walk_find(walk, address, &rule);
+
+	return stop == STOP_UNKNOWN_CODE || stop == STOP_TABLE_PENDING ? stop : WALK_ON;
+}
+
+static __u64 walk_stack_root(struct walk *walk)
+{
+	return walker_of(walk)->stack_root;
+}
+
+/* Too few walks are ended here for a memory of frames to pay. */
+static void walk_remember(UNUSED struct walk *walk, UNUSED __u64 size)
+{
+}
+
+static __u64 walk_recall(UNUSED struct walk *walk)
+{
+	return 0;
+}
+
 static void walk_emit(struct walk *walk, __u64 address)
 {
 	walker_of(walk)->frames[walk->depth] = address;

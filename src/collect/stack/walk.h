@@ -17,7 +17,8 @@ struct walker_source {
 struct walker {
 	const struct walker_source *source;
 	struct walk walk;
-	uint64_t *frames; /* room for MAX_USER_FRAMES */
+	uint64_t *frames;    /* room for MAX_USER_FRAMES */
+	uint64_t stack_root; /* where the thread's own stack began, or 0 */
 	struct rule rule;
 };
 

@@ -250,6 +250,15 @@ int tally_add_location(struct profile *profile, const struct module *module, uin
 	return add_location(profile, module, module->path, place, answer);
 }
 
+static int add_marker(struct profile *profile, const char *name)
+{
+	struct profile_line line = { name };
+
+	return profile_add_location(
+		profile,
+		&(struct profile_location){ FRAME_MARKER, .lines = &line, .line_count = 1 });
+}
+
 static int pour_frame(const struct frame *frame, struct kernel_parts kernel,
 		      struct profile *profile)
 {
@@ -258,6 +267,8 @@ static int pour_frame(const struct frame *frame, struct kernel_parts kernel,
 				   : NULL;
 	struct symbol_answer answer;
 
+	if (frame_is_gap(frame))
+		return add_marker(profile, GAP_MARKER);
 	module_name(frame->module, frame->place, &answer);
 	return add_location(profile, frame->module, part ?: frame->module->path, frame->place,
 			    &answer);
@@ -313,13 +324,10 @@ static int pour_stack(struct owner owner, enum stop stop, uint32_t *locations, s
 
 	if (stop_reason(stop)) {
 		char name[64];
-		struct profile_line line = { name };
 
 		snprintf(name, sizeof(name), "[incomplete: %s]", stop_reason(stop));
 
-		int marker = profile_add_location(
-			profile, &(struct profile_location){ FRAME_MARKER, .lines = &line,
-							     .line_count = 1 });
+		int marker = add_marker(profile, name);
 
 		if (marker < 0)
 			return marker;

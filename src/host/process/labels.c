@@ -138,24 +138,17 @@ static bool is_library(const char *path)
 {
 	const char *name = path_name(path);
 
-	return text_ends_with(name, ".so") || strstr(name, ".so.") || strstr(name, ".so ");
+	return text_ends_with(name, ".so") || strstr(name, ".so.");
 }
 
 /* The kernel puts a program below its libraries, except with an unlimited stack. */
-static const char *executable_in(const struct space *space, char text[static PATH_MAX])
+static const char *executable_in(const struct space *space)
 {
-	static const char deleted[] = " (deleted)";
-
 	for (size_t i = 0; space && i < space->mappings.count; i++) {
 		const struct mapped_file *file = space->mappings.items[i].file;
 
-		if (!file || file->path[0] != '/' || is_library(file->path))
-			continue;
-		if (!text_ends_with(file->path, deleted))
+		if (file && file->path[0] == '/' && !is_library(file->path))
 			return file->path;
-		snprintf(text, PATH_MAX, "%.*s", (int)(strlen(file->path) - strlen(deleted)),
-			 file->path);
-		return text;
 	}
 	return NULL;
 }
@@ -166,7 +159,7 @@ struct labels labeller_describe(struct labeller *labeller, const struct sighting
 	const struct known_cgroup *cgroup = cgroup_of(labeller, sighting);
 	struct labels labels = {
 		.host = labeller->host,
-		.executable = executable_in(space, labeller->executable),
+		.executable = executable_in(space),
 		.fixed = labeller->options.fixed,
 		.fixed_count = labeller->options.fixed_count,
 		.detail = labeller->detail,

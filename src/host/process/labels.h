@@ -57,7 +57,6 @@ struct labeller {
 	char mount[PATH_MAX]; /* empty if there is no v2 hierarchy */
 	struct hashmap by_id;
 	struct list cgroups; /* least recently sampled first */
-	char executable[PATH_MAX];
 };
 
 /* Makes it describe this host. It may be called again, with other options, which are borrowed. */

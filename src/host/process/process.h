@@ -27,9 +27,11 @@ struct process {
 	struct space *space;
 	bool certain; /* no mapping can be missing, except one that mremap made */
 	uint64_t doubted_at;
+	uint64_t lost_until; /* records of it may be lost up to then; or 0 */
 
 	/* See survey.h. */
 	bool surveying;
+	uint64_t surveyed_at; /* when the last that succeeded began */
 	struct list waiters;
 	uint64_t next_survey;
 	uint64_t survey_pause;
@@ -56,7 +58,18 @@ struct processes {
 	struct list surveys; /* that have come back, and wait for their time */
 	uint64_t generation; /* the next to be published */
 	uint64_t swept_at;
+	uint64_t lost_until;
+	uint64_t (*clock)(void);
 };
+
+/*
+ * A lost record may have told of other code in any mapping's place. So until a survey has seen
+ * them, only the mappings made since this time are known to hold. It is 0 if all are.
+ */
+static inline uint64_t process_trusted_since(const struct process *process)
+{
+	return process->lost_until > process->surveyed_at ? process->lost_until : 0;
+}
 
 struct process *process_ref(struct process *process);
 void process_unref(struct process *process);

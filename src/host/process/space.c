@@ -189,3 +189,34 @@ int space_insert(struct space **space, struct mapping mapping, uint64_t generati
 	(*space)->replaced = MAX((*space)->replaced, mapping.replaced);
 	return misleads;
 }
+
+int space_forget(struct space **space, uint64_t start, uint64_t end, uint64_t made_before)
+{
+	if (!made_before || start >= end || !space_overlap(*space, start, end))
+		return 0;
+	if (make_writable(space) < 0)
+		return -ENOMEM;
+
+	struct mapping *items = (*space)->mappings.items;
+	size_t *count = &(*space)->mappings.count;
+
+	for (size_t i = first_above(*space, start); i < *count && items[i].start < end;) {
+		struct mapping whole = items[i], parts[2];
+		size_t left = 0;
+
+		if (whole.since >= made_before) {
+			i++;
+			continue;
+		}
+		if (whole.start < start)
+			parts[left++] = part_of(whole, whole.start, start);
+		if (whole.end > end && *count + left <= MAX_MAPPINGS)
+			parts[left++] = part_of(whole, end, whole.end);
+		mapped_file_unref(whole.file);
+		memmove(items + i + left, items + i + 1, (*count - i - 1) * sizeof(*items));
+		memcpy(items + i, parts, left * sizeof(*items));
+		*count = *count + left - 1;
+		i += left;
+	}
+	return 0;
+}

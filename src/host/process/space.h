@@ -58,3 +58,5 @@ bool mapping_may_have_code(const struct mapping *mapping, uint64_t start, uint64
  * earlier mappings could now mislead, 0 if it is merely incomplete, or a negative errno.
  */
 int space_insert(struct space **space, struct mapping mapping, uint64_t generation);
+/* Takes a range out of the mappings that were made before a time. Returns 0 or -ENOMEM. */
+int space_forget(struct space **space, uint64_t start, uint64_t end, uint64_t made_before);

@@ -24,8 +24,9 @@ static void merge_entry(const struct survey *survey, const struct mmap_event *en
 
 	if (known && known->file && MAX(known->since, known->covered_at) >= survey->asked_at)
 		return;
-	if (known && !known->covered_at && known->start <= entry->start &&
-	    known->end >= entry->end &&
+	/* After a loss, the same inode may be another file. */
+	if (known && !known->covered_at && known->since >= process_trusted_since(process) &&
+	    known->start <= entry->start && known->end >= entry->end &&
 	    (known->file ? known->file->id.inode == entry->file.inode &&
 				   known->start - known->offset == entry->start - entry->offset
 			 : !known->covers_file && mmap_is_anonymous(entry)))
@@ -41,18 +42,35 @@ static void merge_entry(const struct survey *survey, const struct mmap_event *en
 	mapped_file_unref(mapping.file);
 }
 
+static bool next_entry(struct reader *entries, struct mmap_event *ret)
+{
+	struct maps_entry entry;
+
+	if (!reader_left(entries))
+		return false;
+	reader_copy(entries, &entry, sizeof(entry));
+	*ret = (struct mmap_event){ entry.start, entry.end, entry.offset, entry.file,
+				    reader_string(entries) };
+	return true;
+}
+
 static void merge(const struct survey *survey)
 {
+	struct process *process = survey->process;
 	struct reader entries = reader_of(survey->entries.data, survey->entries.size);
+	uint64_t trusted_since = MIN(process_trusted_since(process), survey->asked_at);
+	uint64_t seen_to = 0;
+	int r = 0;
 
-	while (reader_left(&entries)) {
-		struct maps_entry entry;
-
-		reader_copy(&entries, &entry, sizeof(entry));
-		merge_entry(survey, &(struct mmap_event){ entry.start, entry.end, entry.offset,
-							  entry.file, reader_string(&entries) });
+	/* What the survey did not see has gone, and other code may have come and gone after it. */
+	for (struct mmap_event entry; next_entry(&entries, &entry); seen_to = entry.end) {
+		r |= space_forget(&process->space, seen_to, entry.start, trusted_since);
+		merge_entry(survey, &entry);
 	}
-	survey->process->certain = survey->process->doubted_at < survey->asked_at;
+	if (r < 0 || space_forget(&process->space, seen_to, UINT64_MAX, trusted_since) < 0)
+		return;
+	process->surveyed_at = survey->asked_at;
+	process->certain = process->doubted_at < survey->asked_at;
 }
 
 static void end(struct process *process)
@@ -85,13 +103,13 @@ static void on_maps(void *context, struct message *reply)
 		log_debug(reply->code, "cannot read the mappings of process %u: %m",
 			  survey->request.pid);
 	survey->entries = buffer_take(&reply->body);
-	survey->ended_at = clock_now();
+	survey->ended_at = survey->process->table->clock();
 	list_append(&survey->process->table->surveys, &survey->link);
 }
 
 bool survey_start(struct process *process, uint32_t tid)
 {
-	uint64_t now = clock_now();
+	uint64_t now = process->table->clock();
 	struct buffer body = { 0 };
 
 	if (process->surveying)

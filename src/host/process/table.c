@@ -14,7 +14,8 @@ void processes_init(struct processes *table, struct modules *modules)
 {
 	*table = (struct processes){ .modules = modules,
 				     .by_pid = HASHMAP_OF(struct process, pid),
-				     .generation = 1 };
+				     .generation = 1,
+				     .clock = clock_now };
 	list_init(&table->all);
 	list_init(&table->surveys);
 }
@@ -75,6 +76,8 @@ static struct process *start(struct processes *table, uint32_t pid, uint64_t tim
 	};
 	if (hashmap_put(&table->by_pid, process) < 0)
 		return NULL;
+	if (time < table->lost_until)
+		process->doubted_at = process->lost_until = table->lost_until;
 	list_init(&process->waiters);
 	list_append(&table->all, &process->link);
 	return TAKE(process);
@@ -95,7 +98,7 @@ static struct process *start_if_admitted(struct processes *table, struct moment 
 static void doubt(struct process *process, uint64_t time)
 {
 	process->certain = false;
-	process->doubted_at = time;
+	process->doubted_at = MAX(process->doubted_at, time);
 	process_tell_changed(process);
 }
 
@@ -165,7 +168,9 @@ void processes_on_fork(struct processes *table, struct moment at, uint32_t paren
 	if (!parent)
 		return;
 	child->space = space_ref(parent->space);
-	child->certain = parent->certain;
+	child->lost_until = MAX(child->lost_until, process_trusted_since(parent));
+	child->doubted_at = child->lost_until;
+	child->certain = parent->certain && !child->lost_until;
 	if (!child->certain)
 		survey_through_parent(child, parent);
 }
@@ -175,7 +180,7 @@ void processes_on_exec(struct processes *table, struct moment at)
 	struct process *process = start_if_admitted(table, at);
 
 	if (process)
-		process->certain = true;
+		process->certain = !process->lost_until;
 }
 
 void processes_on_exit(struct processes *table, struct moment at)
@@ -186,12 +191,16 @@ void processes_on_exit(struct processes *table, struct moment at)
 		process->died = at.time;
 }
 
-void processes_on_loss(struct processes *table, uint64_t time)
+void processes_on_loss(struct processes *table, uint64_t until)
 {
+	/* Nothing could confirm a recording's mappings, and most of what perf loses are samples. */
+	if (table->live)
+		table->lost_until = MAX(table->lost_until, until);
 	list_for_each(struct process, process, &table->all, link) {
+		process->lost_until = table->lost_until;
 		process->threads = 0;
 		process->next_survey = 0;
-		doubt(process, time);
+		doubt(process, until);
 	}
 }
 
@@ -215,12 +224,14 @@ struct process *processes_sampled(struct processes *table, struct moment at,
 	return process;
 }
 
-struct labels processes_label(struct processes *table, const struct sighting *sighting,
+struct labels processes_label(struct processes *table, struct sighting sighting,
 			      const struct space *space)
 {
-	const struct process *process = space ? NULL : find(table, sighting->pid);
+	const struct process *process = space ? NULL : find(table, sighting.pid);
 
-	return labeller_describe(&table->labeller, sighting, process ? process->space : space);
+	if (process && (process->certain || process->space))
+		sighting.is_kernel_thread = false;
+	return labeller_describe(&table->labeller, &sighting, process ? process->space : space);
 }
 
 void processes_foresee_mmap(struct processes *table, struct moment at,
@@ -242,7 +253,7 @@ void processes_sweep(struct processes *table, uint64_t time)
 	list_for_each(struct process, process, &table->all, link) {
 		if (ask && process->died == NEVER && kill((pid_t)process->pid, 0) < 0 &&
 		    errno == ESRCH)
-			process->died = clock_now();
+			process->died = table->clock();
 		if (process->died != NEVER && process->died + GRACE < time)
 			retire(process);
 	}

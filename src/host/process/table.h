@@ -23,14 +23,17 @@ void processes_on_fork(struct processes *table, struct moment at, uint32_t paren
 void processes_on_exec(struct processes *table, struct moment at);
 /* Of one thread. */
 void processes_on_exit(struct processes *table, struct moment at);
-/* Any of the above may have gone untold. */
-void processes_on_loss(struct processes *table, uint64_t time);
+/* Any of the above may go untold, from now until then. */
+void processes_on_loss(struct processes *table, uint64_t until);
 
 /* The process that a sample belongs to, borrowed; or NULL. */
 struct process *processes_sampled(struct processes *table, struct moment at,
 				  const struct process_key *key);
-/* The labels of a sample. Without `space`, as in exec and exit, its process's latest will do. */
-struct labels processes_label(struct processes *table, const struct sighting *sighting,
+/*
+ * The labels of a sample. Without `space`, as in exec and exit, its process's latest will do. A
+ * process that is known to have run a program is not taken for a thread of the kernel's.
+ */
+struct labels processes_label(struct processes *table, struct sighting sighting,
 			      const struct space *space);
 /* Starts on the file of a mapping that is still waiting to be put in order. */
 void processes_foresee_mmap(struct processes *table, struct moment at,

@@ -1,10 +1,11 @@
-/* The assembly in glibc and musl whose CFI is missing or wrong. */
+/* The assembly in glibc, musl and libgcc whose CFI is missing or wrong. */
 #include <string.h>
 
 #include "binary/unwind/machine.h"
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define RET 0xc3
+#define NEARBY 65536
 
 /*
  * These stubs are "returned" to at their first byte, so the walker looks up the byte before. That
@@ -49,7 +50,7 @@ static void paint_start_context(const struct match *match)
  * At the end of setcontext() and swapcontext(), the CFI goes on describing the stack that they have
  * left. Nor can the new stack be walked yet: if its context has never run, its pc follows no call.
  */
-static void paint_between_stacks(const struct match *match, size_t start, size_t end)
+static void paint_between_stacks(const struct match *match, int start, size_t end)
 {
 	struct rule rule = rule_without_caller();
 
@@ -67,6 +68,30 @@ static void paint_context_load(const struct match *match)
 static void paint_context_jump(const struct match *match)
 {
 	paint_between_stacks(match, 0, match->size);
+}
+
+/* Whether a direct call, to a function nearby, starts so far from a match. */
+static bool is_near_call(const struct match *match, int at)
+{
+	int32_t distance;
+
+	memcpy(&distance, match->code + at + 1, sizeof(distance));
+	return match->code[at] == 0xe8 && distance > -NEARBY && distance < NEARBY;
+}
+
+/*
+ * libgcc enters an exception's handler by overwriting what its own frame saved, the return address
+ * included, and the CFI takes no notice. The last call but one does that; the last is a debugger's
+ * hook. From then on, the frame leads to the handler's function but not to its stack pointer.
+ */
+static void paint_handler_entry(const struct match *match)
+{
+	bool returns = match->code[match->size] == RET; /* or else pop %rcx; jmp *%rcx */
+	int calls = 0;
+
+	for (int at = -5; at >= -MARGIN; at--)
+		if (is_near_call(match, at) && ++calls == 2)
+			return paint_between_stacks(match, at, match->size + (returns ? 1 : 3));
 }
 
 const struct pattern machine_patterns[MAX_PATTERNS] = {
@@ -89,4 +114,6 @@ const struct pattern machine_patterns[MAX_PATTERNS] = {
 	PATTERN("\x48\x8b\x8a\xa8\0\0\0\x51\x48\x8b??\x48\x8b??\x48\x8b\x8a\x98\0\0\0"
 		"\x4c\x8b\x42\x28\x4c\x8b\x4a\x30\x48\x8b\x92\x88\0\0\0\x31\xc0\xc3",
 		paint_context_jump),
+	/* mov (%rbp), %rbp; mov %rcx, %rsp */
+	PATTERN("\x48\x8b\x6d\0\x48\x89\xcc", paint_handler_entry),
 };

@@ -198,6 +198,51 @@ static void a_guess_after_an_indirect_call_is_in_doubt(UNUSED void **state)
 	assert_int_equal(walker.walk.doubt, 1);
 }
 
+static void a_zero_is_a_root_only_where_a_stack_can_begin(UNUSED void **state)
+{
+	const uint64_t elsewhere = UINT64_C(1) << 40;
+	const struct {
+		int frame_size;
+		uint64_t stack_root;
+		int slot_of_a_caller;
+		enum stop stop;
+	} cases[] = {
+		{ 16, elsewhere, 99, STOP_ROOT },	{ 8, elsewhere, 99, STOP_BAD_FRAME },
+		{ 16, SLOT(4096), 99, STOP_BAD_FRAME }, { 16, 0, 99, STOP_BAD_FRAME },
+		{ 16, elsewhere, 5, STOP_BAD_FRAME },	{ sizeof(stack), 0, 99, STOP_ROOT },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		reset(AT(1, 0), 0);
+		rules[1] = step(cases[i].frame_size);
+		walker.stack_root = cases[i].stack_root;
+		stack[cases[i].slot_of_a_caller] = call(0, 1);
+		assert_walk(cases[i].stop, AT(1, 0));
+	}
+}
+
+/* Function 2 owns the record at slot 10, and has called 3, which is the leaf and has no frame. */
+static void reset_below_a_record(void)
+{
+	reset_without_rule(256 + 9);
+	rules[3] = (struct rule){ RULE_NONE };
+	stack[11] = call(0, 2);
+	stack[3] = call(2, 3);
+}
+
+static void a_return_address_below_the_record_is_a_gap(UNUSED void **state)
+{
+	reset_below_a_record();
+	assert_walk(STOP_ROOT, AT(3, 9), GAP_ADDRESS, AT(0, 20));
+}
+
+static void a_return_address_within_the_owners_frame_is_left_over(UNUSED void **state)
+{
+	reset_below_a_record();
+	memcpy(&text[512 + 4], (uint8_t[]){ 0x53, 0x48, 0x83, 0xec, 72 }, 5); /* push; sub */
+	assert_walk(STOP_ROOT, AT(3, 9), AT(0, 20));
+}
+
 static void any_rules_over_any_stack_come_to_an_end(UNUSED void **state)
 {
 	unsigned seed = 1;
@@ -233,6 +278,9 @@ int main(void)
 		cmocka_unit_test(
 			a_guess_is_refused_if_no_call_precedes_it_or_the_frame_is_anothers),
 		cmocka_unit_test(a_guess_after_an_indirect_call_is_in_doubt),
+		cmocka_unit_test(a_zero_is_a_root_only_where_a_stack_can_begin),
+		cmocka_unit_test(a_return_address_below_the_record_is_a_gap),
+		cmocka_unit_test(a_return_address_within_the_owners_frame_is_left_over),
 		cmocka_unit_test(any_rules_over_any_stack_come_to_an_end),
 	};
 

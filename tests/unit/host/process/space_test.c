@@ -181,9 +181,32 @@ static void code_in_the_gap_after_a_files_text_replaces_nothing(UNUSED void **st
 	mapped_file_unref(file);
 }
 
+static void forgetting_takes_a_range_out_of_older_mappings_alone(UNUSED void **state)
+{
+	struct space *space = NULL;
+
+	assert_int_equal(space_insert(&space, (struct mapping){ 0x1000, 0x9000, .since = 1 }, 1),
+			 0);
+	assert_int_equal(space_insert(&space, (struct mapping){ 0xa000, 0xb000, .since = 5 }, 1),
+			 0);
+
+	struct space *shared = space_ref(space);
+
+	assert_int_equal(space_forget(&space, 0x2000, 0x3000, 5), 0);
+	assert_int_equal(space_forget(&space, 0x8000, UINT64_MAX, 5), 0);
+	for (uint64_t page = 1; page <= 0xa; page++) {
+		assert_int_equal(!space_find(space, page << 12),
+				 page == 2 || page == 8 || page == 9);
+		assert_int_equal(!space_find(shared, page << 12), page == 9);
+	}
+	space_unref(shared);
+	space_unref(space);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(forgetting_takes_a_range_out_of_older_mappings_alone),
 		cmocka_unit_test(a_space_agrees_with_a_table_of_pages_and_its_copies_never_change),
 		cmocka_unit_test(a_jit_that_grows_stays_one_mapping_and_replaces_nothing),
 		cmocka_unit_test(countless_scattered_pages_of_code_are_all_kept_in_few_mappings),
