@@ -158,6 +158,8 @@ int outputs_show(const struct outputs *outputs, const struct view *view)
 		const char *path = outputs->paths.items[i];
 		struct showing showing = { outputs_format(outputs, path), *view };
 
+		if (!showing.format)
+			return -EINVAL;
 		if (!view->limit && text_equal(path, "-") &&
 		    text_equal(showing.format->name, "text") && isatty(STDOUT_FILENO))
 			showing.view.limit =

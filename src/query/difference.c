@@ -62,8 +62,9 @@ int difference_load(const struct difference *difference, struct comparison *comp
 	int r = load_side(difference, BEFORE, &before, is_private)
 			?: load_side(difference, AFTER, &after, is_private);
 
-	if (r == 0)
-		r = choose_normalization(difference->normalization, before, after);
+	if (r < 0 || !before || !after)
+		return r;
+	r = choose_normalization(difference->normalization, before, after);
 	if (r < 0)
 		return r;
 	r = comparison_build(comparison, before, after, r, difference->rows);

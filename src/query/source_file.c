@@ -28,7 +28,7 @@ static int open_source(const char *path, const char *folder)
 {
 	CLEANUP(closep) int below = folder ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 
-	for (const char *tail = path; below >= 0 && tail; tail = strchr(tail, '/')) {
+	for (const char *tail = path; below >= 0 && *tail; tail += strcspn(tail, "/")) {
 		tail += strspn(tail, "/");
 
 		int fd = open_regular(below, tail);

@@ -37,7 +37,8 @@ class Sums(QueryCase):
         self.host("b", (3, 13, 23, 33))
         self.host("later", (100, 110, 120, 130))
         self.assertEqual(self.table("report", "a", "b")["duration"], 43e9)
-        self.assertEqual(self.column("service", "cpus", "a", "later", "--by", "service"), {"app": 1})
+        self.assertEqual(self.column("service", "cpus", "a", "later", "--by", "service"),
+                         {"app": 1})
         steps = self.column("time", "cpus", "a", "b", "--step", "10s")
         self.assertEqual(list(steps.values())[1:3], [2, 2])
         self.text("report", "a", "b", "-o", "both.pb.gz")
@@ -93,7 +94,8 @@ class Labels(QueryCase):
 
     def test_samples_are_chosen_by_any_label(self):
         for labels, pids in ((["pod=web-?"], {1, 2, 3}), (["pod=web-0", "pod=*ry"], {1, 4}),
-                             (["pod=web-*", "pid=2"], {2}), (["pod="], {9}), (["service=tar"], {9})):
+                             (["pod=web-*", "pid=2"], {2}), (["pod="], {9}),
+                             (["service=tar"], {9})):
             self.assertEqual(set(self.column("pid", "total", "w", "--by", "pid",
                                              *(f"--label={label}" for label in labels))), pids)
         self.assert_refused(self.pilotlight("report", "w", "--label", "pod"), 2, "KEY=GLOB")
@@ -182,7 +184,8 @@ class Ways(QueryCase):
         self.assert_refused(self.pilotlight("report", "input", "--callers", "absent"), 1, "filters")
 
     def test_inlined_functions_can_count_as_their_callers(self):
-        self.assertEqual(self.selves("--no-inline"), {"memcpy": 5, "walk": 4, "parse": 3, "fault": 2})
+        self.assertEqual(self.selves("--no-inline"),
+                         {"memcpy": 5, "walk": 4, "parse": 3, "fault": 2})
 
     def test_source_has_each_lines_time_however_it_was_saved(self):
         self.write(self.STACKS)
@@ -190,8 +193,8 @@ class Ways(QueryCase):
         text = "".join(f"\tline {number}\x1b\n" for number in range(1, 16))
         for data in text.encode(), text.replace("\n", "\r\n").encode("utf-16"):
             (self.folder / "tree/code.c").write_bytes(data)
-            self.assertEqual(self.text("report", "input", "--source", "token", "--source-dir", "tree"),
-                             """\
+            listed = self.text("report", "input", "--source", "token", "--source-dir", "tree")
+            self.assertEqual(listed, """\
 token, in src/code.c: 30.0ms of its own, 21.43% of the profile
   SELF   TOTAL  LINE  SOURCE
                    9          line 9?

@@ -1,11 +1,13 @@
 #include "collect/tally/pipeline.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "collect/tally/collect.h"
 #include "host/process/survey.h"
 
 #define MAX_UNORDERED_BYTES (128 * MIB)
-#define LONGEST_WAIT (20 * SECOND) /* of a sample, if no window ends it sooner */
+#define MAX_DETAILED_BYTES (16 * MIB) /* of a tally */
+#define LONGEST_WAIT (20 * SECOND)    /* of a sample, if no window ends it sooner */
 
 static void on_stack(void *context, const struct stack *stack)
 {
@@ -107,8 +109,23 @@ bool pipeline_is_waiting(const struct pipeline *pipeline)
 	       !list_empty(&pipeline->collections) || !list_empty(&pipeline->processes.surveys);
 }
 
+/* Thread ids and CPUs multiply the distinct samples, and must not crowd whole stacks out. */
+static void shed_detail(struct pipeline *pipeline)
+{
+	struct labeller *labeller = &pipeline->processes.labeller;
+
+	if (!labeller->live || labeller->detail != DETAIL_THREAD ||
+	    timeline_footprint(&pipeline->timeline) <= MAX_DETAILED_BYTES)
+		return;
+	labeller->detail = DETAIL_PROCESS;
+	log_warning(0,
+		    "there are so many distinct stacks that later samples get no tid and no CPU; "
+		    "a capture (-o FILE.data) keeps them");
+}
+
 void pipeline_tick(struct pipeline *pipeline, uint64_t now)
 {
+	shed_detail(pipeline);
 	finisher_give_up(&pipeline->finisher, pipeline->time - MIN(pipeline->time, LONGEST_WAIT));
 	processes_sweep(&pipeline->processes, pipeline->time);
 	modules_tick(pipeline->modules, now);
