@@ -65,7 +65,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, SETUID, SETGID, KILL]
+              add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, SETUID, SETGID, KILL, SYS_CHROOT]
             # The runtimes' default policies forbid reading processes outside the container.
             appArmorProfile: {type: Unconfined}
             seLinuxOptions: {type: spc_t}

@@ -27,13 +27,13 @@ static ssize_t send_with_fd(int socket, struct iovec *parts, size_t count, int f
 	return sent < 0 ? last_error() : sent;
 }
 
-/* A descriptor is accepted only if *fd is -1; the kernel drops any other. */
-static ssize_t receive_with_fd(int socket, struct iovec part, int *fd, int flags)
+/* A descriptor is accepted only if the message has none; the kernel drops any other. */
+static ssize_t receive_with_fd(int socket, struct iovec part, struct message *message, int flags)
 {
 	union fd_control control = { 0 };
 	struct msghdr header = { .msg_iov = &part, .msg_iovlen = 1 };
 
-	if (*fd < 0) {
+	if (message->fd < 0) {
 		header.msg_control = &control;
 		header.msg_controllen = sizeof(control.bytes);
 	}
@@ -44,7 +44,9 @@ static ssize_t receive_with_fd(int socket, struct iovec part, int *fd, int flags
 		return received == 0 || errno == ECONNRESET ? -EPIPE : last_error();
 	if (control.header.cmsg_type == SCM_RIGHTS &&
 	    control.header.cmsg_len == sizeof(control.bytes))
-		memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
+		memcpy(&message->fd, CMSG_DATA(&control.header), sizeof(message->fd));
+	if (message->fd < 0 && header.msg_flags & MSG_CTRUNC)
+		message->lost_fd = true;
 	return received;
 }
 
@@ -90,8 +92,7 @@ int message_receive(int socket, struct message *message, size_t max_size)
 	while (message->progress < sizeof(message->header) + message->body.size) {
 		bool in_header = message->progress < sizeof(message->header);
 		ssize_t received = receive_with_fd(
-			socket, in_header ? header_left(message) : body_left(message), &message->fd,
-			0);
+			socket, in_header ? header_left(message) : body_left(message), message, 0);
 
 		if (received < 0)
 			return (int)received;
@@ -137,20 +138,27 @@ int envelope_seal_content(int file, uint64_t size, uint64_t modified)
 	return seal(file, (struct stamp){ size, modified });
 }
 
+static bool has_changed(int file, struct stamp stamp)
+{
+	struct stat status;
+
+	/* A user's FUSE mount lets others read an open file, but not ask for its status. */
+	if (fstat(file, &status) < 0)
+		return errno != EACCES;
+	return (uint64_t)status.st_size != stamp.size ||
+	       timespec_nanoseconds(status.st_mtim) != stamp.modified;
+}
+
 int envelope_peek(int envelope)
 {
 	struct stamp stamp = { 0 };
-	struct stat status;
-	CLEANUP(closep) int file = -1;
-	ssize_t received = receive_with_fd(envelope, (struct iovec){ &stamp, sizeof(stamp) }, &file,
-					   MSG_PEEK | MSG_DONTWAIT);
+	CLEANUP(message_release) struct message inside = EMPTY_MESSAGE;
+	ssize_t received = receive_with_fd(envelope, (struct iovec){ &stamp, sizeof(stamp) },
+					   &inside, MSG_PEEK | MSG_DONTWAIT);
 
 	if (received < 0)
 		return (int)received;
-	if (file < 0)
+	if (inside.fd < 0)
 		return -EMFILE;
-	if (stamp.size && (fstat(file, &status) < 0 || (uint64_t)status.st_size != stamp.size ||
-			   timespec_nanoseconds(status.st_mtim) != stamp.modified))
-		return -ESTALE;
-	return take_fd(&file);
+	return stamp.size && has_changed(inside.fd, stamp) ? -ESTALE : take_fd(&inside.fd);
 }

@@ -12,7 +12,8 @@ struct message_header {
 struct message {
 	int32_t code;
 	struct buffer body;
-	int fd; /* or -1 */
+	int fd;	      /* or -1 */
+	bool lost_fd; /* one was sent, but there was no room to receive it */
 
 	struct message_header header;
 	size_t progress; /* bytes of header and body that have crossed */

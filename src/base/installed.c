@@ -10,6 +10,11 @@ static char *find_near(const char *neighbour, const char *const *folders, const 
 	CLEANUP(freep) char *start = realpath(neighbour, NULL);
 	char path[PATH_MAX], *found = NULL;
 
+	/* A link in /proc still tells the folder of a program that an upgrade has replaced. */
+	ssize_t length = start ? -1 : readlink(neighbour, path, sizeof(path));
+
+	if (length > 0)
+		start = strndup(path, length);
 	for (; start && !found && *folders; folders++) {
 		snprintf(path, sizeof(path), "%.*s%s/%s", (int)(path_name(start) - start), start,
 			 *folders, name);
@@ -35,9 +40,14 @@ char *installed_program(const char *library_path)
 	return find_near(library_path, folders, "pilotlight");
 }
 
-char *installed_helper(const char *name)
+char *installed_helper_of(const char *program, const char *name)
 {
 	static const char *const folders[] = { ".", "../libexec/pilotlight", NULL };
 
-	return find_near("/proc/self/exe", folders, name);
+	return find_near(program, folders, name);
+}
+
+char *installed_helper(const char *name)
+{
+	return installed_helper_of("/proc/self/exe", name);
 }

@@ -7,3 +7,4 @@
 char *installed_library(const char *name);
 char *installed_program(const char *library_path);
 char *installed_helper(const char *name);
+char *installed_helper_of(const char *program, const char *name);

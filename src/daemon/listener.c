@@ -19,7 +19,7 @@ struct listener {
 	listener_handler *handler;
 	void *context;
 
-	struct net_process process;
+	struct spawned process;
 	uint64_t started;
 	sd_event_source *source;
 	struct message question; /* as far as it has come */

@@ -8,7 +8,6 @@
 #include "base/installed.h"
 #include "base/log.h"
 #include "binary/elf/notes.h"
-#include "host/helper/spawn.h"
 
 #define START_PATIENCE (30 * SECOND)
 #define MAX_FROM_NET (16 * KIB)
@@ -42,15 +41,15 @@ static int append_build_id(struct dl_phdr_info *object, UNUSED size_t size, void
 	return 1;
 }
 
-int net_process_start(const char *role, int fd, struct net_process *ret)
+int net_process_start(const char *role, int fd, struct spawned *ret)
 {
 	CLEANUP(buffer_release) struct buffer build_id = { 0 };
-	struct net_process process = { 0 };
+	struct spawned process = { 0 };
 	char path[32];
 	int r = program < 0 ? open_program() : 0;
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", program);
-	r = r ?: spawn_helper(path, &(struct role){ .name = role }, &process.pid, &process.socket);
+	r = r ?: spawn_helper(path, &(struct role){ .name = role }, false, &process);
 	if (r < 0)
 		return r;
 	dl_iterate_phdr(append_build_id, &build_id);
@@ -62,16 +61,15 @@ int net_process_start(const char *role, int fd, struct net_process *ret)
 	return r;
 }
 
-void net_process_end(struct net_process *process, sd_event *loop)
+void net_process_end(struct spawned *process, sd_event *loop)
 {
 	if (!process->pid)
 		return;
-	close(process->socket);
-	spawned_end(loop, process->pid);
-	*process = (struct net_process){ 0 };
+	spawned_end(process, loop);
+	*process = (struct spawned){ 0 };
 }
 
-static int await(const struct net_process *process, short event, uint64_t deadline)
+static int await(const struct spawned *process, short event, uint64_t deadline)
 {
 	uint64_t now = clock_now();
 
@@ -82,7 +80,7 @@ static int await(const struct net_process *process, short event, uint64_t deadli
 	return -EAGAIN;
 }
 
-int net_process_send(const struct net_process *process, struct message *message, uint64_t deadline)
+int net_process_send(const struct spawned *process, struct message *message, uint64_t deadline)
 {
 	int r = message->body.failed ? -ENOMEM : -EAGAIN;
 
@@ -91,8 +89,7 @@ int net_process_send(const struct net_process *process, struct message *message,
 	return r;
 }
 
-int net_process_receive(const struct net_process *process, struct message *message,
-			uint64_t deadline)
+int net_process_receive(const struct spawned *process, struct message *message, uint64_t deadline)
 {
 	int r = -EAGAIN;
 
@@ -102,7 +99,7 @@ int net_process_receive(const struct net_process *process, struct message *messa
 	return r;
 }
 
-int net_process_await_start(const struct net_process *process)
+int net_process_await_start(const struct spawned *process)
 {
 	CLEANUP(message_release) struct message reply = EMPTY_MESSAGE;
 
@@ -129,7 +126,7 @@ int net_check_target(const struct upload_target *target, struct upload_check *re
 	CLEANUP(message_release) struct message request = EMPTY_MESSAGE;
 	CLEANUP(message_release) struct message reply = EMPTY_MESSAGE;
 	uint64_t deadline = clock_now() + START_PATIENCE;
-	struct net_process process = { 0 };
+	struct spawned process = { 0 };
 	int r = net_process_start("upload", -1, &process) ?: net_process_await_start(&process);
 
 	request.code = NET_CHECK;

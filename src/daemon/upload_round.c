@@ -51,7 +51,7 @@ static int take_report(const struct message *reply, struct upload_report *report
 	return report->attempt_count > UPLOAD_MAX_AT_ONCE ? -EPROTO : 0;
 }
 
-int upload_round_run(struct upload_round *round, const struct net_process *process)
+int upload_round_run(struct upload_round *round, const struct spawned *process)
 {
 	struct reader order = reader_of(round->order.body.data, round->order.body.size);
 

@@ -12,4 +12,4 @@ struct upload_round {
 };
 
 /* Fills the report, or returns why there is none. It blocks, on the disk and on the network. */
-int upload_round_run(struct upload_round *round, const struct net_process *process);
+int upload_round_run(struct upload_round *round, const struct spawned *process);

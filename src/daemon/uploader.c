@@ -37,7 +37,7 @@ struct uploader {
 	struct chores *chores;
 	struct errand errand;
 	bool is_busy; /* the errand and the process are then the thread's */
-	struct net_process process;
+	struct spawned process;
 	struct timer idle_timer;
 
 	struct timer finish_timer;

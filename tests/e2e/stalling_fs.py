@@ -1,7 +1,7 @@
-"""stalling_fs.py MOUNT FILE PROCESS: a FUSE file system in which every name is a copy of FILE.
+"""stalling_fs.py MOUNT FILE PROCESS [OWNER]: a FUSE file system in which every name is a copy of FILE.
 
 It stops itself, with SIGSTOP, at the first request from a process of that name. Run it in a mount
-namespace of its own.
+namespace of its own. With an OWNER, only that user id is let in.
 """
 
 import contextlib
@@ -48,10 +48,11 @@ def answer(operation, node, body, process, content):
     return b"" if operation in (RELEASE, FLUSH) else None
 
 
-def main(mount, file, stop_for):
+def main(mount, file, stop_for, owner=None):
     content = pathlib.Path(file).read_bytes()
     device = os.open("/dev/fuse", os.O_RDWR)
-    options = f"fd={device},rootmode=40000,user_id=0,group_id=0,allow_other"
+    options = f"fd={device},rootmode=40000,user_id={owner or 0},group_id={owner or 0}"
+    options += "" if owner else ",allow_other"
     if ctypes.CDLL(None).mount(b"stalling", mount.encode(), b"fuse", 0, options.encode()):
         sys.exit("cannot mount")
     print("mounted", flush=True)

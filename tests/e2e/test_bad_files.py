@@ -7,6 +7,7 @@ import re
 import signal
 import sys
 import time
+import zlib
 
 import harness
 from harness import output_of, wait_until
@@ -111,6 +112,32 @@ class Helpers(Bystander):
             for line in r"Uid:\t65534\t65534", r"CapPrm:\t0+\n", r"NoNewPrivs:\t1":
                 self.assertRegex((process / "status").read_text(), line)
             self.assertRegex((process / "limits").read_text(), r"address space +\d+")
+
+
+class Memory(harness.TestCase):
+    def limited_cgroup(self, limit):
+        """A cgroup whose parent has the limit, on either version."""
+        own = re.search(r":memory:/(.*)", pathlib.Path("/proc/self/cgroup").read_text())
+        parent = self.make_cgroup(pathlib.Path("/sys/fs/cgroup/memory", own[1]) if own else None)
+        (parent / ("memory.limit_in_bytes" if own else "memory.max")).write_text(str(limit))
+        return self.make_cgroup(parent)
+
+    def test_file_too_large_for_the_cgroup_kills_nothing(self):
+        limited = self.limited_cgroup(256 << 20)
+        large, zeros = self.copy(named("first", "-g"), "large"), self.folder / "section"
+        # A section that swells to 300 MB as it is unpacked.
+        packer = zlib.compressobj(1)
+        packed = b"".join(packer.compress(bytes(1 << 20)) for _ in range(300)) + packer.flush()
+        zeros.write_bytes(b"ZLIB" + (300 << 20).to_bytes(8, "big") + packed)
+        output_of("objcopy", "--remove-section=.debug_str", f"--add-section=.zdebug_str={zeros}",
+                  large)
+        stacks = self.record("--", "sh", "-c", '"$0" 200; "$1" 200', large, named(), prefix=[
+            "sh", "-c", 'echo 0 > "$0/cgroup.procs" && exec "$@"', limited]).stacks
+        events = next(path for name in ("memory.oom_control", "../memory.events")
+                      if (path := limited / name).exists())
+        self.assertIn("oom_kill 0\n", events.read_text())
+        self.assert_chains(stacks.of("named"), OUTER)
+        self.assert_share(stacks.of("large"), lambda stack: stack.complete, 0.9)
 
 
 class Stalls(Bystander):

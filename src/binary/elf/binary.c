@@ -312,19 +312,30 @@ static void find_build_id(struct binary *binary)
 	}
 }
 
-int binary_open(int fd, struct binary **ret)
+/* Or a negative errno. A user's FUSE mount lets others seek in an open file, but not stat it. */
+static off_t size_of(int fd)
 {
 	struct stat status;
 
-	if (fstat(fd, &status) < 0)
-		return last_error();
-	if (!S_ISREG(status.st_mode))
-		return -ENOEXEC;
+	if (fstat(fd, &status) == 0)
+		return S_ISREG(status.st_mode) ? status.st_size : -ENOEXEC;
+
+	off_t end = errno == EACCES ? lseek(fd, 0, SEEK_END) : -1;
+
+	return end < 0 ? last_error() : end;
+}
+
+int binary_open(int fd, struct binary **ret)
+{
+	off_t size = size_of(fd);
+
+	if (size < 0)
+		return (int)size;
 
 	CLEANUP(binary_freep) struct binary *binary = malloc(sizeof(*binary));
 	if (!binary)
 		return -ENOMEM;
-	*binary = (struct binary){ .fd = fd, .size = status.st_size };
+	*binary = (struct binary){ .fd = fd, .size = size };
 
 	int r = read_header(binary);
 	if (r < 0)

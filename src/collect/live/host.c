@@ -3,8 +3,8 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <linux/capability.h>
 #include <linux/perf_event.h>
+#include <sys/capability.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -30,11 +30,12 @@ uint32_t host_pid_namespace(void)
 
 static bool has_capability(int capability)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	cap_t ours = cap_get_proc();
+	cap_flag_value_t value = CAP_CLEAR;
 
-	return syscall(SYS_capget, &header, data) == 0 &&
-	       (data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+	cap_get_flag(ours, capability, CAP_EFFECTIVE, &value);
+	cap_free(ours);
+	return value == CAP_SET;
 }
 
 /* Levels above 2 are patches of Debian's and Ubuntu's, which differ. Elsewhere they mean 2. */
@@ -220,7 +221,7 @@ static const char *file_access(UNUSED const struct sampler_options *options)
 	return NULL;
 }
 
-/* See worker/confine.c. Another user's workers lose nothing by staying that user. */
+/* See base/privileges.c. Another user's workers lose nothing by staying that user. */
 static const char *workers(UNUSED const struct sampler_options *options)
 {
 	if (geteuid() == 0 && !has_capability(CAP_SETUID))

@@ -46,15 +46,20 @@ static bool is_unchanged(const struct open_request *request, struct file_identit
 static int open_if_same_inode(const struct open_request *request, int found)
 {
 	CLEANUP(closep) int path_fd = found;
+	struct stat status;
 
 	if (path_fd < 0)
 		return path_fd;
-	return file_identity_of(path_fd).inode == request->file.inode ? proc_reopen(path_fd)
-								      : -ESTALE;
+	if (fstat(path_fd, &status) < 0)
+		return last_error();
+	return status.st_ino == request->file.inode ? proc_reopen(path_fd) : -ESTALE;
 }
 
-/* The mapping may have been split or moved, or its thread may have exited. Any other will do. */
-static int open_by_search(const struct open_request *request)
+/*
+ * The mapping may have been split or moved, or its thread may have exited. Any other will do. Sets
+ * the identity only if it took the process's own user to open the file.
+ */
+static int open_by_search(const struct open_request *request, struct file_identity *identity)
 {
 	CLEANUP(proc_maps_close) struct proc_maps maps = { 0 };
 	struct mmap_event entry;
@@ -67,16 +72,22 @@ static int open_by_search(const struct open_request *request)
 		     entry.start != request->locator.start))
 			continue;
 
-		CLEANUP(closep) int path_fd = proc_open_mapping(maps.tid, entry.start, entry.end);
+		CLEANUP(closep) int path_fd = root_open_mapping(maps.tid, entry.start, entry.end);
 
-		return path_fd < 0 ? path_fd : proc_reopen(path_fd);
+		/* A thread that has just exited is said to deny access. */
+		if (path_fd < 0)
+			return path_fd == -EACCES ? -ESTALE : path_fd;
+
+		int fd = proc_reopen(path_fd);
+
+		return fd == -EACCES ? opener_open_as_user(maps.tid, path_fd, identity) : fd;
 	}
-	return -ESTALE;
+	return r ?: -ESTALE;
 }
 
-int opener_open_by_path(const struct open_request *request, int root, const char *path)
+int opener_open_found(const struct open_request *request, int found)
 {
-	CLEANUP(closep) int fd = open_if_same_inode(request, open_in_root(root, path));
+	CLEANUP(closep) int fd = open_if_same_inode(request, found);
 	long generation = 0;
 
 	/* Inode numbers are reused at once, but with a new generation. */
@@ -87,9 +98,10 @@ int opener_open_by_path(const struct open_request *request, int root, const char
 }
 
 /* Another image may have another build at that path, with the same inode number. */
-static int open_in_other_root(const struct open_request *request, int root, const char *path)
+static int open_in_other_root(const struct open_request *request, struct root *root,
+			      const char *path)
 {
-	CLEANUP(closep) int fd = opener_open_by_path(request, root, path);
+	CLEANUP(closep) int fd = opener_open_found(request, root_open(root, path));
 	long generation;
 
 	if (fd >= 0 && file_identity_of(fd).device != request->file.device &&
@@ -98,24 +110,50 @@ static int open_in_other_root(const struct open_request *request, int root, cons
 	return take_fd(&fd);
 }
 
-static int open_mapped(const struct open_request *request, const char *path)
+/* Whether there is no use in looking further. */
+static bool is_settled(int fd)
+{
+	return fd >= 0 || is_shortage(fd);
+}
+
+static int open_by_path(const struct open_request *request, struct root *own, const char *path)
+{
+	int fd = own ? opener_open_found(request, root_open(own, path)) : -ENOENT;
+	bool denied = fd == -EACCES;
+	struct root *ours = NULL;
+
+	if (is_settled(fd))
+		return fd;
+	fd = roots_keep(getpid(), &ours) ?: -ENOENT;
+	for (size_t i = 0; !is_settled(fd) && i < MAX_ROOTS; i++) {
+		if (!roots_at(i))
+			continue;
+		fd = open_in_other_root(request, roots_at(i), path);
+		denied |= fd == -EACCES && !own && roots_at(i) == ours;
+	}
+	if (is_settled(fd))
+		return fd;
+	return denied ? -EACCES : -ENOENT;
+}
+
+static int open_mapped(const struct open_request *request, const char *path,
+		       struct file_identity *identity)
 {
 	const struct locator *at = &request->locator;
-	int root = roots_keep(at->tid);
-	int fd = open_if_same_inode(request, proc_open_mapping(at->tid, at->start, at->end));
+	struct root *root = NULL;
 
-	if (fd < 0 && fd != -ENOEXEC)
-		fd = open_by_search(request);
-	if (fd >= 0 || fd == -ENOEXEC)
+	roots_keep(at->tid, &root);
+
+	int fd = open_if_same_inode(request, root_open_mapping(at->tid, at->start, at->end));
+
+	if (!is_settled(fd) && fd != -ENOEXEC)
+		fd = open_by_search(request, identity);
+	if (is_settled(fd) || fd == -ENOEXEC || fd == -EAGAIN)
 		return fd;
 
-	if (root >= 0)
-		fd = opener_open_by_path(request, root, path);
-	roots_keep(getpid());
-	for (size_t i = 0; fd < 0 && i < MAX_ROOTS; i++)
-		if (roots_at(i) >= 0)
-			fd = open_in_other_root(request, roots_at(i), path);
-	return fd < 0 ? -ENOENT : fd;
+	int by_path = open_by_path(request, root, path);
+
+	return by_path == -ENOENT && fd == -EACCES ? fd : by_path;
 }
 
 /* Every 64-bit process of this kernel has the same image as ours. */
@@ -150,7 +188,8 @@ static bool is_other_than_elf(int fd)
 	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 
-static int open_source(const struct open_request *request, struct reader *body)
+static int open_source(const struct open_request *request, struct reader *body,
+		       struct file_identity *identity)
 {
 	const char *path = reader_string(body);
 
@@ -161,23 +200,23 @@ static int open_source(const struct open_request *request, struct reader *body)
 		return open_kallsyms();
 	default:
 		return request->is_recorded ? opener_open_recorded(request, path, body)
-					    : open_mapped(request, path);
+					    : open_mapped(request, path, identity);
 	}
 }
 
 int opener_open(struct reader *body, UNUSED int file, struct message *reply)
 {
+	struct file_identity identity = { 0 };
 	struct open_request request;
 
 	reader_copy(body, &request, sizeof(request));
 
-	CLEANUP(closep) int fd = open_source(&request, body);
+	CLEANUP(closep) int fd = open_source(&request, body, &identity);
 
 	if (fd < 0)
 		return fd;
-
-	struct file_identity identity = file_identity_of(fd);
-
+	if (!identity.inode)
+		identity = file_identity_of(fd);
 	if (request.source == OPEN_MAPPED && is_other_than_elf(fd))
 		return -ENOEXEC;
 	if (!is_unchanged(&request, identity))

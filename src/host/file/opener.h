@@ -11,10 +11,18 @@ request_handler opener_perf_map;
 
 struct file_identity file_identity_of(int fd);
 
+/* Whether a failure is for want of descriptors or memory, and so says nothing of the file. */
+static inline bool is_shortage(int error)
+{
+	return error == -EMFILE || error == -ENFILE || error == -ENOMEM;
+}
+
 /* These are shared among the opener's files. Each returns a descriptor or a negative errno. */
 
-/* Only if the file has the inode of the request. */
-int opener_open_by_path(const struct open_request *request, int root, const char *path);
+/* Takes an O_PATH descriptor or an error, and opens it only if it has the request's inode. */
+int opener_open_found(const struct open_request *request, int found);
+/* Opens what an O_PATH descriptor names with a thread's own ids. Only they may ask its identity. */
+int opener_open_as_user(uint32_t tid, int path_fd, struct file_identity *ret);
 int opener_open_vdso(void);
 /* `places` is the rest of the request. -ESTALE means that the path leads to another file. */
 int opener_open_recorded(const struct open_request *request, const char *path,

@@ -15,21 +15,15 @@
 #include "host/file/roots.h"
 
 struct search {
-	int root;	    /* or -1, for paths inside `folder` alone */
+	/* Paths lie in the first of these that is set. */
+	const char *given_root;
+	struct root *root;
 	const char *folder; /* in our root */
 	uint64_t skip;
 	uint64_t passed;
-	int file;
+	int file; /* or a negative errno */
 	char path[PATH_MAX];
 };
-
-static bool is_same_file(int a, int b)
-{
-	struct stat first, second;
-
-	return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
 
 /* Files of these look regular, but reading one can take something away, or never end. */
 static bool is_kernel_interface(int path_fd)
@@ -41,18 +35,34 @@ static bool is_kernel_interface(int path_fd)
 	       status.f_type == TRACEFS_MAGIC;
 }
 
-static int open_in_folder(const char *folder, const char *path)
+static int open_in_debug_folder(const char *folder, const char *path)
 {
 	const char *inside = text_after(path, folder);
 
 	if (!inside || *inside != '/')
 		return -ENOENT;
-	if (!strstr(inside, "/.."))
-		return open(path, O_PATH | O_CLOEXEC); /* links here are the user's own */
+	/* Links here are the user's own. */
+	return strstr(inside, "/..") ? open_in_folder(folder, inside) : open_our_path(path);
+}
 
-	CLEANUP(closep) int top = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+static int open_candidate(const struct search *search, const char *path)
+{
+	CLEANUP(closep) int path_fd = -1;
 
-	return top < 0 ? -ENOENT : open_in_root(top, inside);
+	if (search->given_root)
+		path_fd = open_in_folder(search->given_root, path);
+	else if (search->root)
+		path_fd = root_open(search->root, path);
+	else
+		path_fd = open_in_debug_folder(search->folder, path);
+	if (path_fd < 0)
+		return path_fd;
+	return is_kernel_interface(path_fd) ? -ENOENT : proc_reopen(path_fd);
+}
+
+static bool is_over(const struct search *search)
+{
+	return search->file >= 0 || is_shortage(search->file);
 }
 
 static int try_path(const char *path, void *context)
@@ -61,90 +71,100 @@ static int try_path(const char *path, void *context)
 
 	if (search->passed++ < search->skip)
 		return 0;
-
-	CLEANUP(closep)
-	int path_fd = search->root >= 0 ? open_in_root(search->root, path)
-					: open_in_folder(search->folder, path);
-
-	search->file = path_fd < 0 || is_kernel_interface(path_fd) ? -1 : proc_reopen(path_fd);
+	search->file = open_candidate(search, path);
 	if (search->file < 0)
-		return 0;
+		return is_over(search);
 	/* A path in the file is relative to where it lies, not to a link in .build-id. */
 	if (!search->folder || !realpath(path, search->path))
 		snprintf(search->path, sizeof(search->path), "%s", path);
 	return 1;
 }
 
-static bool holds(int root, const char *path, uint64_t inode)
+static bool holds(struct root *root, const char *path, uint64_t inode)
 {
-	CLEANUP(closep) int fd = root < 0 ? -1 : open_in_root(root, path);
+	CLEANUP(closep) int fd = root ? root_open(root, path) : -1;
 	struct stat status;
 
 	return fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == inode;
 }
 
-/* The process's root or, once it has gone, a known one that has the module's file. Borrowed. */
-static int find_root(const struct debug_request *request, const char *module_path, int ours)
+/* The process's root or, once it has gone, a known one that has the module's file. Or NULL. */
+static struct root *find_root(const struct debug_request *request, const char *module_path,
+			      struct root *ours)
 {
-	int root = roots_keep(request->tid);
+	struct root *root;
 
-	if (root < 0)
-		root = roots_keep(request->pid);
-	if (root >= 0)
+	if (roots_keep(request->tid, &root) == 0 || roots_keep(request->pid, &root) == 0)
 		return root;
 	if (holds(ours, module_path, request->inode))
 		return ours;
 	for (size_t i = 0; i < MAX_ROOTS; i++)
 		if (holds(roots_at(i), module_path, request->inode))
 			return roots_at(i);
-	return -1;
+	return NULL;
 }
 
 /* /proc shows the paths of a process in a chroot as we see them, and its records as it does. */
-static const char *path_in_root(int root, const char *path)
+static const char *path_below(const char *top, const char *path)
 {
-	char link[32], top[PATH_MAX] = "";
-
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", root);
-
-	const char *inside =
-		readlink(link, top, sizeof(top) - 1) > 1 ? text_after(path, top) : NULL;
+	const char *inside = top && top[1] ? text_after(path, top) : NULL;
 
 	return inside && *inside == '/' ? inside : path;
 }
 
+static bool is_like_ours(const struct search *search, const struct root *ours)
+{
+	if (search->given_root)
+		return text_equal(search->given_root, "/");
+	return search->root && search->root->place.device == ours->place.device &&
+	       search->root->place.inode == ours->place.inode;
+}
+
+/* `folders` is the rest of the request. */
+static void search_all(struct search *search, const struct debug_link *link, const char *origin,
+		       const struct root *ours, struct reader *folders)
+{
+	if (!is_like_ours(search, ours)) {
+		if (search->given_root || search->root)
+			debug_link_search(link, origin, DEBUG_DIRECTORY, try_path, search);
+		search->given_root = NULL;
+		search->root = NULL;
+	}
+	while (!is_over(search) && reader_left(folders)) {
+		char folder[PATH_MAX];
+		const char *given = reader_string(folders);
+
+		search->folder = realpath(given, folder) ? folder : given;
+		debug_link_search(link, origin, search->folder, try_path, search);
+		search->folder = NULL;
+	}
+}
+
 int opener_debug_file(struct reader *body, UNUSED int file, struct message *reply)
 {
-	CLEANUP(closep) int ours = open("/", O_PATH | O_CLOEXEC);
 	struct debug_request request;
 	struct debug_link link;
+	struct root *ours;
+	int r = roots_keep(getpid(), &ours);
 
+	if (r < 0)
+		return r;
 	reader_copy(body, &request, sizeof(request));
 	reader_copy(body, &link, sizeof(link));
 
-	CLEANUP(closep) int given_root = open(reader_string(body), O_PATH | O_CLOEXEC);
+	CLEANUP(freep) char *given_root = realpath(reader_string(body), NULL);
 	const char *module_path = reader_string(body);
-	int root = given_root >= 0 ? given_root : find_root(&request, module_path, ours);
-	const char *origin = path_in_root(root, reader_string(body));
-	struct search search = { .root = root, .skip = request.skip, .file = -1 };
-	bool shares_root = is_same_file(root, ours);
+	struct root *root = given_root ? NULL : find_root(&request, module_path, ours);
+	const char *origin = path_below(root ? root->chroot : given_root, reader_string(body));
+	struct search search = { given_root, root, .skip = request.skip, .file = -ENOENT };
 
-	if (root >= 0 && !shares_root)
-		debug_link_search(&link, origin, DEBUG_DIRECTORY, try_path, &search);
-	search.root = shares_root ? root : -1;
-	while (search.file < 0 && reader_left(body)) {
-		char folder[PATH_MAX];
-		const char *given = reader_string(body);
-
-		search.folder = realpath(given, folder) ? folder : given;
-		debug_link_search(&link, origin, search.folder, try_path, &search);
-	}
+	search_all(&search, &link, origin, ours, body);
 
 	CLEANUP(closep) int found = search.file;
 	struct stat status;
 
 	if (found < 0 || fstat(found, &status) < 0)
-		return -ENOENT;
+		return is_shortage(found) ? found : -ENOENT;
 	buffer_append(&reply->body, (uint64_t[]){ search.passed, status.st_dev },
 		      2 * sizeof(uint64_t));
 	buffer_append_string(&reply->body, search.path);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "host/file/opener.h"
 #include "host/file/proc_maps.h"
+#include "host/file/proc_status.h"
 #include "host/file/roots.h"
 
 #define START_TIME_FIELD 22
@@ -34,46 +35,34 @@ static int read_start(uint32_t pid, uint64_t *ret)
 	return 0;
 }
 
-/* The last of these lines are the user who owns new files, and the pid that the process sees. */
 static int read_facts(uint32_t pid, struct runtime_facts *ret)
 {
-	struct runtime_facts facts = { pid, pid };
-	CLEANUP(freep) char *line = NULL;
-	size_t capacity = 0;
-	char path[32];
+	struct proc_status status;
+	uint64_t started;
+	int r = proc_status_read(pid, &status) ?: read_start(pid, &started);
 
-	snprintf(path, sizeof(path), "/proc/%u/status", pid);
-
-	CLEANUP(fclosep) FILE *status = fopen(path, "re");
-
-	while (status && getline(&line, &capacity, status) > 0) {
-		const char *last = strrchr(line, '\t');
-
-		if (last && text_after(line, "Uid:"))
-			facts.user = strtoul(last, NULL, 10);
-		else if (last && text_after(line, "NStgid:"))
-			facts.inner_pid = strtoul(last, NULL, 10);
-	}
-	if (!status || read_start(pid, &facts.started) < 0)
-		return -ESRCH;
-	*ret = facts;
-	return 0;
+	if (r == 0)
+		*ret = (struct runtime_facts){ pid, status.inner_pid, status.user, started };
+	return r;
 }
 
 int opener_runtime(struct reader *body, UNUSED int file, struct message *reply)
 {
 	uint32_t pid = reader_u32(body);
 	struct runtime_facts facts;
-	int root = read_facts(pid, &facts) ?: roots_keep(pid);
+	struct root *root;
+	int r = read_facts(pid, &facts) ?: roots_keep(pid, &root);
 
-	if (root < 0)
-		return root;
+	if (r < 0)
+		return r;
 
-	CLEANUP(closep) int folder = open_in_root(root, "/tmp");
+	CLEANUP(closep) int folder = root_open(root, "/tmp");
 
+	if (is_shortage(folder))
+		return folder;
 	buffer_append(&reply->body, &facts, sizeof(facts));
 	/* A process without a /tmp must not be given ours. */
-	reply->fd = envelope_seal(folder < 0 ? root : folder);
+	reply->fd = envelope_seal(folder < 0 ? root->fd : folder);
 	return MIN(reply->fd, 0);
 }
 
@@ -98,6 +87,8 @@ int opener_perf_map(struct reader *body, int folder, struct message *reply)
 
 	CLEANUP(closep) int path_fd = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
+	if (path_fd >= 0 && folder < 0 && (path_fd = mount_detach(path_fd, OUR_NAMESPACE)) < 0)
+		return path_fd;
 	if (path_fd < 0 || fstat(path_fd, &status) < 0)
 		return last_error();
 	if (!is_owner(&facts, status.st_uid))

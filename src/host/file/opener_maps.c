@@ -4,6 +4,7 @@
 
 #include "host/file/opener.h"
 #include "host/file/proc_maps.h"
+#include "host/file/roots.h"
 
 #define COMPARED_BYTES 4096
 #define MAX_LIST_BYTES (8 * MIB)
@@ -35,7 +36,7 @@ static void adopt_copied_text(uint32_t tid, const struct mmap_event *before,
 	if (!before->file.inode || before->end != entry->start || mmap_is_anonymous(before))
 		return;
 
-	CLEANUP(closep) int path_fd = proc_open_mapping(tid, before->start, before->end);
+	CLEANUP(closep) int path_fd = root_open_mapping(tid, before->start, before->end);
 	CLEANUP(closep) int file = path_fd < 0 ? -1 : proc_reopen(path_fd);
 	uint64_t offset = before->offset + (before->end - before->start);
 

@@ -33,30 +33,28 @@ static int reopen(int found)
 	return fd == -ENOEXEC ? -ENOENT : fd;
 }
 
-static int open_at_path(const struct open_request *request, const char *root_path, const char *path)
+static int open_at_path(const struct open_request *request, const char *root, const char *path)
 {
-	CLEANUP(closep) int root = open(*root_path ? root_path : "/", O_PATH | O_CLOEXEC);
+	int found = open_in_folder(*root ? root : "/", path);
 
-	if (root < 0)
-		return last_error();
 	if (request->build_id.size)
-		return keep_if_same_build(request, reopen(open_in_root(root, path)));
+		return keep_if_same_build(request, reopen(found));
 	/* Whoever gives a root vouches for it. Otherwise this must be the very file. */
-	if (*root_path || !request->file.device)
-		return reopen(open_in_root(root, path));
-	return opener_open_by_path(request, root, path);
+	if (*root || !request->file.device)
+		return reopen(found);
+	return opener_open_found(request, found);
 }
 
-static int open_in_folder(const struct open_request *request, const char *folder)
+static int open_copy(const struct open_request *request, const char *folder)
 {
 	static const char *const endings[] = { "/elf", "/vdso", "", ".debug" };
 	char path[PATH_MAX];
 	int fd = -ENOENT;
 
-	for (size_t i = 0; fd < 0 && i < ARRAY_SIZE(endings); i++) {
+	for (size_t i = 0; fd < 0 && !is_shortage(fd) && i < ARRAY_SIZE(endings); i++) {
 		snprintf(path, sizeof(path), "%s/%s%s", folder,
 			 recorded_id_path(&request->build_id).text, endings[i]);
-		fd = keep_if_same_build(request, reopen(open(path, O_PATH | O_CLOEXEC)));
+		fd = keep_if_same_build(request, reopen(open_our_path(path)));
 	}
 	return fd;
 }
@@ -72,10 +70,10 @@ int opener_open_recorded(const struct open_request *request, const char *path,
 	int fd = text_equal(path, "[vdso]") ? keep_if_same_build(request, opener_open_vdso())
 					    : open_at_path(request, root, path);
 
-	while (fd < 0 && request->build_id.size && reader_left(places)) {
-		int copy = open_in_folder(request, reader_string(places));
+	while (fd < 0 && !is_shortage(fd) && request->build_id.size && reader_left(places)) {
+		int copy = open_copy(request, reader_string(places));
 
-		fd = copy < 0 ? fd : copy;
+		fd = copy < 0 && !is_shortage(copy) ? fd : copy;
 	}
 	return fd;
 }

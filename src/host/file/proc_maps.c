@@ -1,7 +1,6 @@
 #include "host/file/proc_maps.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -78,17 +77,6 @@ bool proc_maps_next(struct proc_maps *maps, struct mmap_event *ret, bool *ret_ex
 {
 	return getline(&maps->line, &maps->capacity, maps->stream) >= 0 &&
 	       proc_maps_parse(maps->line, ret, ret_executable);
-}
-
-int proc_open_mapping(uint32_t tid, uint64_t start, uint64_t end)
-{
-	char path[96];
-
-	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, start, end);
-
-	int fd = open(path, O_PATH | O_CLOEXEC);
-
-	return fd < 0 ? last_error() : fd;
 }
 
 int proc_reopen(int path_fd)

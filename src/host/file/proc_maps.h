@@ -20,7 +20,5 @@ bool proc_maps_next(struct proc_maps *maps, struct mmap_event *ret, bool *ret_ex
 /* The same for one line, from anywhere. The path points into it. */
 bool proc_maps_parse(char *text, struct mmap_event *ret, bool *ret_executable);
 
-/* An O_PATH descriptor of the file that a thread has mapped at exactly this range. */
-int proc_open_mapping(uint32_t tid, uint64_t start, uint64_t end);
 /* Opens, for reading, what an O_PATH descriptor names. Anything but a regular file is -ENOEXEC. */
 int proc_reopen(int path_fd);

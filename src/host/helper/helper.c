@@ -4,24 +4,33 @@
  * starts in the main lane. When that makes no progress for a moment, the requests for the device
  * in question move to a side lane, and the rest go on without them. A side lane can afford to be
  * patient; if it too gets nowhere, the device is put in quarantine and its requests all fail.
+ * A side lane has little memory, so a request that needs more goes back to the main lane.
+ *
+ * A shortage of descriptors, memory or processes is no request's fault. The lane ends its process,
+ * which has the limits that it was born with, and tries again after ever longer pauses.
  */
 #include "host/helper/helper.h"
 
 #include "base/list.h"
 #include "base/log.h"
 #include "base/timer.h"
+#include "host/helper/budget.h"
 #include "host/helper/spawn.h"
 
 #define MAX_REQUESTS 8192 /* these two for each lane */
 #define MAX_QUEUED_BYTES (32 * MIB)
-#define LANES 5
-#define WATCH_INTERVAL (150 * MILLISECOND)
-#define STALL_TIME (3 * SECOND)
+#define LANES (1 + SIDE_LANES)
+#define USUAL_PATIENCE (3 * SECOND)
+/* These are in proportion to the patience. */
+#define WATCH_INTERVAL(helper) ((helper)->patience / 20)
+#define LONGEST_PAUSE(helper) ((helper)->patience / 4)
+#define LONGEST_SHORTAGE(helper) ((helper)->patience * 2)
 
 struct request {
 	struct list link;
 	struct message message; /* its descriptor is borrowed */
 	uint64_t device;
+	bool needs_main_lane;
 	reply_handler *handler;
 	void *context;
 };
@@ -30,18 +39,21 @@ struct lane {
 	struct helper *helper;
 	uint64_t device; /* of a side lane */
 
-	pid_t pid;
-	int socket; /* -1 while there is no process */
+	struct spawned process;
+	bool is_ready; /* the process has said so */
 	sd_event_source *io;
 	struct timer timer;  /* the next look at the first request, or else the end of lingering */
-	uint64_t cpu_time;   /* of the process, at the last look */
 	uint64_t busy_for;   /* the time that the first request has been watched */
 	uint64_t silent_for; /* the last part of that, without progress */
+
+	uint64_t short_since; /* when a shortage began; 0 once a request has been answered */
+	uint64_t start_after;
 
 	struct list requests; /* oldest first; the first `sent` are with the process */
 	size_t count;
 	size_t sent;
 	size_t bytes;
+	int send_error;
 	struct message reply;
 };
 
@@ -50,6 +62,7 @@ struct helper {
 	const char *executable;
 	const struct role *role;
 	struct quarantine *quarantine;
+	uint64_t patience;
 	bool closed;
 	struct lane lanes[LANES]; /* the main one first */
 };
@@ -59,13 +72,13 @@ struct helper {
 
 static void restart_timer(struct lane *lane)
 {
-	uint64_t wait = lane->count ? WATCH_INTERVAL : lane->helper->role->linger;
+	uint64_t wait = lane->count ? WATCH_INTERVAL(lane->helper) : lane->helper->role->linger;
 
 	lane->busy_for = lane->silent_for = 0;
-	if (lane->socket >= 0)
+	if (lane->process.socket >= 0)
 		timer_set(&lane->timer, clock_now() + wait);
 	else
-		timer_set(&lane->timer, lane->count ? 0 : NEVER);
+		timer_set(&lane->timer, lane->count ? lane->start_after : NEVER);
 }
 
 /* The lane must not be empty. */
@@ -109,11 +122,11 @@ static void fail(struct lane *lane, struct request *request, int error)
 
 static void end_process(struct lane *lane)
 {
-	if (lane->socket < 0)
+	if (lane->process.socket < 0)
 		return;
 	lane->io = sd_event_source_disable_unref(lane->io);
-	closep(&lane->socket);
-	spawned_end(lane->helper->closed ? NULL : lane->helper->loop, lane->pid);
+	spawned_end(&lane->process, lane->helper->closed ? NULL : lane->helper->loop);
+	lane->is_ready = false;
 	message_release(&lane->reply);
 	lane->sent = 0;
 	list_for_each(struct request, request, &lane->requests, link)
@@ -131,25 +144,100 @@ static void replace_process(struct lane *lane, const char *what, int error)
 	fail(lane, first_of(lane), error);
 }
 
-/* A failure to send is left for on_io() to find, since the socket then hangs up. */
+static void move(struct request *request, struct lane *from, struct lane *to)
+{
+	dequeue(from, request);
+	enqueue(to, request);
+}
+
+/* Each pause is as long as the shortage has been. */
+static void back_off(struct lane *lane)
+{
+	const struct helper *helper = lane->helper;
+	uint64_t now = clock_now();
+
+	if (!lane->short_since)
+		lane->short_since = now;
+	lane->start_after = now + CLAMP(now - lane->short_since, WATCH_INTERVAL(helper) / 4,
+					LONGEST_PAUSE(helper));
+	end_process(lane);
+	restart_timer(lane);
+}
+
+/* `what` could not be done. The requests wait for the next try, but not for ever. */
+static void suffer_shortage(struct lane *lane, const char *what, int error)
+{
+	const struct helper *helper = lane->helper;
+	bool is_new = !lane->short_since;
+	bool is_hopeless = error == -ENOENT || error == -EACCES || error == -ENOEXEC ||
+			   (!is_new && lane->short_since + LONGEST_SHORTAGE(helper) < clock_now());
+
+	if (is_new || is_hopeless)
+		log_warning(error, "cannot %s the %s helper, and will try again: %m", what,
+			    helper->role->name);
+	back_off(lane);
+	for (size_t left = is_hopeless ? lane->count : 0; left > 0; left--)
+		fail(lane, first_of(lane), error == -EMFILE ? error : -EAGAIN);
+}
+
+/* A closed socket is left for on_io() to find, and any other failure for on_timer(). */
 static void send_requests(struct lane *lane)
 {
 	size_t position = 0;
 	int r = 0;
 
-	if (lane->socket < 0)
+	if (lane->process.socket < 0)
 		return;
 	list_for_each(struct request, request, &lane->requests, link) {
 		if (position++ < lane->sent)
 			continue;
 		if (lane->sent == lane->helper->role->pipeline)
 			break;
-		r = message_send(lane->socket, &request->message);
+		r = message_send(lane->process.socket, &request->message);
 		if (r < 0)
 			break;
 		lane->sent++;
 	}
+	lane->send_error = r == -EAGAIN || r == -EPIPE || r == -ECONNRESET ? 0 : r;
 	sd_event_source_set_io_events(lane->io, EPOLLIN | (r == -EAGAIN ? EPOLLOUT : 0));
+}
+
+/* The first request of a side lane may have failed only for its small share of memory. */
+static void return_to_main_lane(struct lane *side)
+{
+	struct request *request = first_of(side);
+
+	end_process(side);
+	request->needs_main_lane = true;
+	move(request, side, side->helper->lanes);
+	send_requests(side->helper->lanes);
+}
+
+/* `r` is what came of receiving. */
+static void take_reply(struct lane *lane, int r)
+{
+	struct message *reply = &lane->reply;
+	bool is_aside = lane != lane->helper->lanes;
+
+	if (r == 0 && !lane->is_ready && reply->code == HELPER_READY) {
+		lane->is_ready = true;
+		message_release(reply);
+	} else if (!lane->is_ready) {
+		suffer_shortage(lane, "start", r ?: -EPROTO);
+	} else if (r == -ENOMEM || reply->lost_fd) {
+		suffer_shortage(lane, "hear from", r ?: -EMFILE);
+	} else if (is_aside && lane->sent && (r == -EPIPE || reply->code == -ENOMEM)) {
+		return_to_main_lane(lane);
+	} else if (r < 0 || !lane->sent || reply->code > 0) {
+		replace_process(lane, "died", -EPIPE);
+	} else if (reply->code == -EMFILE || reply->code == -ENFILE ||
+		   reply->code == -ETOOMANYREFS) {
+		suffer_shortage(lane, "open a file in", reply->code);
+	} else {
+		lane->short_since = 0;
+		lane->sent--;
+		finish(lane, first_of(lane), reply);
+	}
 }
 
 static int on_io(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
@@ -160,43 +248,37 @@ static int on_io(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t 
 
 	lane->silent_for = 0;
 	/* Bounded, because each reply may cause another request, and the loop has other work. */
-	for (size_t i = 0; i < role->pipeline; i++) {
-		int r = message_receive(lane->socket, &lane->reply, role->max_reply);
+	for (size_t i = 0; i < role->pipeline && lane->process.socket >= 0; i++) {
+		int r = message_receive(lane->process.socket, &lane->reply, role->max_reply);
 
 		if (r == -EAGAIN)
 			break;
-		if (r < 0 || !lane->sent || lane->reply.code > 0) {
-			replace_process(lane, "died", -EPIPE);
-			return 0;
-		}
-		lane->sent--;
-		finish(lane, first_of(lane), &lane->reply);
+		take_reply(lane, r);
 	}
 	send_requests(lane);
 	return 0;
 }
 
-static int start_process(struct lane *lane)
+static void start_process(struct lane *lane)
 {
 	const struct helper *helper = lane->helper;
-	int r = spawn_helper(helper->executable, helper->role, &lane->pid, &lane->socket);
+	int r = spawn_helper(helper->executable, helper->role, lane != helper->lanes,
+			     &lane->process);
 
-	if (r < 0)
-		return log_error(r, "cannot start the %s helper from %s: %m", helper->role->name,
-				 helper->executable);
-	r = sd_event_add_io(helper->loop, &lane->io, lane->socket, EPOLLIN, on_io, lane);
+	if (r == 0)
+		r = sd_event_add_io(helper->loop, &lane->io, lane->process.socket, EPOLLIN, on_io,
+				    lane);
 	if (r < 0) {
-		end_process(lane);
-		return r;
+		suffer_shortage(lane, "start", r);
+		return;
 	}
 	restart_timer(lane);
 	send_requests(lane);
-	return 0;
 }
 
 static bool is_in_use(const struct lane *lane)
 {
-	return lane->count || lane->socket >= 0;
+	return lane->count || lane->process.socket >= 0;
 }
 
 static struct lane *lane_for(struct helper *helper, uint64_t device)
@@ -219,10 +301,8 @@ static void set_aside(struct helper *helper)
 	end_process(from);
 	side->device = first_of(from)->device;
 	list_for_each(struct request, request, &from->requests, link)
-		if (request->device == side->device) {
-			dequeue(from, request);
-			enqueue(side, request);
-		}
+		if (request->device == side->device && !request->needs_main_lane)
+			move(request, from, side);
 }
 
 static bool is_doomed(const struct lane *lane, const struct request *request)
@@ -247,20 +327,19 @@ static void watch(struct lane *lane)
 {
 	struct helper *helper = lane->helper;
 
-	lane->busy_for += WATCH_INTERVAL;
-	if (helper->role->uses_network ||
-	    spawned_made_progress(lane->pid, lane->socket, &lane->cpu_time))
+	lane->busy_for += WATCH_INTERVAL(helper);
+	if (helper->role->uses_network || spawned_made_progress(&lane->process))
 		lane->silent_for = 0;
 	else
-		lane->silent_for += WATCH_INTERVAL;
-	timer_set(&lane->timer, clock_now() + WATCH_INTERVAL);
+		lane->silent_for += WATCH_INTERVAL(helper);
+	timer_set(&lane->timer, clock_now() + WATCH_INTERVAL(helper));
 
-	if (lane->silent_for >= STALL_TIME) {
+	if (lane->silent_for >= helper->patience) {
 		quarantine_add(helper->quarantine, first_of(lane)->device);
 		replace_process(lane, "stalled", -EHOSTDOWN);
 	} else if (lane->busy_for >= helper->role->deadline) {
 		replace_process(lane, "took too long", -ETIMEDOUT);
-	} else if (lane->silent_for && lane == helper->lanes) {
+	} else if (lane->silent_for && lane == helper->lanes && !first_of(lane)->needs_main_lane) {
 		set_aside(helper);
 	}
 }
@@ -272,11 +351,12 @@ static void on_timer(void *context)
 	fail_doomed(lane);
 	if (!lane->count)
 		end_process(lane);
-	else if (lane->socket >= 0)
+	else if (lane->process.socket < 0)
+		start_process(lane);
+	else if (lane->send_error)
+		suffer_shortage(lane, "write to", lane->send_error);
+	else
 		watch(lane);
-	else if (start_process(lane) < 0)
-		for (size_t left = lane->count; left > 0; left--)
-			fail(lane, first_of(lane), -EPIPE);
 }
 
 int helper_new(sd_event *loop, const char *executable, const struct role *role,
@@ -287,9 +367,10 @@ int helper_new(sd_event *loop, const char *executable, const struct role *role,
 
 	if (!helper)
 		return -ENOMEM;
-	*helper = (struct helper){ loop, executable, role, quarantine };
+	*helper = (struct helper){ loop, executable, role, quarantine,
+				   role->patience ?: USUAL_PATIENCE };
 	for_each_lane(lane, helper) {
-		*lane = (struct lane){ helper, .socket = -1, .reply = EMPTY_MESSAGE };
+		*lane = (struct lane){ helper, .process.socket = -1, .reply = EMPTY_MESSAGE };
 		list_init(&lane->requests);
 		if (r == 0)
 			r = timer_init(&lane->timer, loop, on_timer, lane);

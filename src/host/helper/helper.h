@@ -16,7 +16,8 @@ struct helper;
 /*
  * Called once for each request, never from within helper_ask. It may take the reply's body and
  * descriptor. Besides the handler's own errors, the code may be -ETIMEDOUT, -EHOSTDOWN for a stall,
- * -EPIPE if the process died, or -ECANCELED from helper_close.
+ * -EPIPE if the process died, or -ECANCELED from helper_close. -EMFILE and -EAGAIN say nothing of
+ * the request: for some seconds, no process could be started or no descriptor passed.
  */
 typedef void reply_handler(void *context, struct message *reply);
 

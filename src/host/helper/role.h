@@ -8,6 +8,10 @@
 /* A helper is the pilotlight executable, run as `pilotlight HELPER_ARGUMENT ROLE`. */
 #define HELPER_ARGUMENT "--helper"
 #define HELPER_SOCKET STDIN_FILENO
+/* The code of a helper's first message. Until then, it has touched no request. */
+#define HELPER_READY 1
+/* In the environment of a side lane's process (see helper.c). */
+#define HELPER_ASIDE "PILOTLIGHT_HELPER_ASIDE"
 #define MAX_REQUEST (4 * MIB)
 /* Even after an upgrade has replaced the file, this is the build that we are running. */
 #define OWN_EXECUTABLE "/proc/self/exe"
@@ -17,12 +21,14 @@ typedef int request_handler(struct reader *request, int file, struct message *re
 
 struct role {
 	const char *name;
+	const char *program; /* if it is one of its own, which then adds the handlers */
 	bool privileged;
 	bool uses_network; /* so a long silence is no stall */
 	size_t pipeline;   /* requests that may be sent before their replies */
 	size_t max_reply;  /* bytes */
 	uint64_t deadline; /* for one request, however steadily it is worked on */
 	uint64_t linger;   /* an idle helper is ended after this, which returns its memory */
+	uint64_t patience; /* without progress for so long, it has stalled; 0 for the usual */
 	request_handler *handlers[REQUEST_TYPES];
 };
 
@@ -34,6 +40,6 @@ extern const struct role name_role;
 /* Downloads debug files. */
 extern const struct role fetcher_role;
 
-/* The main() of a helper, by its role or by the name of one of those above. */
+/* The main() of a helper, by its role or by the name of one that has no program. */
 int helper_run(const struct role *role);
 int helper_main(const char *role_name);

@@ -49,8 +49,7 @@ static void on_download(void *context, struct message *reply)
 	} else if (reply->code == -ECANCELED) {
 		log_debug(0, "the download of a debug file for %s was cut short", module->path);
 	} else {
-		log_warning(reply->code, "cannot download a debug file for %s: %m%s", module->path,
-			    reply->code == -ELIBACC ? "; install libdebuginfod" : "");
+		log_warning(reply->code, "cannot download a debug file for %s: %m", module->path);
 	}
 	module_unref(module);
 }

@@ -1,0 +1,12 @@
+/* What /proc/PID/status says of who a thread is. */
+#pragma once
+
+#include "base/macros.h"
+
+struct proc_status {
+	uid_t user; /* these two own the files that it makes */
+	gid_t group;
+	uint32_t inner_pid; /* as the process sees it */
+};
+
+int proc_status_read(uint32_t tid, struct proc_status *ret);
