@@ -9,7 +9,7 @@ STRANGER = 54321
 
 class Trust(harness.TestCase):
     def plant(self, name):
-        """shared/ has the mode of /tmp. Both files are links, so that every kind of part is there."""
+        """shared/ has the mode of /tmp. Both files are links, to have every kind of part."""
         top = self.folder / name
         for folder in ("shared/conf.d", "real"):
             (top / folder).mkdir(parents=True, mode=0o755)
