@@ -159,9 +159,8 @@ int listing_open(const char *path, struct listing *ret)
 	for (size_t i = 0; i < files->count; i++)
 		if (files->items[i].kind == STORED_WINDOW && !files->items[i].replaced)
 			files->items[kept++] = files->items[i];
-	files->count = kept;
-	*ret = listing;
-	listing = (struct listing){ 0 };
+	*ret = (struct listing){ TAKE(listing.folder),
+				 { TAKE(files->items), kept, files->capacity } };
 	return 0;
 }
 

@@ -69,7 +69,7 @@ int rollup_write(struct archive *archive, const struct stored_file *windows, siz
 
 		if (clock_now() > *deadline)
 			return -ECANCELED;
-		if (read_window(archive->fd, &windows[merged], &next) < 0 ||
+		if (read_window(archive->fd, &windows[merged], &next) != 0 ||
 		    (sum && !continues(sum, next)))
 			break;
 
