@@ -1,4 +1,4 @@
-"""stalling_fs.py MOUNT FILE PROCESS [OWNER]: a FUSE file system in which every name is a copy of FILE.
+"""stalling_fs.py MOUNT FILE PROCESS [OWNER]: a FUSE file system whose every name is FILE.
 
 It stops itself, with SIGSTOP, at the first request from a process of that name. Run it in a mount
 namespace of its own. With an OWNER, only that user id is let in.

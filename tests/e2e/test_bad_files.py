@@ -5,9 +5,9 @@ import pathlib
 import random
 import re
 import signal
+import struct
 import sys
 import time
-import zlib
 
 import harness
 from harness import output_of, wait_until
@@ -123,14 +123,15 @@ class Memory(harness.TestCase):
         return self.make_cgroup(parent)
 
     def test_file_too_large_for_the_cgroup_kills_nothing(self):
-        limited = self.limited_cgroup(256 << 20)
-        large, zeros = self.copy(named("first", "-g"), "large"), self.folder / "section"
-        # A section that swells to 300 MB as it is unpacked.
-        packer = zlib.compressobj(1)
-        packed = b"".join(packer.compress(bytes(1 << 20)) for _ in range(300)) + packer.flush()
-        zeros.write_bytes(b"ZLIB" + (300 << 20).to_bytes(8, "big") + packed)
-        output_of("objcopy", "--remove-section=.debug_str", f"--add-section=.zdebug_str={zeros}",
-                  large)
+        limited = self.limited_cgroup(160 << 20)
+        large = self.copy(named("first", "-g"), "large")
+        # .debug_str is stretched over a hole of 200 MB.
+        index = int(re.search(r"(\d+)\] \.debug_str ", output_of("readelf", "-SW", large))[1])
+        content = bytearray(large.read_bytes())
+        headers, = struct.unpack_from("<Q", content, 0x28)
+        struct.pack_into("<Q", content, headers + 64 * index + 0x20, 200 << 20)
+        large.write_bytes(content)
+        os.truncate(large, 201 << 20)
         stacks = self.record("--", "sh", "-c", '"$0" 200; "$1" 200', large, named(), prefix=[
             "sh", "-c", 'echo 0 > "$0/cgroup.procs" && exec "$@"', limited]).stacks
         events = next(path for name in ("memory.oom_control", "../memory.events")

@@ -50,10 +50,10 @@ int opener_runtime(struct reader *body, UNUSED int file, struct message *reply)
 {
 	uint32_t pid = reader_u32(body);
 	struct runtime_facts facts;
-	struct root *root;
+	struct root *root = NULL;
 	int r = read_facts(pid, &facts) ?: roots_keep(pid, &root);
 
-	if (r < 0)
+	if (r != 0)
 		return r;
 
 	CLEANUP(closep) int folder = root_open(root, "/tmp");

@@ -63,7 +63,7 @@ int spawn_helper(const char *executable, const struct role *role, bool is_aside,
 	if (fcntl(ours, F_SETFL, O_NONBLOCK) < 0)
 		return last_error();
 
-	pid_t pid;
+	pid_t pid = 0;
 	int r = spawn(program ?: executable, role, is_aside, theirs, &pid);
 
 	if (r < 0)
