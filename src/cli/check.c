@@ -94,21 +94,39 @@ static void print_coverage(const struct mapping_report *report)
 	print_verdict(lacks_rules || lacks_names ? POOR : GOOD, report->path, detail);
 }
 
+static void print_missing_file(const struct mapping_report *report)
+{
+	char detail[PATH_MAX + 256];
+
+	snprintf(detail, sizeof(detail),
+		 "its inlined functions are missing: dwz moved their names to %s; install the "
+		 "package that has that, or give --debug-dir or --debuginfod-url",
+		 report->missing_file);
+	print_verdict(POOR, report->path, detail);
+}
+
+static const char *failure_words(enum stop failure)
+{
+	switch (failure) {
+	case STOP_FILE_GONE:
+		return "it cannot be opened, so stacks will end there; run as root";
+	default:
+		return "it cannot be read as " ARCH_NAME " ELF, so stacks will end there; see "
+		       "'pilotlight inspect'";
+	}
+}
+
 static void on_mapping(struct examination *examination, const struct mapping_report *report)
 {
 	struct process_check *check = CONTAINER_OF(examination, struct process_check, examination);
 
 	check->runtime = check->runtime ?: runtime_of_file(report->path);
 	if (report->failure)
-		check->good &= print_verdict(
-			BAD, report->path,
-			report->failure == STOP_FILE_GONE
-				? "it cannot be opened, so stacks will end there; run as root"
-				: "it cannot be read as " ARCH_NAME
-				  " ELF, so stacks will end there; see "
-				  "'pilotlight inspect'");
+		check->good &= print_verdict(BAD, report->path, failure_words(report->failure));
 	else
 		print_coverage(report);
+	if (report->missing_file)
+		print_missing_file(report);
 }
 
 /* Executable memory alone is no sign of a JIT: libffi and regular expressions have some too. */
@@ -133,7 +151,7 @@ static bool check_process(const struct sampling *sampling, pid_t pid)
 
 	check.examination.naming.download_patience = DOWNLOAD_PATIENCE;
 	printf("\nProcess %d\n", pid);
-	if (examine_process(sampling->loop, pid, &check.examination) < 0)
+	if (examine_process(pid, &check.examination) < 0)
 		return print_verdict(BAD, "mappings",
 				     "they cannot be read; run as root, on a process that is "
 				     "running and is not a kernel thread");

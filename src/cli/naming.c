@@ -33,6 +33,12 @@ static const char *option_debug_folder(const char *text, void *field)
 	return *text ? NULL : "a folder";
 }
 
+static const char *option_cache_folder(const char *text, void *folder)
+{
+	*(const char **)folder = text;
+	return *text ? NULL : "a folder";
+}
+
 static const char *option_server(const char *text, void *url)
 {
 	const char *host = text_after(text, "http://") ?: text_after(text, "https://");
@@ -50,6 +56,10 @@ const struct cli_option naming_options[] = {
 	  "where debug files are, in place of " DEBUG_DIRECTORY, OPTION_LIST },
 	{ "debuginfod-url", 0, "URL", option_server, AT(debuginfod_url), NULL,
 	  "download missing debug files from this server", OPTION_URL },
+	{ "cache-dir", 0, "DIR", option_cache_folder, AT(cache_folder), NULL,
+	  "where compiled tables and names, and downloads, are kept" },
+	{ "cache-size", 0, "SIZE", option_size, AT(cache_size), "256M",
+	  "the most that compiled tables and names take there; 0 keeps none" },
 	{ 0 },
 };
 

@@ -19,7 +19,11 @@ ROTATING = in_plugin("rotating", "first"), in_plugin("rotating", "first", caller
 class Tables(harness.TestCase):
     def libraries(self, rows, count):
         large = plugin("first", "bulk.S", f"-DROWS={rows}")
-        return [self.copy(large, f"libcold{n}.so" if n else "libhot.so") for n in range(count)]
+        copies = [self.copy(large, f"libcold{n}.so" if n else "libhot.so") for n in range(count)]
+        for path in copies:  # equal files would share one table
+            with path.open("a") as file:
+                file.write(path.name)
+        return copies
 
     def assert_within_budgets(self, recording, budget):
         stats = recording.stats

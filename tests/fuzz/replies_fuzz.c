@@ -4,8 +4,8 @@
  * descriptor comes too, a 16-bit size, and the body.
  */
 #include "fuzz.h"
-#include "host/file/file.h"
 #include "host/image/names.h"
+#include "host/image/registry.h"
 #include "host/image/unwinding.h"
 #include "mock_helper.h"
 
@@ -60,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					    &(struct file_id){ 1, 1 });
 
 	REQUIRE(module);
-	module_file_hold(module, fuzz_file("", 0));
+	module_hold(module, fuzz_file("", 0));
 	use(module);
 	while (reader_left(&input) && mock_helper_answer(next_reply(&input)))
 		use(module);

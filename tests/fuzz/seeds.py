@@ -246,22 +246,41 @@ def requests():
     """Every type of request with every kind of body, so that their numbers need not be known."""
     step = struct.pack("<3Q18QII6Q", 1, 0x400, 1, *[64] * 18, 0x1ffff, 0, 0, 128, 0, 0, 0, 0)
     bodies = {"step": step + bytes(128), "glob": b"*a*\0",
-              "names": struct.pack("<Q4I2Q", 1, 0, 0, 6, 0, 0x400, 0x410)}
+              "names": struct.pack("<Q64x4I2Q", 1, 0, 0, 0, 2, 0x400, 0x410)}
     return {name: b"".join(struct.pack("<iI", kind, len(body)) + body for kind in range(12))
             for name, body in bodies.items()}
+
+
+def name_part(start=0x1000):
+    text = b"\0name\0_Z4name\0a.c\0inlined\0"
+    return struct.pack("<2Q4IQ4I10I", start, start, 4096, 0, 2, 2, len(text), 0, 1, 2, 2,
+                       1, 6, 14, 7, 0, 18, 0, 14, 9, 1) + text
+
+
+def name_head(link=b""):
+    return struct.pack("<I", 4096) + LAYOUT + link
+
+
+def table_value():
+    return table() + bytes(8) + LAYOUT + bytes(4240)
 
 
 def replies():
     def reply(body, error=0, descriptor=False):
         return struct.pack("<BBH", error, descriptor, len(body)) + body
-    names = (struct.pack("<QIII", 0x1000, 1, 0, 7) + b"name\0_Z4name\0a.c\0") * 3
-    link = struct.pack("<II4228s", 1, 0, b"abcdef01")
-    first = reply(table() + LAYOUT) + reply(bytes(8))
-    wanting = first + reply(LAYOUT + struct.pack("<I", 1) + link + names)
-    improved = reply(LAYOUT + struct.pack("<I", 2) + names)
-    return {"plain": first + reply(LAYOUT + bytes(4) + names),
-            "found": wanting + reply(bytes(16) + b"/a.debug\0", descriptor=True) + improved,
+
+    def names(head, parts=b""):
+        return reply(struct.pack("<QII", 0, 0, len(head)) + head + parts)
+    first = reply(table_value()) + reply(bytes(8))
+    wanting = first + names(name_head(struct.pack("<II", 1, 0) + b"abcdef01\0\0"))
+    candidate = reply(bytes(72) + b"/a.debug\0", descriptor=True)
+    improved = names(name_head()) + names(name_head(), name_part())
+    return {"plain": first + improved, "found": wanting + candidate + improved,
             "downloaded": wanting + reply(b"", error=2) + reply(b"", descriptor=True) + improved}
+
+
+def cache():
+    return {"part": name_part() + name_part(0x2000), "head": name_head(), "table": table_value()}
 
 
 def main(folder, targets):

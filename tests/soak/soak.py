@@ -28,7 +28,7 @@ from workloads import FIRST
 
 TABLE_BUDGET = 2 << 20  # the large libraries alone need three times this
 STEPS = 240  # at each, usage is read
-HELPERS = ["pl-tables", "pl-names", "pl-opener", "pl-upload", "pl-listen"]
+HELPERS = ["pl-tables", "pl-names", "pl-lists", "pl-cache", "pl-opener", "pl-upload", "pl-listen"]
 # How far a process's median in the last quarter may lie above its ninth decile in the third. Two
 # medians would differ by chance: the name worker swings by 20 MB as DWARF leaves its cache.
 SLACK = {"KiB": 512, "BPF KiB": 0, "descriptors": 8, "mappings": 4, "threads": 0}

@@ -150,7 +150,7 @@ class Package(unittest.TestCase):
     def test_sandbox_is_tight(self):
         exposure = re.search(r"Overall exposure.*: ([\d.]+)", self.read("security"))
         self.assertLessEqual(float(exposure[1]), 4.0, self.read("security"))
-        self.assertRegex(self.read("processes"), r"pl-names\nUid:\s65534.*\nCapEff:\s0+\n")
+        self.assertRegex(self.read("processes"), r"pl-lists\nUid:\s65534.*\nCapEff:\s0+\n")
         self.assertEqual(self.read("readable"), "")
 
     def test_samples_have_their_unit_and_service(self):

@@ -331,6 +331,30 @@ static void answer_complete_paths(struct debug_info *info, Dwarf_Die *root,
 	}
 }
 
+/* libdw keeps a unit's rows in order of address. */
+static uint64_t next_row(Dwarf_Die *root, uint64_t address)
+{
+	Dwarf_Addr next = UINT64_MAX;
+	Dwarf_Lines *rows;
+	size_t low = 0, high;
+
+	if (dwarf_getsrclines(root, &rows, &high) != 0)
+		return next;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		Dwarf_Addr start = 0;
+
+		dwarf_lineaddr(dwarf_onesrcline(rows, middle), &start);
+		if (start <= address) {
+			low = middle + 1;
+		} else {
+			high = middle;
+			next = start;
+		}
+	}
+	return next;
+}
+
 void debug_info_find(struct debug_info *info, struct symbol_answer *answer)
 {
 	const struct span *span = spans_find(&info->spans, answer->address);
@@ -338,6 +362,7 @@ void debug_info_find(struct debug_info *info, struct symbol_answer *answer)
 	Dwarf_Die root;
 
 	answer->count = 0;
+	answer_ends_at(answer, spans_next_edge(&info->spans, answer->address));
 	if (!unit)
 		return;
 	if ((!unit->indexed && info->index_size > info->budget / 4) ||
@@ -349,6 +374,8 @@ void debug_info_find(struct debug_info *info, struct symbol_answer *answer)
 		unit_index(info, unit, &root);
 	answer_with_scopes(info, unit, &root, answer);
 	answer_complete_paths(info, &root, answer);
+	answer_ends_at(answer, spans_next_edge(&unit->spans, answer->address));
+	answer_ends_at(answer, next_row(&root, answer->address));
 }
 
 size_t debug_info_footprint(const struct debug_info *info)

@@ -57,6 +57,27 @@ void debug_link_to_shared(const struct binary *binary, struct debug_link *ret)
 	ret->kind = DEBUG_LINK_SHARED;
 }
 
+void debug_link_write(const struct debug_link *link, struct buffer *out)
+{
+	if (link->kind == DEBUG_LINK_NONE)
+		return;
+	buffer_append(out, (uint32_t[]){ link->kind, link->crc }, 2 * sizeof(uint32_t));
+	buffer_append(out, link->build_id, strnlen(link->build_id, sizeof(link->build_id)));
+	buffer_append(out, "", 1);
+	buffer_append(out, link->name, strnlen(link->name, sizeof(link->name)));
+	buffer_append(out, "", 1);
+}
+
+void debug_link_read(struct reader bytes, struct debug_link *ret)
+{
+	*ret = (struct debug_link){ reader_u32(&bytes) };
+	ret->crc = reader_u32(&bytes);
+	snprintf(ret->build_id, sizeof(ret->build_id), "%s", reader_string(&bytes));
+	snprintf(ret->name, sizeof(ret->name), "%s", reader_string(&bytes));
+	if (bytes.failed || ret->kind > DEBUG_LINK_SHARED)
+		ret->kind = DEBUG_LINK_NONE;
+}
+
 static bool has_checksum(const struct binary *binary, uint32_t expected)
 {
 	CLEANUP(buffer_release) struct buffer block = { 0 };

@@ -25,6 +25,11 @@ struct debug_link {
 void debug_link_to_separate(const struct binary *binary, struct debug_link *ret);
 void debug_link_to_shared(const struct binary *binary, struct debug_link *ret);
 
+/* The link in as few bytes as it needs; none, if it is of no kind. */
+void debug_link_write(const struct debug_link *link, struct buffer *out);
+/* Any bytes give a link of some valid kind, whose strings end. */
+void debug_link_read(struct reader bytes, struct debug_link *ret);
+
 /* Whether `candidate` is the file meant: by build ID, or for want of one by checksum. */
 bool debug_link_matches(const struct debug_link *link, const struct binary *candidate);
 

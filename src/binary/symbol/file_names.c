@@ -3,7 +3,7 @@
 #include "binary/symbol/elf_symbols.h"
 #include "binary/symbol/mini_debug.h"
 #include "binary/symbol/plt.h"
-#include "binary/symbol/symbols.h"
+#include "binary/symbol/sources.h"
 #include "binary/symbol/twins.h"
 
 #define GO_TEXT_PADDING 64
@@ -43,6 +43,8 @@ static int read_dwarf(struct file_names *names, const struct binary *binary)
 	int error =
 		debug_info_read(binary->fd, &names->layout, SYMBOLS_MAX_DWARF, &names->debug_info);
 
+	if (error == -ENOMEM)
+		names->sources |= SYMBOLS_CUT_SHORT;
 	if (error)
 		return error;
 	names->sources |= SYMBOLS_DWARF;
@@ -174,14 +176,32 @@ static bool find_in_go(const struct gopclntab *go, struct symbol_answer *answer)
 	return answer->count > 0;
 }
 
+/* From an offset to the next at which a segment starts or ends. */
+static uint64_t bytes_to_edge(const struct layout *layout, uint64_t offset)
+{
+	uint64_t bytes = UINT64_MAX;
+
+	for (size_t i = 0; i < layout->segment_count; i++) {
+		const struct code_segment *code = &layout->segments[i];
+
+		if (offset < code->offset + code->size)
+			bytes = MIN(bytes, code->offset + (offset < code->offset ? 0 : code->size) -
+						   offset);
+	}
+	return bytes;
+}
+
 bool file_names_find(struct file_names *names, uint64_t offset, struct symbol_answer *answer)
 {
 	const struct code_segment *segment = layout_at_offset(&names->layout, offset);
 
-	answer->address = segment ? offset - segment->offset + segment->address : offset;
-	answer->count = 0;
+	answer_with_name(answer, segment ? offset - segment->offset + segment->address : offset,
+			 NULL);
+	answer->extent = bytes_to_edge(&names->layout, offset);
 	if (!segment)
 		return false;
+	if (names->go)
+		answer_ends_at(answer, gopclntab_next_edge(names->go, answer->address));
 	if (names->go && find_in_go(names->go, answer))
 		return true;
 
@@ -191,6 +211,8 @@ bool file_names_find(struct file_names *names, uint64_t offset, struct symbol_an
 	if (!stub && names->debug_info && !twins_are_unrelated(symbol))
 		debug_info_find(names->debug_info, answer);
 	answer_name_outermost(answer, symbol);
+	answer_ends_at(answer, symtab_next_edge(&names->stubs, answer->address));
+	answer_ends_at(answer, symtab_next_edge(&names->functions, answer->address));
 	return false;
 }
 

@@ -73,3 +73,20 @@ const struct span *spans_find(const span_array *spans, uint64_t address)
 		return NULL;
 	return bsearch(&address, spans->items, spans->count, sizeof(struct span), span_locate);
 }
+
+uint64_t spans_next_edge(const span_array *spans, uint64_t address)
+{
+	size_t low = 0, high = spans->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (spans->items[middle].end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low == spans->count)
+		return UINT64_MAX;
+	return spans->items[low].start > address ? spans->items[low].start : spans->items[low].end;
+}

@@ -19,6 +19,8 @@ typedef ARRAY(struct span) span_array;
 int spans_overlay(span_array *spans, const struct span *newer, size_t count);
 /* The span that holds an address, or NULL. */
 const struct span *spans_find(const span_array *spans, uint64_t address);
+/* The first address above this one at which a span starts or ends; or UINT64_MAX. */
+uint64_t spans_next_edge(const span_array *spans, uint64_t address);
 
 static inline void spans_release(span_array *spans)
 {

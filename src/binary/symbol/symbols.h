@@ -1,5 +1,5 @@
 /*
- * Names for the code of one file, of one runtime, or of the running kernel. Runs in a worker.
+ * Names for the code of one ELF file. Runs in a worker.
  *
  * Every descriptor is borrowed for the call alone and read with pread; nothing is opened, and
  * nothing mapped. A file's names come from the best source that has them: Go's tables, DWARF,
@@ -13,26 +13,12 @@
 #include "binary/symbol/answer.h"
 #include "binary/symbol/debug_link.h"
 #include "binary/symbol/demangle.h"
-
-/* One file's DWARF is left unread if it would take more memory than this. */
-#define SYMBOLS_MAX_DWARF (256 * MIB)
-
-enum symbol_source {
-	SYMBOLS_DYNSYM = 1 << 0,
-	SYMBOLS_SYMTAB = 1 << 1,
-	SYMBOLS_MINI_DEBUG = 1 << 2,
-	SYMBOLS_DWARF = 1 << 3,
-	SYMBOLS_GO = 1 << 4,
-};
+#include "binary/symbol/sources.h"
 
 struct symbols;
 
 /* Fails as binary_open() does. A file without any names is no failure. */
 int symbols_from_elf(int fd, struct symbols **ret);
-/* Reads the text of /proc/kallsyms. */
-int symbols_from_kallsyms(int fd, struct symbols **ret);
-/* Starts empty: symbols_follow_jit() fills it. */
-int symbols_for_jit(struct symbols **ret);
 void symbols_free(struct symbols *symbols);
 DEFINE_CLEANUP(struct symbols *, symbols_free)
 
@@ -48,22 +34,13 @@ const struct debug_link *symbols_wanted(const struct symbols *symbols);
  */
 int symbols_supply(struct symbols *symbols, int fd);
 
-/*
- * Reads what is new in a perf map or a jitdump, starting afresh if the file was rewritten. Returns
- * 1 if more is left for another call. After -EBADMSG the names before the damage still serve.
- */
-int symbols_follow_jit(struct symbols *symbols, int fd);
-
 /* Short, until this is called. */
 void symbols_set_demangling(struct symbols *symbols, enum demangle_style style);
-/* `place` is an offset in the file, or an address in generated code or in the kernel. */
+/* `place` is an offset in the file. */
 void symbols_find(struct symbols *symbols, uint64_t place, struct symbol_answer *ret);
 
 /* The sources found in a file and in those supplied, as flags. */
 unsigned symbols_sources(const struct symbols *symbols);
-/* Whether these are the kernel's, and it hides their addresses. Every place is then `[kernel]`. */
-bool symbols_hidden(const struct symbols *symbols);
-/* Whether other code can come to lie at a place: a JIT's, a kernel module's, a BPF program's. */
-bool symbols_can_change(const struct symbols *symbols, uint64_t place);
+const struct layout *symbols_layout(const struct symbols *symbols);
 /* Roughly the memory held, in bytes. With DWARF it changes as addresses are looked up. */
 size_t symbols_footprint(const struct symbols *symbols);

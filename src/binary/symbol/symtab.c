@@ -186,6 +186,22 @@ const char *symtab_name_at(const struct symtab *symtab, uint64_t address)
 	return range ? symtab_name(symtab, range) : NULL;
 }
 
+uint64_t symtab_next_edge(const struct symtab *symtab, uint64_t address)
+{
+	const struct symtab_range *first = symtab->ranges.items;
+	size_t left = symtab->ranges.count, passed = 0;
+
+	for (size_t half; (half = left / 2, left);) {
+		bool is_below = range_end(first + passed + half) <= address;
+
+		passed += is_below ? half + 1 : 0;
+		left = is_below ? left - half - 1 : half;
+	}
+	if (passed == symtab->ranges.count)
+		return UINT64_MAX;
+	return first[passed].start > address ? first[passed].start : range_end(first + passed);
+}
+
 size_t symtab_footprint(const struct symtab *symtab)
 {
 	return symtab->ranges.count * sizeof(struct symtab_range) + symtab->names.size;

@@ -51,6 +51,8 @@ int symtab_finish(struct symtab *symtab);
 const struct symtab_range *symtab_find(const struct symtab *symtab, uint64_t address);
 /* The name of that range, or NULL. */
 const char *symtab_name_at(const struct symtab *symtab, uint64_t address);
+/* The first address above this one at which a range starts or ends; or UINT64_MAX. */
+uint64_t symtab_next_edge(const struct symtab *symtab, uint64_t address);
 size_t symtab_footprint(const struct symtab *symtab);
 /* Frees everything and leaves the table empty. */
 void symtab_release(struct symtab *symtab);

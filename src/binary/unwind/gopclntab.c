@@ -399,6 +399,35 @@ static bool read_call(const struct gopclntab *table, const struct go_function *f
 	       ret->place < function->end - function->start;
 }
 
+uint64_t gopclntab_next_edge(const struct gopclntab *table, uint64_t address)
+{
+	uint64_t first = table->text + directory_word(table, 0);
+	struct go_function function;
+	struct record record;
+
+	if (address < first)
+		return first;
+	if (address >= table->text + directory_word(table, 2 * gopclntab_count(table)))
+		return UINT64_MAX;
+	if (!gopclntab_find(table, address, &function) ||
+	    !read_record(table, function.record, &record))
+		return address + 1;
+
+	uint32_t positions[] = { record.head.lines, record.head.files,
+				 item_of(record.pcdata, PCDATA_INLINE_INDEX, 0) };
+	uint64_t edge = function.end;
+
+	for (size_t i = 0; i < ARRAY_SIZE(positions); i++) {
+		struct go_run run = first_run(table, &function, positions[i]);
+
+		while (go_run_next(&run) && run.end <= address)
+			continue;
+		if (run.end > address)
+			edge = MIN(edge, run.end);
+	}
+	return edge;
+}
+
 size_t gopclntab_lines(const struct gopclntab *table, uint64_t address, struct go_line *lines,
 		       size_t capacity)
 {

@@ -56,6 +56,8 @@ struct go_line {
  */
 size_t gopclntab_lines(const struct gopclntab *table, uint64_t address, struct go_line *lines,
 		       size_t capacity);
+/* An address above this one, below which gopclntab_lines() gives the same; or UINT64_MAX. */
+uint64_t gopclntab_next_edge(const struct gopclntab *table, uint64_t address);
 
 /* A number that changes along a function: it is `value` at the addresses [start, end). */
 struct go_run {

@@ -6,13 +6,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "collect/tally/tally.h"
-#include "host/file/file.h"
-#include "host/file/opener.h"
 #include "host/file/proc_maps.h"
+#include "host/image/identify.h"
 #include "host/image/names.h"
 #include "profile/stored.h"
-
-#define POLL_MICROSECONDS 10000
 
 static int out_of_memory(void)
 {
@@ -22,12 +19,8 @@ static int out_of_memory(void)
 int calls_init(struct calls *calls, const struct naming *naming)
 {
 	static const struct profile_type type = { "calls", "count" };
-	int r = sd_event_new(&calls->loop);
+	int r = errand_init(&calls->errand, naming, NULL);
 
-	if (r >= 0)
-		r = modules_new(calls->loop,
-				&(struct modules_config){ OWN_EXECUTABLE, .naming = *naming },
-				&calls->modules);
 	if (r >= 0)
 		r = profile_new(&type, 1, &calls->profile);
 	return r < 0 ? log_error(r, "cannot prepare to name functions: %m") : 0;
@@ -35,7 +28,7 @@ int calls_init(struct calls *calls, const struct naming *naming)
 
 void calls_release(struct calls *calls)
 {
-	modules_close(calls->modules);
+	errand_close(&calls->errand);
 	for (size_t i = 0; i < calls->binaries.count; i++) {
 		struct called_binary *binary = calls->binaries.items[i];
 
@@ -44,8 +37,7 @@ void calls_release(struct calls *calls)
 		free(binary->functions.items);
 		free(binary);
 	}
-	modules_free(calls->modules);
-	sd_event_unref(calls->loop);
+	errand_release(&calls->errand);
 	profile_free(calls->profile);
 	free(calls->binaries.items);
 	free(calls->functions.items);
@@ -83,15 +75,18 @@ static void on_matches(void *context, struct message *reply)
 	struct matching *matching = context;
 	struct reader body = reader_of(reply->body.data, reply->body.size);
 	struct function_extent extent;
+	struct layout layout;
 
+	reader_copy(&body, &layout, sizeof(layout));
 	matching->answered = true;
 	matching->error = MIN(reply->code, 0);
-	if (!matching->error && !module_set_layout(matching->module, &body))
+	if (!matching->error &&
+	    (body.failed || !image_set_layout(matching->module->image, &layout)))
 		matching->error = -EBADMSG;
 	matching->found = reader_left(&body) > 0;
 	while (!matching->error && reader_left(&body) >= sizeof(extent)) {
 		reader_copy(&body, &extent, sizeof(extent));
-		if (layout_at_offset(&matching->module->layout, extent.offset))
+		if (layout_at_offset(&layout, extent.offset))
 			matching->error = array_push(matching->list, extent);
 	}
 	tidy(matching->list);
@@ -101,15 +96,15 @@ static void on_matches(void *context, struct message *reply)
 static int match(struct calls *calls, struct module *module, const char *glob, function_list *list)
 {
 	struct matching matching = { module, list };
-	struct module_question question = { calls->modules->table_worker, REQUEST_FUNCTIONS,
-					    .handler = on_matches, .context = &matching };
+	struct file_question question = { calls->errand.modules->table_worker, REQUEST_FUNCTIONS,
+					  .handler = on_matches, .context = &matching };
 
 	buffer_append_string(&question.body, glob);
 
-	int r = module_ask(module, &question);
+	int r = file_ask(&module->file, &question);
 
 	while (r == 0 && !matching.answered)
-		sd_event_run(calls->loop, POLL_MICROSECONDS);
+		errand_wait(&calls->errand);
 	return r < 0 ? r : matching.error ? matching.error : matching.found;
 }
 
@@ -135,6 +130,7 @@ static int open_expected(const char *path, const struct file_identity *expected,
 	if (expected && (identity.inode != expected->inode || identity.size != expected->size ||
 			 identity.modified != expected->modified))
 		return -ESTALE;
+	file_identity_vouch(&identity, fd);
 	*ret = identity;
 	return take_fd(&fd);
 }
@@ -145,7 +141,11 @@ static int read_binary(struct calls *calls, struct called_binary *binary)
 
 	if (envelope < 0)
 		return envelope;
-	module_file_hold(binary->module, envelope);
+	module_hold(binary->module, envelope);
+	while (!module_identify(binary->module))
+		errand_wait(&calls->errand);
+	if (!binary->module->image)
+		return -ENOMEM;
 
 	int r = match(calls, binary->module, "*", &binary->functions);
 
@@ -163,7 +163,7 @@ struct called_binary *calls_binary(struct calls *calls, const char *path,
 	for (size_t i = 0; i < calls->binaries.count; i++) {
 		struct called_binary *known = calls->binaries.items[i];
 
-		if (memcmp(&known->module->identity, &identity, sizeof(identity)) == 0) {
+		if (memcmp(&known->module->file.identity, &identity, sizeof(identity)) == 0) {
 			*ret_problem = known->module->file.unreachable ? -ENOEXEC : 0;
 			return known;
 		}
@@ -173,7 +173,7 @@ struct called_binary *calls_binary(struct calls *calls, const char *path,
 	struct file_id id = { identity.device, identity.inode };
 
 	if (!binary || array_reserve(&calls->binaries, 1) < 0 ||
-	    !(binary->module = modules_get(calls->modules, &identity, path, &id))) {
+	    !(binary->module = modules_get(calls->errand.modules, &identity, path, &id))) {
 		out_of_memory();
 		return NULL;
 	}
@@ -215,20 +215,12 @@ const struct function_extent *called_binary_function(const struct called_binary 
 		       : NULL;
 }
 
-static void wait_for_names(struct calls *calls)
-{
-	modules_ask_names(calls->modules);
-	sd_event_run(calls->loop, POLL_MICROSECONDS);
-}
-
 struct phrase called_binary_name(struct calls *calls, const struct called_binary *binary,
 				 uint64_t offset)
 {
 	struct symbol_answer answer;
 
-	while (!module_name_want(binary->module, offset))
-		wait_for_names(calls);
-	module_name(binary->module, offset, &answer);
+	errand_name(&calls->errand, binary->module, offset, &answer);
 	return answer.count ? phrase_format("%s", answer.lines[answer.count - 1].name)
 			    : phrase_format("0x%" PRIx64, answer.address);
 }
@@ -319,7 +311,7 @@ int calls_finish(struct calls *calls)
 {
 	sum_and_sort(calls);
 	while (!want_names(calls))
-		wait_for_names(calls);
+		errand_wait(&calls->errand);
 	for (size_t i = 0; i < calls->functions.count; i++) {
 		struct called_function *function = &calls->functions.items[i];
 		int r = add_location(calls->profile, function);

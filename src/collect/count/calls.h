@@ -4,7 +4,7 @@
 #include "binary/symbol/functions.h"
 #include "format/grid.h"
 #include "format/phrase.h"
-#include "host/image/registry.h"
+#include "host/image/errand.h"
 #include "profile/profile.h"
 
 typedef ARRAY(struct function_extent) function_list;
@@ -27,8 +27,7 @@ struct called_function {
 
 /* A zeroed one can be released. */
 struct calls {
-	sd_event *loop;
-	struct modules *modules;
+	struct errand errand;
 	ARRAY(struct called_binary *) binaries;
 	ARRAY(struct called_function) functions;
 	struct profile *profile; /* calls/count; filled by calls_finish */

@@ -260,7 +260,7 @@ static int attach_batch(struct probes *probes, struct batch batch)
 static int attach_binary(struct probes *probes, struct batch batch)
 {
 	/* The kernel looks at an instruction only once it is mapped; later it fails silently. */
-	size_t size = batch.binary->module->identity.size;
+	size_t size = batch.binary->module->file.identity.size;
 	void *mapping = mmap(NULL, size, PROT_READ, MAP_PRIVATE, batch.binary->fd, 0);
 	int r = mapping == MAP_FAILED ? last_error() : attach_batch(probes, batch);
 

@@ -76,7 +76,7 @@ static int add_site(struct reading *reading, size_t number, uint64_t count)
 
 	struct called_binary *binary = reading->binaries[site.binary];
 	const struct code_segment *segment =
-		binary ? layout_at_address(&binary->module->layout, site.address) : NULL;
+		binary ? layout_at_address(module_layout(binary->module), site.address) : NULL;
 	uint64_t offset =
 		segment ? site.address - segment->address + segment->offset : site.address;
 

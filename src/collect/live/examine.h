@@ -1,8 +1,6 @@
 /* How well a running process could be profiled, found without sampling it. */
 #pragma once
 
-#include <systemd/sd-event.h>
-
 #include "base/macros.h"
 #include "bpf/walk_state.h"
 #include "host/image/naming.h"
@@ -15,6 +13,7 @@ struct mapping_report {
 	unsigned places;
 	unsigned with_rule;
 	unsigned with_name;
+	const char *missing_file; /* that dwz moved some of its names to; or NULL */
 };
 
 struct examination {
@@ -26,5 +25,5 @@ struct examination {
 	bool lists_code; /* in a perf map or a jitdump */
 };
 
-/* Runs the loop until it is done. Fails with -ESRCH if the mappings cannot be read. */
-int examine_process(sd_event *loop, pid_t pid, struct examination *examination);
+/* Waits for the helpers. Fails with -ESRCH if the mappings cannot be read. */
+int examine_process(pid_t pid, struct examination *examination);

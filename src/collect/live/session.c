@@ -139,7 +139,7 @@ int session_start(sd_event *loop, const struct session_options *options, struct 
 	CLEANUP(session_freep) struct session *session = calloc(1, sizeof(*session));
 	struct pipeline_options pipeline_options = {
 		.modules = { NULL, MAX(options->sampler.table_memory, MIN_USER_TABLE_BUDGET),
-			     options->naming },
+			     options->naming, .compiles_ahead = true },
 		.filter = options->filter,
 	};
 	int r = session_executable(&pipeline_options.modules.executable);
@@ -267,12 +267,15 @@ void session_get_stats(const struct session *session, struct session_stats *ret)
 		.table_bytes_peak = tables->bytes_peak,
 		.table_memory_peak = tables->arenas.bytes_peak,
 		.tables_compiled = pipeline->modules->tables_compiled,
+		.files_hashed = pipeline->modules->files_hashed,
+		.files_parsed = pipeline->modules->files_parsed,
+		.images = pipeline->modules->images.by_key.count,
 		.evictions = tables->evictions,
 		.eviction_rounds = tables->rounds,
-		.user_table_bytes_peak = pipeline->modules->user_table_bytes_peak,
+		.user_table_bytes_peak = pipeline->modules->images.user_table_bytes_peak,
 		.user_table_budget = pipeline->modules->config.user_table_budget,
-		.modules = pipeline->modules->by_identity.count,
-		.files_held = pipeline->modules->held_count,
+		.modules = pipeline->modules->by_key.count,
+		.files_held = pipeline->modules->files.held_count,
 		.processes = pipeline->processes.by_pid.count,
 		.processes_published = session->sampler->publisher.count,
 		.process_evictions = session->sampler->publisher.evictions,
@@ -280,7 +283,7 @@ void session_get_stats(const struct session *session, struct session_stats *ret)
 	ret->samples.samples = counters.samples;
 	ret->samples.lost = counters.lost;
 	list_for_each(struct residence, residence, &tables->residences, link)
-		ret->tables_loaded += residence->module->table.resident;
+		ret->tables_loaded += residence->image->is_resident;
 }
 
 void session_visit_tables(const struct session *session,
@@ -289,7 +292,7 @@ void session_visit_tables(const struct session *session,
 			  void *context)
 {
 	list_for_each(struct residence, residence, &session->sampler->tables.residences, link)
-		if (residence->module->table.resident || residence->was_evicted)
-			visit(context, residence->module->path, residence->module->table.resident,
+		if (residence->image->is_resident || residence->was_evicted)
+			visit(context, residence->image->path, residence->image->is_resident,
 			      residence->was_evicted);
 }

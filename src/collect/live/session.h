@@ -32,6 +32,9 @@ struct session_stats {
 	uint64_t user_table_budget;
 
 	uint64_t modules;
+	uint64_t images;
+	uint64_t files_hashed;
+	uint64_t files_parsed; /* for their names */
 	uint64_t files_held;
 	uint64_t processes;
 	uint64_t processes_published;

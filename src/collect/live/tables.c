@@ -20,20 +20,20 @@ static void unpublish(struct tables *tables, const struct residence *residence, 
 		__atomic_exchange_n(place_of(tables, residence), PLACE_PENDING, __ATOMIC_SEQ_CST);
 
 	arenas_free(&tables->arenas, place, now);
-	tables->bytes -= residence->module->table.view.size;
+	tables->bytes -= residence->image->table.size;
 }
 
-static void on_released(void *context, struct module *module)
+static void on_released(void *context, struct image *image)
 {
-	CLEANUP(freep) struct residence *residence = TAKE(module->residence);
+	CLEANUP(freep) struct residence *residence = TAKE(image->residence);
 	struct tables *tables = context;
 	uint64_t now = clock_now();
 
 	if (!residence)
 		return;
-	if (module->table.resident) {
+	if (image->is_resident) {
 		unpublish(tables, residence, now);
-		module_unwinding_release(module);
+		image_drop_table(image);
 	}
 	extents_free(&tables->slots, residence->slot, now);
 	list_remove(&residence->link);
@@ -44,8 +44,8 @@ int tables_init(struct tables *tables, const struct sampler_bpf *bpf, struct mod
 {
 	*tables = (struct tables){ .modules = modules, .slots = { .size = MAX_SLOTS } };
 	list_init(&tables->residences);
-	modules->released = on_released;
-	modules->context = tables;
+	modules->images.released = on_released;
+	modules->images.context = tables;
 
 	int r = shared_array_of(&tables->places, bpf->maps.places);
 
@@ -62,28 +62,28 @@ void tables_release(struct tables *tables)
 	if (!tables->modules)
 		return;
 	list_for_each(struct residence, residence, &tables->residences, link)
-		on_released(tables, residence->module);
-	tables->modules->released = NULL;
+		on_released(tables, residence->image);
+	tables->modules->images.released = NULL;
 	arenas_release(&tables->arenas);
 	shared_array_unmap(&tables->places);
 	extents_release(&tables->slots);
 }
 
-static struct residence *residence_of(struct tables *tables, struct module *module)
+static struct residence *residence_of(struct tables *tables, struct image *image)
 {
-	if (module->residence)
-		return module->residence;
+	if (image->residence)
+		return image->residence;
 
 	CLEANUP(freep) struct residence *residence = calloc(1, sizeof(*residence));
 	int slot = residence ? extents_allot(&tables->slots, 1, clock_now()) : -ENOMEM;
 
 	if (slot < 0)
 		return NULL;
-	residence->module = module;
+	residence->image = image;
 	residence->slot = slot;
 	list_append(&tables->residences, &residence->link);
-	module->residence = TAKE(residence);
-	return module->residence;
+	image->residence = TAKE(residence);
+	return image->residence;
 }
 
 uint32_t tables_slot(struct tables *tables, struct module *module)
@@ -93,58 +93,60 @@ uint32_t tables_slot(struct tables *tables, struct module *module)
 	if (module_table_failed(module))
 		return PLACE_NEVER;
 
-	const struct residence *residence = residence_of(tables, module);
+	/* Until the image is known, samples are deferred, and each has its process published anew.
+	 */
+	struct image *image = module_table_image(module);
+	const struct residence *residence = image ? residence_of(tables, image) : NULL;
 
 	return residence ? residence->slot : PLACE_PENDING;
 }
 
-static bool move_in(struct tables *tables, struct module *module, uint64_t now)
+static bool move_in(struct tables *tables, struct image *image, uint64_t now)
 {
-	const struct residence *residence = residence_of(tables, module);
+	const struct residence *residence = residence_of(tables, image);
 	uint64_t place;
-	void *memory = residence
-			       ? arenas_allot(&tables->arenas, module->table.view.size, now, &place)
-			       : NULL;
+	void *memory =
+		residence ? arenas_allot(&tables->arenas, image->table.size, now, &place) : NULL;
 
 	if (!memory)
 		return false;
-	module_table_move_in(module, memory);
+	image_move_table_in(image, memory);
 	__atomic_store_n(place_of(tables, residence), place, __ATOMIC_RELEASE);
-	tables->bytes += module->table.view.size;
+	tables->bytes += image->table.size;
 	tables->bytes_peak = MAX(tables->bytes_peak, tables->bytes);
 	return true;
 }
 
-static void evict(struct tables *tables, struct module *module, uint64_t now)
+static void evict(struct tables *tables, struct image *image, uint64_t now)
 {
-	struct residence *residence = module->residence;
+	struct residence *residence = image->residence;
 
 	unpublish(tables, residence, now);
-	module_table_move_out(module);
+	image_move_table_out(image);
 	residence->was_evicted = true;
 	tables->evictions++;
 }
 
-typedef ARRAY(struct module *) module_list;
+typedef ARRAY(struct image *) image_list;
 
 static int least_recent_first(const void *a, const void *b)
 {
-	uint64_t x = (*(struct module *const *)a)->sampled_at,
-		 y = (*(struct module *const *)b)->sampled_at;
+	uint64_t x = (*(struct image *const *)a)->sampled_at,
+		 y = (*(struct image *const *)b)->sampled_at;
 
 	return COMPARE(x, y);
 }
 
 static int hottest_first(const void *a, const void *b)
 {
-	uint64_t x = (*(struct module *const *)a)->hits, y = (*(struct module *const *)b)->hits;
+	uint64_t x = (*(struct image *const *)a)->hits, y = (*(struct image *const *)b)->hits;
 
 	return (x < y) - (x > y);
 }
 
-static bool gives_way(const struct module *resident, const struct module *newcomer, uint64_t now)
+static bool gives_way(const struct image *resident, const struct image *newcomer, uint64_t now)
 {
-	return resident->table.resident &&
+	return resident->is_resident &&
 	       (resident->sampled_at + IDLE_TIME < now || 2 * resident->hits <= newcomer->hits);
 }
 
@@ -152,34 +154,32 @@ static bool gives_way(const struct module *resident, const struct module *newcom
  * Evicts as many bytes as the newcomer has, if that could be enough. The gaps may not adjoin; the
  * next round then evicts more.
  */
-static void evict_for(struct tables *tables, const module_list *residents,
-		      const struct module *newcomer, uint64_t now)
+static void evict_for(struct tables *tables, const image_list *residents,
+		      const struct image *newcomer, uint64_t now)
 {
-	size_t size = newcomer->table.view.size;
+	size_t size = newcomer->table.size;
 	size_t possible = tables->arenas.budget - tables->bytes, freed = 0;
 
 	for (size_t i = 0; i < residents->count; i++)
 		if (gives_way(residents->items[i], newcomer, now))
-			possible += residents->items[i]->table.view.size;
+			possible += residents->items[i]->table.size;
 	for (size_t i = 0; possible >= size && freed < size && i < residents->count; i++)
 		if (gives_way(residents->items[i], newcomer, now)) {
-			freed += residents->items[i]->table.view.size;
+			freed += residents->items[i]->table.size;
 			evict(tables, residents->items[i], now);
 		}
 }
 
-static void eviction_round(struct tables *tables, const module_list *newcomers, uint64_t now)
+static void eviction_round(struct tables *tables, const image_list *newcomers, uint64_t now)
 {
 	uint64_t evictions = tables->evictions;
-	module_list residents = { 0 };
+	image_list residents = { 0 };
 
 	list_for_each(struct residence, residence, &tables->residences, link)
-		if (residence->module->table.resident &&
-		    array_push(&residents, residence->module) < 0)
+		if (residence->image->is_resident && array_push(&residents, residence->image) < 0)
 			break;
 	if (residents.count)
-		qsort(residents.items, residents.count, sizeof(struct module *),
-		      least_recent_first);
+		qsort(residents.items, residents.count, sizeof(struct image *), least_recent_first);
 	for (size_t i = 0; i < newcomers->count; i++)
 		evict_for(tables, &residents, newcomers->items[i], now);
 	free(residents.items);
@@ -189,16 +189,15 @@ static void eviction_round(struct tables *tables, const module_list *newcomers, 
 
 void tables_admit(struct tables *tables, uint64_t now)
 {
-	module_list wanted = { 0 };
+	image_list wanted = { 0 };
 	size_t left_out = 0;
 
-	list_for_each(struct module, module, &tables->modules->user_tables, table.link)
-		if (module->sampled_at + IDLE_TIME > now &&
-		    module->table.view.size <= tables->arenas.budget &&
-		    array_push(&wanted, module) < 0)
+	list_for_each(struct image, image, &tables->modules->images.user_tables, link)
+		if (image->sampled_at + IDLE_TIME > now &&
+		    image->table.size <= tables->arenas.budget && array_push(&wanted, image) < 0)
 			break;
 	if (wanted.count)
-		qsort(wanted.items, wanted.count, sizeof(struct module *), hottest_first);
+		qsort(wanted.items, wanted.count, sizeof(struct image *), hottest_first);
 	for (size_t i = 0; i < wanted.count; i++)
 		if (!move_in(tables, wanted.items[i], now))
 			wanted.items[left_out++] = wanted.items[i];

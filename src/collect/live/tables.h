@@ -1,15 +1,15 @@
 /*
- * Which tables are in the kernel. Published mappings name a module by a slot, and the slot holds
+ * Which tables are in the kernel. Published mappings name an image by a slot, and the slot holds
  * the table's place, so one store publishes a whole table to every process, or takes it back.
  */
 #pragma once
 
 #include "collect/live/arenas.h"
-#include "host/image/registry.h"
+#include "host/image/module.h"
 
 struct residence {
 	struct list link;
-	struct module *module;
+	struct image *image;
 	uint32_t slot;
 	bool was_evicted;
 };

@@ -5,7 +5,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "host/file/file.h"
 
 #define MAX_WARNINGS 8
 
@@ -14,7 +13,7 @@ void recorded_host_init(struct recorded_host *host, const char *name, const char
 	const char *home = secure_getenv("HOME");
 	char *cache;
 
-	*host = (struct recorded_host){ name, { root, .tmp = -1 } };
+	*host = (struct recorded_host){ name, recorded_files_under(root) };
 	if (home && asprintf(&cache, "%s/.debug", home) >= 0)
 		host->files.cache = cache;
 }
@@ -48,8 +47,7 @@ static bool use_kallsyms(struct recorded_host *host, struct module *module, cons
 
 	if (envelope < 0)
 		return false;
-	module_file_hold(module, envelope);
-	module->file.borrowers++; /* for good: it could not be found again */
+	module_hold(module_borrow(module), envelope); /* for good: it could not be found again */
 	host->kernel_shift = shift;
 	return true;
 }
@@ -131,10 +129,11 @@ void recorded_host_translate(struct recorded_host *host, struct modules *modules
 static void warn_of_file(struct recorded_host *host, const struct module *module)
 {
 	size_t count = intern_count(&host->warned_of);
-	const char *cause = module->file.error != -ESTALE  ? "cannot be read here"
-			    : module->layout.build_id_size ? "is another build here"
-							   : "has no recorded build ID, and is "
-							     "another file here";
+	const char *cause = module->file.error != -ESTALE ? "cannot be read here"
+			    : module_layout(module)->build_id_size
+				    ? "is another build here"
+				    : "has no recorded build ID, and is "
+				      "another file here";
 
 	if (count > MAX_WARNINGS ||
 	    intern_add(&host->warned_of, module->path, strlen(module->path)) < (int)count)

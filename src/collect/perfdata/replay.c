@@ -325,7 +325,7 @@ static int make_pipeline(struct replay *replay, sd_event *loop)
 {
 	struct pipeline_options options = { .modules = { OWN_EXECUTABLE, TABLE_BUDGET,
 							 replay->options.naming,
-							 &replay->host.files } };
+							 &replay->host.files.source } };
 	int r = pipeline_new(loop, &options, &replay->pipeline);
 
 	if (r < 0)

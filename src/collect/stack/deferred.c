@@ -156,14 +156,14 @@ static bool ask_step(struct pending *pending)
 
 	struct step_request request = { at.module->id, at.place, walk->after_call, walk->registers,
 					*copy };
-	struct module_question question = { at.module->registry->table_worker, REQUEST_STEP,
-					    .try_without_file = true, .handler = on_step,
-					    .context = step };
+	struct file_question question = { at.module->registry->table_worker, REQUEST_STEP,
+					  .try_without_file = true, .handler = on_step,
+					  .context = step };
 
 	request.stack.bytes = NULL; /* a worker has no business knowing our addresses */
 	buffer_append(&question.body, &request, sizeof(request));
 	buffer_append(&question.body, copy->bytes, copy->size);
-	if (module_ask(at.module, &question) < 0)
+	if (file_ask(&at.module->file, &question) < 0)
 		return false;
 	*step = (struct foreign_step){ pending->finisher, sizeof(request) + copy->size, pending };
 	pending->finisher->step_bytes += step->size;

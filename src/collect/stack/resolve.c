@@ -50,14 +50,7 @@ static enum stop why_no_table(const struct pending *pending, const struct frame 
 	if (!mapping->file || last->module->kind == FRAME_JIT)
 		return STOP_NO_TABLE;
 	mapped_file_retry(mapping->file, &locator);
-	switch (module_rule(last->module, last->place, &rule)) {
-	case STOP_FILE_GONE:
-		return STOP_FILE_GONE;
-	case STOP_TABLE_PENDING:
-		return STOP_TABLE_PENDING;
-	default:
-		return STOP_NO_TABLE;
-	}
+	return module_rule(last->module, last->place, &rule) ?: STOP_NO_TABLE;
 }
 
 /* `resolved` frames of the walk were found in some mapping; `last` is the last of those. */

@@ -39,6 +39,8 @@ static uint64_t end_of(const struct pipeline *pipeline, const struct collection_
 	return request->wall_end ? CLAMP(wanted, earliest, latest) : latest;
 }
 
+static const struct pipeline_collector collector;
+
 int collection_start(struct pipeline *pipeline, const struct collection_request *request,
 		     uint64_t time)
 {
@@ -57,6 +59,7 @@ int collection_start(struct pipeline *pipeline, const struct collection_request 
 		.to = time,
 		.asked_at = clock_now(),
 	};
+	pipeline->collector = &collector;
 	list_append(&pipeline->collections, &collection->link);
 	modules_doubt_names(pipeline->modules);
 	if (request->is_window)
@@ -194,10 +197,14 @@ static bool progress(struct collection *collection)
 		}
 		settle_stacks(collection);
 	}
-	return has_names(collection) || waited >= patience;
+	if (!has_names(collection))
+		return waited >= patience;
+	/* A window may be the last, and what has been compiled for it should reach the cache. */
+	return !collection->request.is_window || waited >= patience ||
+	       !cache_is_writing(&pipeline->modules->cache, clock_now());
 }
 
-void collections_poll(struct pipeline *pipeline)
+static void collections_poll(struct pipeline *pipeline)
 {
 	bool window_waits = false; /* windows are delivered in order */
 
@@ -228,8 +235,10 @@ void collections_forget(struct pipeline *pipeline, uint64_t time)
 	timeline_forget(&pipeline->timeline, time);
 }
 
-void collections_cancel(struct pipeline *pipeline)
+static void collections_cancel(struct pipeline *pipeline)
 {
 	list_for_each(struct collection, collection, &pipeline->collections, link)
 		collection_free(collection);
 }
+
+static const struct pipeline_collector collector = { collections_poll, collections_cancel };

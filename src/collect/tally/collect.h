@@ -32,7 +32,5 @@ struct collection_request {
 int collection_start(struct pipeline *pipeline, const struct collection_request *request,
 		     uint64_t time);
 
-void collections_poll(struct pipeline *pipeline);
 /* Lets the timeline forget what ended before `time`, as far as no collection needs it. */
 void collections_forget(struct pipeline *pipeline, uint64_t time);
-void collections_cancel(struct pipeline *pipeline);

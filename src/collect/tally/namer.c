@@ -3,16 +3,14 @@
 #include "base/log.h"
 #include "collect/tally/tally.h"
 #include "host/file/mapped_file.h"
+#include "host/image/errand.h"
 #include "host/image/names.h"
 #include "profile/merge.h"
 #include "profile/stored.h"
 
-#define POLL_MICROSECONDS 10000
-
 struct namer {
-	sd_event *loop;
 	struct recorded_files search;
-	struct modules *modules;
+	struct errand errand;
 	struct intern keys;	      /* a build ID and a path */
 	ARRAY(struct module *) known; /* for each key, a reference; or NULL */
 };
@@ -20,15 +18,13 @@ struct namer {
 int namer_new(const struct naming *naming, const char *root, struct namer **ret)
 {
 	struct namer *namer = calloc(1, sizeof(*namer));
-	int r = namer ? sd_event_new(&namer->loop) : -ENOMEM;
 
-	if (r >= 0) {
-		struct modules_config config = { OWN_EXECUTABLE, .naming = *naming,
-						 .recorded = &namer->search };
+	if (!namer)
+		return -ENOMEM;
+	namer->search = recorded_files_under(root);
 
-		namer->search = (struct recorded_files){ root, .tmp = -1 };
-		r = modules_new(namer->loop, &config, &namer->modules);
-	}
+	int r = errand_init(&namer->errand, naming, &namer->search.source);
+
 	if (r < 0)
 		namer_free(namer);
 	else
@@ -40,21 +36,13 @@ void namer_free(struct namer *namer)
 {
 	if (!namer)
 		return;
-	modules_close(namer->modules);
+	errand_close(&namer->errand);
 	for (size_t i = 0; i < namer->known.count; i++)
 		module_unref(namer->known.items[i]);
-	modules_free(namer->modules);
-	sd_event_unref(namer->loop);
+	errand_release(&namer->errand);
 	intern_release(&namer->keys);
 	free(namer->known.items);
 	free(namer);
-}
-
-/* The helpers' own deadlines see to it that every wait here ends. */
-static void wait_a_little(struct namer *namer)
-{
-	modules_ask_names(namer->modules);
-	sd_event_run(namer->loop, POLL_MICROSECONDS);
 }
 
 static struct recorded_id parse_build_id(const char *text)
@@ -74,10 +62,10 @@ static struct module *open_module(struct namer *namer, const char *path, const c
 				   .path = path,
 				   .build_id = parse_build_id(build_id) };
 	struct mapped_file *file =
-		mapped_file_get(namer->modules, &mmap, &(struct locator){ 0 }, 0, false);
+		mapped_file_get(namer->errand.modules, &mmap, &(struct locator){ 0 }, 0, false);
 
 	while (file && file->looking)
-		wait_a_little(namer);
+		errand_wait(&namer->errand);
 
 	struct module *module = file ? mapped_file_module(file) : NULL;
 	bool found = module && !module->file.unreachable;
@@ -155,7 +143,7 @@ int namer_name(struct namer *namer, const struct profile *profile, struct profil
 			module_name_sampled(frames[i].module, frames[i].place);
 	for (size_t i = 0; i < count; i++) {
 		while (frames[i].module && !module_name_want(frames[i].module, frames[i].place))
-			wait_a_little(namer);
+			errand_wait(&namer->errand);
 		wanted += frames[i].module != NULL;
 	}
 

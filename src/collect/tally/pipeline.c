@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "collect/tally/collect.h"
 #include "host/process/survey.h"
 
 #define MAX_UNORDERED_BYTES (128 * MIB)
@@ -54,7 +53,8 @@ void pipeline_close(struct pipeline *pipeline)
 	if (!pipeline)
 		return;
 	pipeline->observer = NULL;
-	collections_cancel(pipeline);
+	if (pipeline->collector)
+		pipeline->collector->cancel(pipeline);
 	finisher_give_up(&pipeline->finisher, NEVER);
 	modules_close(pipeline->modules);
 }
@@ -100,7 +100,8 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t time)
 		send_on(pipeline, event);
 	pipeline->time = MAX(pipeline->time, time);
 	surveys_apply(&pipeline->processes, time);
-	collections_poll(pipeline);
+	if (pipeline->collector)
+		pipeline->collector->poll(pipeline);
 }
 
 bool pipeline_is_waiting(const struct pipeline *pipeline)

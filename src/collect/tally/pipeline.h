@@ -11,6 +11,7 @@
 #include "collect/stack/finisher.h"
 #include "collect/tally/filter.h"
 #include "collect/tally/timeline.h"
+#include "host/image/registry.h"
 
 struct pipeline_options {
 	struct modules_config modules;
@@ -24,6 +25,14 @@ struct pipeline_tap {
 	void *context;
 };
 
+struct pipeline;
+
+/* What takes profiles out of a pipeline. */
+struct pipeline_collector {
+	void (*poll)(struct pipeline *pipeline); /* after each advance */
+	void (*cancel)(struct pipeline *pipeline);
+};
+
 struct pipeline {
 	struct stack_filter filter;
 	struct event_order order;
@@ -32,7 +41,8 @@ struct pipeline {
 	struct finisher finisher;
 	struct timeline timeline;
 	struct list collections;
-	uint64_t window_start; /* of the next */
+	const struct pipeline_collector *collector; /* set once there have been any */
+	uint64_t window_start;			    /* of the next */
 
 	/* The source sets these. */
 	uint64_t period;

@@ -2,6 +2,7 @@
 
 #include "base/reader.h"
 #include "base/text.h"
+#include "host/image/debug_files.h"
 #include "host/image/names.h"
 #include "profile/stored.h"
 
@@ -220,14 +221,14 @@ void tally_count_stops(const struct tally *tally, struct sample_stats *stats)
 static int add_location(struct profile *profile, const struct module *module, const char *path,
 			uint64_t place, const struct symbol_answer *answer)
 {
-	const struct code_segment *segment = layout_at_offset(&module->layout, place);
+	const struct code_segment *segment = layout_at_offset(module_layout(module), place);
 	char build_id[BUILD_ID_TEXT_SIZE];
 	/* Without its segment, a place is its own address. */
 	struct profile_mapping mapping = { path, build_id, .limit = INT64_MAX,
 					   .name_later = module_is_named_later(module) };
 	struct profile_line lines[SYMBOLS_MAX_INLINED];
 
-	layout_build_id(&module->layout, build_id);
+	layout_build_id(module_layout(module), build_id);
 	if (segment) {
 		mapping.start = segment->address;
 		mapping.limit = segment->address + segment->size;
@@ -269,6 +270,7 @@ static int pour_frame(const struct frame *frame, struct kernel_parts kernel,
 
 	if (frame_is_gap(frame))
 		return add_marker(profile, GAP_MARKER);
+	debug_files_explain(frame->module);
 	module_name(frame->module, frame->place, &answer);
 	return add_location(profile, frame->module, part ?: frame->module->path, frame->place,
 			    &answer);

@@ -5,24 +5,21 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "host/cache/folder.h"
 
 #define BLOCK_SIZE 512
 
-static int enter(const char *folder, mode_t mode)
-{
-	return (mkdir(folder, mode) < 0 && errno != EEXIST) || chdir(folder) < 0 ? last_error() : 0;
-}
-
 int download_cache_enter(const char *base)
 {
-	(void)folder_make(base, 0755); /* entering it tells */
-	umask(0);
+	CLEANUP(closep) int folder = cache_folder_open(base, "debuginfod", true);
 
-	int r = enter(base, 0755) ?: enter("debuginfod", 0700) ?: enter("files", 0777);
-
+	if (folder < 0)
+		return folder;
+	if (fchdir(folder) < 0 || (mkdir("files", 0700) < 0 && errno != EEXIST) ||
+	    chmod("files", 0777) < 0 || chdir("files") < 0)
+		return last_error();
 	umask(022);
-	return r;
+	return 0;
 }
 
 /* Returns the bytes that an entry takes, or took. */

@@ -3,12 +3,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "host/file/file.h"
-#include "host/image/unwinding.h"
 
 #define SHARE_TIME SECOND
 #define QUICK_LOOKS 2
-#define RETRY_PAUSE (10 * SECOND)
 #define DELETED " (deleted)"
 
 struct mapped_file *mapped_file_ref(struct mapped_file *file)
@@ -41,11 +38,8 @@ struct module *mapped_file_module(struct mapped_file *file)
 	if (file->module)
 		return file->module;
 	file->module = modules_get(file->registry, &identity, file->path, &file->id);
-	if (file->module) {
-		file->module->file.unreachable = true;
-		file->module->layout.build_id_size = file->build_id.size;
-		memcpy(file->module->layout.build_id, file->build_id.bytes, file->build_id.size);
-	}
+	if (file->module)
+		module_stand_in(file->module, &file->build_id);
 	return file->module;
 }
 
@@ -59,8 +53,15 @@ static void adopt(struct mapped_file *file, struct message *reply)
 	if (!file->module || reply->fd < 0)
 		return;
 	file->module->file.build_id = file->build_id;
-	module_file_hold(file->module, take_fd(&reply->fd));
-	module_table_forgive(file->module);
+	module_hold(file->module, take_fd(&reply->fd));
+}
+
+static void note_failure(struct mapped_file *file, int error)
+{
+	log_debug(error, "cannot open %s: %m", file->path);
+	retry_fail(&file->retry, error, file->registry->files.now);
+	if (mapped_file_module(file) && file->module->file.unreachable)
+		file->module->file.error = error;
 }
 
 static void on_opened(void *context, struct message *reply)
@@ -72,9 +73,7 @@ static void on_opened(void *context, struct message *reply)
 	else if (reply->code == -ENOEXEC)
 		set_module(file, module_ref(file->registry->jit));
 	else
-		log_debug(reply->code, "cannot open %s: %m", file->path);
-	if (mapped_file_module(file) && file->module->file.unreachable)
-		file->module->file.error = reply->code;
+		note_failure(file, reply->code);
 	file->looking = false;
 	file->registry->looks--;
 	waiters_wake(&file->waiters);
@@ -88,22 +87,31 @@ static void look(struct mapped_file *file, const struct locator *locator)
 
 	file->looks++;
 	file->asked_at = clock_now();
-	file->looking = modules_open(file->registry, &request, file->path, on_opened, file) == 0;
-	file->registry->looks += file->looking;
-	if (file->looking)
-		mapped_file_ref(file);
-	else
-		mapped_file_module(file);
+
+	int r = files_open(&file->registry->files, &request, file->path, on_opened, file);
+
+	if (r < 0) {
+		note_failure(file, r);
+		return;
+	}
+	mapped_file_ref(file)->looking = true;
+	file->registry->looks++;
 }
 
 void mapped_file_retry(struct mapped_file *file, const struct locator *locator)
 {
 	const struct module *module = file->module;
 
-	if (file->looking || !file->looks || file->registry->config.recorded ||
+	if (file->looking || !file->looks ||
 	    (module && (!module->file.unreachable || module->kind == FRAME_JIT)))
 		return;
-	if (file->looks < QUICK_LOOKS || file->asked_at + RETRY_PAUSE < clock_now())
+
+	const struct files *files = &file->registry->files;
+
+	if (error_is_of_reach(file->retry.error) &&
+	    files->source->look_lasts(file->asked_at, NEVER))
+		return;
+	if (file->looks < QUICK_LOOKS || !retry_error(&file->retry, files->now))
 		look(file, locator);
 }
 
@@ -124,38 +132,32 @@ static void share(struct mapped_file *file)
 		list_append(&file->registry->recent_files, &mapped_file_ref(file)->recent);
 }
 
-/* Whether an earlier look at the same inode serves this mapping too. */
-static bool serves(const struct mapped_file *file, const struct mmap_event *mmap, uint64_t time)
+/* A file with several links is a module under each of its paths. */
+static bool has_path(const struct mapped_file *file, const char *path, size_t length)
 {
-	if (file->registry->config.recorded)
-		return text_equal(file->path, mmap->path);
-	return file->asked_at >= time;
+	return strncmp(file->path, path, length) == 0 && !file->path[length];
 }
 
 struct mapped_file *mapped_file_get(struct modules *registry, const struct mmap_event *mmap,
 				    const struct locator *locator, uint64_t time, bool is_new)
 {
-	const struct recorded_files *recorded = registry->config.recorded;
+	const struct file_source *source = registry->files.source;
 	struct mapped_file *file = hashmap_get(&registry->recent_by_id, &mmap->file);
-
-	if (file && serves(file, mmap, time))
-		return mapped_file_ref(file);
-
 	size_t length =
 		strlen(mmap->path) - (text_ends_with(mmap->path, DELETED) ? strlen(DELETED) : 0);
+	struct open_request proof = { 0 };
 
+	if (file && has_path(file, mmap->path, length) && source->look_lasts(file->asked_at, time))
+		return mapped_file_ref(file);
 	file = calloc(1, sizeof(*file) + length + 1);
 	if (!file)
 		return NULL;
 	file->registry = registry;
 	file->id = mmap->file;
 	file->references = 1;
-	if (!recorded)
-		file->mapped_at = is_new ? clock_to_wall(time) : 0;
-	else if (mmap->build_id.size)
-		file->build_id = mmap->build_id;
-	else if (!recorded->root) /* an inode outlives a copy over it */
-		file->mapped_at = recorded->ended;
+	source->expect(source, mmap, is_new ? time : 0, &proof);
+	file->mapped_at = proof.mapped_at;
+	file->build_id = proof.build_id;
 	list_init(&file->waiters);
 	memcpy(file->path, mmap->path, length);
 

@@ -1,12 +1,12 @@
 /*
  * The file behind a mapping. The kernel names it by device and inode, which is not enough: inodes
  * are reused, and files are overwritten in place. So the opener looks at the file of every new
- * mapping, and only then is its module known. One look serves every mapping made before it.
- * A recording's files are taken not to change while it is read.
+ * mapping, and only then is its module known. One look serves every mapping of that path that was
+ * made before it.
  */
 #pragma once
 
-#include "host/image/registry.h"
+#include "host/image/module.h"
 
 struct mapped_file {
 	struct modules *registry;
@@ -21,6 +21,7 @@ struct mapped_file {
 	uint64_t mapped_at; /* wall time, or 0 */
 	uint64_t asked_at;
 	unsigned looks;
+	struct retry retry;
 	char path[];
 };
 

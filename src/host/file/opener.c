@@ -16,16 +16,6 @@
 #include "host/file/proc_maps.h"
 #include "host/file/roots.h"
 
-struct file_identity file_identity_of(int fd)
-{
-	struct stat status = { 0 };
-
-	fstat(fd, &status);
-	return (struct file_identity){ status.st_dev, status.st_ino, status.st_size,
-				       timespec_nanoseconds(status.st_mtim),
-				       timespec_nanoseconds(status.st_ctim) };
-}
-
 /* Whether the file still holds what was mapped. Renaming or deleting it changes only `changed`. */
 static bool is_unchanged(const struct open_request *request, struct file_identity now)
 {
@@ -221,6 +211,8 @@ int opener_open(struct reader *body, UNUSED int file, struct message *reply)
 		return -ENOEXEC;
 	if (!is_unchanged(&request, identity))
 		return -ESTALE;
+	if (request.source == OPEN_MAPPED && !request.expected.inode)
+		file_identity_vouch(&identity, fd);
 	buffer_append(&reply->body, &identity, sizeof(identity));
 	reply->fd = request.source == OPEN_MAPPED
 			    ? envelope_seal_content(fd, identity.size, identity.modified)

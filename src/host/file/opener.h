@@ -9,8 +9,6 @@ request_handler opener_debug_file;
 request_handler opener_runtime;
 request_handler opener_perf_map;
 
-struct file_identity file_identity_of(int fd);
-
 /* Whether a failure is for want of descriptors or memory, and so says nothing of the file. */
 static inline bool is_shortage(int error)
 {

@@ -23,6 +23,7 @@ struct search {
 	uint64_t passed;
 	int file; /* or a negative errno */
 	char path[PATH_MAX];
+	bool is_chosen;
 };
 
 /* Files of these look regular, but reading one can take something away, or never end. */
@@ -65,6 +66,13 @@ static bool is_over(const struct search *search)
 	return search->file >= 0 || is_shortage(search->file);
 }
 
+static bool is_in_folder(const char *folder, const char *path)
+{
+	const char *inside = folder ? text_after(path, folder) : NULL;
+
+	return inside && *inside == '/' && !strstr(inside, "/..");
+}
+
 static int try_path(const char *path, void *context)
 {
 	struct search *search = context;
@@ -74,6 +82,7 @@ static int try_path(const char *path, void *context)
 	search->file = open_candidate(search, path);
 	if (search->file < 0)
 		return is_over(search);
+	search->is_chosen = search->given_root || is_in_folder(search->folder, path);
 	/* A path in the file is relative to where it lies, not to a link in .build-id. */
 	if (!search->folder || !realpath(path, search->path))
 		snprintf(search->path, sizeof(search->path), "%s", path);
@@ -161,12 +170,15 @@ int opener_debug_file(struct reader *body, UNUSED int file, struct message *repl
 	search_all(&search, &link, origin, ours, body);
 
 	CLEANUP(closep) int found = search.file;
-	struct stat status;
 
-	if (found < 0 || fstat(found, &status) < 0)
+	if (found < 0)
 		return is_shortage(found) ? found : -ENOENT;
-	buffer_append(&reply->body, (uint64_t[]){ search.passed, status.st_dev },
-		      2 * sizeof(uint64_t));
+
+	struct debug_candidate candidate = { search.passed, file_identity_of(found),
+					     search.is_chosen };
+
+	file_identity_vouch(&candidate.identity, found);
+	buffer_append(&reply->body, &candidate, sizeof(candidate));
 	buffer_append_string(&reply->body, search.path);
 	reply->fd = envelope_seal(found);
 	return MIN(reply->fd, 0);

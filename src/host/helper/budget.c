@@ -13,7 +13,7 @@
 static const struct {
 	const char *role_name;
 	unsigned main, aside;
-} shares[] = { { "names", 40, 1 }, { "tables", 12, 1 }, { "fetcher", 4, 0 } };
+} shares[] = { { "names", 32, 1 }, { "tables", 10, 1 }, { "lists", 6, 1 }, { "fetcher", 4, 0 } };
 
 /*
  * Goes up to the top of the mount. A container may have its own cgroup there, and then the folders

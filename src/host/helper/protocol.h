@@ -6,43 +6,41 @@
 #pragma once
 
 #include "binary/elf/layout.h"
+#include "binary/symbol/debug_link.h"
 #include "binary/unwind/stack_copy.h"
 #include "bpf/arch.h"
 #include "bpf/sampler.h"
+#include "host/file/identity.h"
 #include "host/file/mmap.h"
 
 enum request_type {
 	/* To the opener. */
 	REQUEST_OPEN,	    /* open_request, path -> file_identity, and an envelope */
 	REQUEST_MAPS,	    /* maps_request -> { maps_entry, path }... */
-	REQUEST_DEBUG_FILE, /* debug_request -> u64 paths passed, u64 device, path, envelope */
+	REQUEST_DEBUG_FILE, /* debug_request -> debug_candidate, path, and an envelope */
 	REQUEST_RUNTIME,    /* u32 pid -> runtime_facts, and an envelope of the process's /tmp */
 	REQUEST_PERF_MAP,   /* runtime_facts, perhaps that /tmp -> file_identity, and an envelope */
 
 	/* To the table worker. */
-	REQUEST_TABLE, /* u8 is_final, a .debug_frame or nothing -> table, layout, debug_link */
+	REQUEST_DIGEST,	     /* -> digest_reply */
+	REQUEST_TABLE,	     /* a .debug_frame or nothing -> table, table_trailer */
 	REQUEST_DEBUG_FRAME, /* debug_link -> that section; -ESTALE if this is not the file */
 	REQUEST_STEP,	   /* step_request, the stack's bytes -> registers, or nothing at a root */
 	REQUEST_CODE,	   /* u64 offset -> the 8 bytes there */
 	REQUEST_FUNCTIONS, /* glob -> layout, function_extent... */
 
-	/* To the name worker. */
-	REQUEST_NAMES, /* names_request, u64 place... -> layout, u32 flags, { names_entry, line...
-			  }... */
+	/* To the name workers. */
+	REQUEST_NAMES,	/* names_request, u64 place... in order -> names_reply, head, part... */
+	REQUEST_EXPIRE, /* nothing: it lets go of what it has kept for long enough */
+
+	/* To the cache helper. */
+	REQUEST_CACHE_GET, /* cache_request, folder -> the value */
+	REQUEST_CACHE_PUT, /* cache_request, folder, the value */
 
 	REQUEST_DOWNLOAD, /* to the fetcher: URL, cache folder, build ID -> an envelope */
 	REQUEST_UPLOAD,	  /* to the uploader: see daemon/upload_helper.h */
 
 	REQUEST_TYPES,
-};
-
-/* What makes two files the same module. Build IDs do not: anyone can forge one. */
-struct file_identity {
-	uint64_t device;
-	uint64_t inode;
-	uint64_t size;
-	uint64_t modified; /* wall times */
-	uint64_t changed;
 };
 
 /* A place where a process has a file mapped. */
@@ -96,12 +94,33 @@ struct debug_request {
 	uint64_t skip;	/* paths that earlier requests passed */
 };
 
+struct debug_candidate {
+	uint64_t passed; /* paths, with this one */
+	struct file_identity identity;
+	uint64_t
+		is_chosen; /* it lies in a folder that the user named, or in DEBUG_DIRECTORY here */
+};
+
 /* What tells a process's own perf map from any other. */
 struct runtime_facts {
 	uint32_t pid;
 	uint32_t inner_pid; /* as the process sees it */
 	uint64_t user;
 	uint64_t started; /* wall time, or 0 */
+};
+
+#define MAX_HASHED (256 * MIB)
+
+/* In these two, `changed` is the file's time of change once it had been read. */
+struct digest_reply {
+	struct digest digest;
+	uint64_t changed;
+};
+
+struct table_trailer {
+	uint64_t changed;
+	struct layout layout;
+	struct debug_link link; /* of no kind, unless a debug file might make a better table */
 };
 
 struct step_request {
@@ -112,32 +131,41 @@ struct step_request {
 	struct stack_copy stack;
 };
 
-/* What the file of a names_request is. */
-enum names_source {
-	NAMES_ELF,
-	NAMES_DEBUG_FILE, /* a candidate; -ESRCH if the worker no longer has the module */
-	NAMES_JIT,	  /* a perf map or a jitdump */
-	NAMES_KALLSYMS,
-	NAMES_NONE, /* ELF, of which only the layout is wanted */
+/* How much is compiled around each place. */
+enum names_extent {
+	EXTENT_PLACE,
+	EXTENT_PART_IF_QUICK,
+	EXTENT_PART,
 };
 
+/*
+ * The worker keeps what it has read under `key`. With a `parent`, the file is a debug file for what
+ * it keeps under that; -ESRCH if it no longer does. The reply may stop short of the last places.
+ */
 struct names_request {
-	uint64_t module; /* never reused, so that the worker can keep what it has read */
-	uint32_t source;
+	struct digest key;
+	struct digest parent; /* or zeroed */
+	uint64_t changed;     /* the time of change that the file should have; or 0 */
+	uint32_t runtime;
 	uint32_t style;	  /* of demangling */
-	uint32_t sought;  /* 1 << each kind of debug link that the daemon would follow */
-	uint32_t version; /* of kallsyms */
+	uint32_t version; /* see struct name_input */
+	uint32_t extent;
 };
 
 enum names_flag {
-	NAMES_WANT_FILE = 1 << 0, /* a debug_link follows the flags */
-	NAMES_TOOK_FILE = 1 << 1,
-	NAMES_LIST_DELETED = 1 << 2,
+	NAMES_PARSED = 1 << 0,	 /* the file was read for this request */
+	NAMES_DOUBTFUL = 1 << 1, /* it had changed, or memory ran short: keep nothing of this */
+	NAMES_DELETED = 1 << 2,
 };
 
-/* Each line is a u32 line number and three strings: name, system name and file. */
-struct names_entry {
-	uint64_t address;
-	uint32_t line_count;
-	uint32_t is_fleeting; /* other code may come to lie at this place */
+/* The head is a u32 size of parts, a layout, and a link as debug_link_write() gives it. */
+struct names_reply {
+	uint64_t kept_for; /* how long the worker should live for the sake of what it has read */
+	uint32_t flags;
+	uint32_t head_size;
+};
+
+struct cache_request {
+	struct digest key;
+	uint64_t limit;
 };

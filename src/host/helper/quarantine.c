@@ -13,9 +13,13 @@ void quarantine_add(struct quarantine *quarantine, uint64_t device)
 
 	if (device == NO_DEVICE || device == ANY_DEVICE || quarantine_has(quarantine, device))
 		return;
-	log_warning(0,
-		    "the file system on device %u:%u has stalled, and is left alone for a minute",
-		    major(device), minor(device));
+	if (device == CACHE_DEVICE)
+		log_warning(0, "the cache has stalled, and is left alone for a minute");
+	else
+		log_warning(0,
+			    "the file system on device %u:%u has stalled, and is left alone for a "
+			    "minute",
+			    major(device), minor(device));
 	for (size_t i = 0; i < QUARANTINE_SIZE; i++)
 		if (quarantine->entries[i].until < quarantine->entries[oldest].until)
 			oldest = i;

@@ -7,6 +7,8 @@
 /* These stand in for a device, and are never in quarantine. */
 #define NO_DEVICE 0
 #define ANY_DEVICE UINT64_MAX /* a search by path, whose stall could be any file system's */
+/* This stands for whichever device holds the cache, and can be. */
+#define CACHE_DEVICE (UINT64_MAX - 1)
 
 /* A zeroed one is empty. */
 struct quarantine {

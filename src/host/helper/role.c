@@ -60,7 +60,7 @@ static int serve_one(const struct role *role, uint64_t *ret_duration)
 {
 	CLEANUP(message_release) struct message request = EMPTY_MESSAGE;
 	CLEANUP(message_release) struct message reply = EMPTY_MESSAGE;
-	int r = message_receive(HELPER_SOCKET, &request, MAX_REQUEST);
+	int r = message_receive(HELPER_SOCKET, &request, role->max_request ?: MAX_REQUEST);
 	uint64_t start = clock_now();
 
 	if (r < 0)

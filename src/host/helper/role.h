@@ -23,12 +23,13 @@ struct role {
 	const char *name;
 	const char *program; /* if it is one of its own, which then adds the handlers */
 	bool privileged;
-	bool uses_network; /* so a long silence is no stall */
-	size_t pipeline;   /* requests that may be sent before their replies */
-	size_t max_reply;  /* bytes */
-	uint64_t deadline; /* for one request, however steadily it is worked on */
-	uint64_t linger;   /* an idle helper is ended after this, which returns its memory */
-	uint64_t patience; /* without progress for so long, it has stalled; 0 for the usual */
+	bool uses_network;  /* so a long silence is no stall */
+	size_t pipeline;    /* requests that may be sent before their replies */
+	size_t max_request; /* bytes; 0 for MAX_REQUEST */
+	size_t max_reply;   /* bytes */
+	uint64_t deadline;  /* for one request, however steadily it is worked on */
+	uint64_t linger;    /* an idle helper is ended after this, which returns its memory */
+	uint64_t patience;  /* without progress for so long, it has stalled; 0 for the usual */
 	request_handler *handlers[REQUEST_TYPES];
 };
 
@@ -37,6 +38,10 @@ extern const struct role opener_role;
 /* These two parse files. They are apart so that names never hold up a deferred stack. */
 extern const struct role table_role;
 extern const struct role name_role;
+/* Parses the lists of code that the kernel and processes keep. */
+extern const struct role list_role;
+/* Reads and writes the cache. */
+extern const struct role cache_role;
 /* Downloads debug files. */
 extern const struct role fetcher_role;
 

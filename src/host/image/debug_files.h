@@ -1,28 +1,20 @@
 /*
- * Finding a module's debug files. The worker says what it wants, the opener offers one candidate
- * at a time, and the worker judges each. When they run out, a debuginfod server is asked, in the
- * background. A search that finds nothing is not repeated for some minutes.
+ * Chooses the names of a module that has an image. It starts with those of the image alone. Their
+ * head says which debug file they want; each candidate gives other names, and the head of those
+ * says whether it was of use. So with every head in the cache, nothing is parsed. When the
+ * candidates run out, a debuginfod server is asked, in the background, and the search rests for
+ * some minutes.
  */
 #pragma once
 
-#include "binary/symbol/debug_link.h"
-#include "host/image/name_source.h"
+#include "host/image/module.h"
 
-/* The kinds of link that are worth following now, each as the bit 1 << kind. */
-unsigned debug_files_sought(const struct module *module);
-/* Starts a search, or goes on with it after a candidate. The caller keeps the module alive. */
-void debug_files_find(struct module *module, const struct debug_link *link,
-		      source_handler *handler);
-/* The worker took the last candidate. Returns true if the module never had so much before. */
-bool debug_files_accepted(struct module *module);
-/* The worker gave no verdict on the last candidate. A file that does this twice is shunned. */
-void debug_files_failed(struct module *module, int error);
-void debug_files_end_search(struct module *module);
-
-/* Asks the opener for one candidate, after `skip` paths. See REQUEST_DEBUG_FILE. */
-int debug_files_ask(struct module *module, const struct debug_link *link, const char *origin,
-		    uint64_t skip, reply_handler *handler, void *context);
-
-/* Whether a profile should wait for a download. */
+/* These two are as struct supplier says. During a long search, the names so far serve. */
+bool debug_files_prepare(struct module *module, void (*ready)(struct module *module));
 bool debug_files_awaited(const struct module *module);
+
+/* Whether the module's DWARF refers to a file that dwz made, which was not found. */
+bool debug_files_lack_shared(const struct module *module, struct debug_link *ret);
+/* Warns of that, once. */
+void debug_files_explain(struct module *module);
 void debug_files_release(struct module *module);

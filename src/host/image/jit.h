@@ -6,23 +6,21 @@
  */
 #pragma once
 
-#include "host/image/name_source.h"
+#include "host/image/batch.h"
+
+extern const struct supplier list_supplier;
 
 /*
- * A reference to a new module; or NULL, if too many are open. `live` says that the pid is of a
- * process on this host, and `born` is no later than its start, or when it was first heard of.
+ * A reference to a new module; or NULL, if too many are open. `born` is no later than the start of
+ * the process, or is when it was first heard of.
  */
-struct module *jit_module_new(struct modules *registry, uint32_t pid, bool live, uint64_t born);
+struct module *jit_module_new(struct modules *registry, uint32_t pid, uint64_t born);
 /* Notes a mapping by which the runtime announces its jitdump. */
 void jit_module_add_dump(struct module *module, const struct locator *locator,
 			 const struct file_id *file, const char *path);
 /* The process has ended. Its names are read once more, and are then final. */
 void jit_module_end(struct module *module);
 
-/* Finds the runtime's list of code. The caller keeps the module alive. */
-void jit_module_find_list(struct module *module, source_handler *handler);
-/* The list has been deleted, so a new one may take its place. */
-void jit_module_list_deleted(struct module *module);
 bool jit_module_has_list(const struct module *module);
 
 /* These two accept any module. */

@@ -1,111 +1,135 @@
 /*
- * A module is one file of code, however many processes map it, with what has been learnt of it:
- * its unwind table, and the names of its sampled places. Each is fetched from a worker when it is
- * first wanted; until then the caller waits in `waiters`. A module outlives its last user for a
- * while, so that the next process to map the file finds everything ready.
+ * A module is what a frame lies in: one file under one path, however many processes map it, or else
+ * the code of a runtime that has no file. What is known of its content is in its image and in its
+ * names, which it may share. Each is fetched when it is first wanted; until then the caller waits
+ * in `waiters`. A module outlives its last user for a while, so that the next process to map the
+ * file finds everything ready.
  */
 #pragma once
 
-#include "base/frame.h"
-#include "base/intern.h"
 #include "base/waiter.h"
-#include "binary/unwind/table.h"
-#include "host/helper/helper.h"
+#include "host/cache/cache.h"
+#include "host/file/file.h"
+#include "host/image/answers.h"
+#include "host/image/bpf_programs.h"
+#include "host/image/image.h"
+#include "host/image/naming.h"
+#include "runtime/table.h"
 
-/* How to reach the file. See file.h. */
-struct module_file {
-	enum open_source source;
-	struct file_id id;
-	struct recorded_id build_id; /* that a recording says it has */
-	struct locator locator;	     /* the mapping that was sampled last */
-	bool unreachable;	     /* a stand-in for a file that could not be opened */
-	int error;		     /* why not */
+struct modules_config {
+	const char *executable;	  /* to start helpers from; borrowed */
+	size_t user_table_budget; /* for tables that are not in the kernel */
+	struct naming naming;
+	const struct file_source *source; /* borrowed; NULL stands for live_files */
+	bool compiles_ahead; /* the rest of a busy image's names, before they are sampled */
+};
 
-	int envelope; /* or -1 */
-	struct list held;
-	uint64_t held_since;
-	unsigned borrowers; /* requests that are using the envelope */
+/* What all modules share. registry.h makes it and keeps it within bounds. */
+struct modules {
+	struct modules_config config;
+	struct files files;
+	struct images images;
+	struct hashmap names;
+	struct cache cache;
 
-	struct list jobs; /* waiting for the file to be opened again */
-	uint64_t failed_at;
+	struct helper *opener;
+	struct helper *table_worker;
+	struct helper *name_worker;
+	struct helper *list_worker;
+	struct helper *fetcher;
+	struct quarantine quarantine;
+
+	struct hashmap by_key;
+	struct hashmap by_signature; /* one module for each: see identify.h */
+	struct module *kernel;
+	struct module *vdso;
+	struct module *jit; /* generated code, whoever's it is; see also jit.h */
+	uint64_t last_id;
+
+	/* All oldest first. */
+	struct list unused;
+	struct list unnamed;
+	struct list recent_files;
+
+	struct hashmap recent_by_id; /* see mapped_file.h */
+	size_t looks;		     /* at mapped files, that the opener has yet to answer */
+	size_t maker_count;
+
+	uint64_t names_doubted_at;
+	uint64_t parser_needed_until;
+	bool is_sweeping;
+	struct bpf_programs bpf_programs;
+
+	uint64_t files_hashed;
+	uint64_t tables_compiled;
+	uint64_t files_parsed; /* for their names */
 };
 
 /* See unwinding.h. */
 struct module_table {
-	enum {
-		TABLE_ABSENT,
-		TABLE_BUILDING,
-		TABLE_REBUILDING, /* after a search for a debug file */
-		TABLE_READY,
-		TABLE_FAILED
-	} state;
-	struct table view;
-	bool resident;	  /* the words are in the kernel's memory, which the sampler owns */
-	struct list link; /* if not, they are ours, and this is in `user_tables` */
-	enum stop failure;
-	uint64_t retry_at;
+	/* With the rules of a debug file. Published mappings may name it, so it is never let go. */
+	struct image *improved;
+	bool uses_improved;
+	bool has_searched;
+	bool is_building;
+	struct retry retry;
 };
 
 struct module_code {
 	struct intern offsets;
 	ARRAY(struct code_word) words;
 	unsigned in_flight;
-	uint64_t retry_at; /* if some word was missed for a reason that will pass; or 0 */
-};
-
-/* See names.h. */
-struct module_names {
-	struct intern places;
-	ARRAY(struct name) answers; /* one for each place */
-	ARRAY(struct name_line) lines;
-	struct intern strings;
-	uint64_t stale_before; /* answers asked for earlier could be better */
-	bool broken;
-
-	ARRAY(uint32_t) queue; /* places whose answers are wanted */
-	struct list link;      /* in `unnamed`, while some of them have not been asked for */
-	size_t in_flight;      /* the first so many */
-	size_t asked;	       /* those, and the ones after them that get interim answers */
-	uint64_t batch_time;
-	bool worker_died; /* over this batch */
+	struct retry retry; /* if some word was missed for a reason that will pass */
 };
 
 /* See debug_files.h. */
 struct module_debug {
-	struct debug_file {
-		uint64_t next_search;
-		int download; /* an envelope, or -1 */
-		uint8_t failures;
-		bool was_accepted;
-	} separate, shared;
-	struct debug_search *search; /* that is under way */
-	struct debug_file *downloading;
+	struct choice *choice;		      /* that is under way */
+	struct retry retry;		      /* of the search */
+	int downloads[DEBUG_LINK_SHARED + 1]; /* for each kind of link, an envelope or -1 */
+	enum debug_link_kind downloading;
 	uint64_t downloading_since;
+	bool lacks_shared;
+	bool has_warned;
 };
 
 struct module {
 	struct modules *registry;
-	struct file_identity identity;
-	uint64_t id; /* never reused */
-	enum frame_kind kind;
-	char *path;
-	struct layout layout; /* empty until a worker has read the file */
+	struct digest key; /* of its identity and its path */
+	uint64_t id;	   /* never reused */
+	enum runtime_id runtime;
+	enum frame_kind kind; /* the runtime's */
+	struct file file;
 
 	unsigned references;
 	struct list unused;
-
 	uint64_t sampled_at;
-	uint64_t hits;	 /* samples, halved every second */
-	void *residence; /* the sampler's */
+	unsigned busy_ticks; /* in which it was sampled */
+	bool was_sampled;    /* since the last */
 
 	struct list waiters;
-	struct module_file file;
+	struct waiter follower; /* waits for another module's work, and then wakes `waiters` */
+
+	struct image *image; /* NULL until it has been identified */
+	struct digest signature;
+	bool is_identifying;
 	struct module_table table;
 	struct module_code code;
-	struct module_names names;
+
+	struct names *names;
+	struct list unnamed; /* while some of its places have not been asked for */
+	struct retry naming; /* of the places that were missed */
 	struct module_debug debug;
-	struct runtime *runtime; /* see jit.h; NULL once its names are final */
+	struct maker *maker; /* see jit.h; NULL once its names are final */
+
+	char path[];
 };
+
+/* A reference to the module of this file, which is made if need be; or NULL. */
+struct module *modules_get(struct modules *registry, const struct file_identity *identity,
+			   const char *path, const struct file_id *id);
+/* A reference to a new module that is no file's; or NULL. */
+struct module *modules_make(struct modules *registry, enum runtime_id runtime);
 
 static inline struct module *module_ref(struct module *module)
 {
@@ -116,8 +140,49 @@ static inline struct module *module_ref(struct module *module)
 
 void module_unref(struct module *module);
 
+/* Between these two, the module lasts and its file is not let go. */
+static inline struct module *module_borrow(struct module *module)
+{
+	module->file.borrowers++;
+	return module;
+}
+
+static inline void module_return(struct module *module)
+{
+	module->file.borrowers--;
+}
+
+/* Makes it stand for a file that could not be opened. */
+void module_stand_in(struct module *module, const struct recorded_id *build_id);
+/* Takes over an envelope of its file. What failed for want of that may be tried again at once. */
+void module_hold(struct module *module, int envelope);
 /* Notes that a sample passed through the module, at a mapping through which it can be reached. */
 void module_touch(struct module *module, uint64_t time, const struct locator *locator);
+/* Has the module link itself in `unnamed`, so that what it wants is asked for soon. */
+void module_wants_names(struct module *module);
 
-/* Takes the layout from a worker's reply. Returns false if it is not a valid one. */
-bool module_set_layout(struct module *module, struct reader *reply);
+/* Empty until the image has been read. */
+const struct layout *module_layout(const struct module *module);
+
+static inline const struct runtime *module_runtime(const struct module *module)
+{
+	return runtime_table[module->runtime];
+}
+
+static inline bool module_is_named_later(const struct module *module)
+{
+	return module->registry->config.naming.later &&
+	       module_runtime(module)->origin == ORIGIN_IMAGE;
+}
+
+/* The clock of pauses. */
+static inline uint64_t module_now(const struct module *module)
+{
+	return module->registry->files.now;
+}
+
+/* A key that no other module has, and that means nothing in another process. */
+static inline struct digest module_private_key(const struct module *module, const char *purpose)
+{
+	return digest_derive(&module->key, purpose, &module->id, sizeof(module->id));
+}

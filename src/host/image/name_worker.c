@@ -1,202 +1,220 @@
-/* The worker that names addresses. It keeps the symbols of the modules last asked about. */
+/*
+ * The two workers that compile names. One parses images, and exits soon after, taking their DWARF
+ * with it. The other follows the lists that keep changing: the kernel's, and those of processes.
+ */
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/list.h"
-#include "binary/elf/binary.h"
-#include "binary/symbol/symbols.h"
+#include "binary/symbol/part.h"
 #include "host/helper/role.h"
-#include "runtime/kernel/kernel_names.h"
+#include "runtime/table.h"
 
 #define MAX_KEPT_BYTES (192 * MIB)
-#define MAX_KEPT_MODULES 256
-#define KEEP_TIME (10 * MINUTE)
-#define SEARCH_TIME (5 * SECOND) /* in which a debug file may follow */
-#define MAX_JIT_ROUNDS 16	 /* of 32 MiB */
+#define MAX_KEPT 256
+#define FULL_REPLY (8 * MIB)
+#define QUICK (50 * MILLISECOND) /* of CPU time */
+
+/* An image is kept for so many times as long as it took to read, which bounds reading it again. */
+#define KEEP_FACTOR 30
+#define SHORTEST_KEEP (5 * SECOND) /* in which a debug file may follow */
+#define LONGEST_KEEP MINUTE
+#define LIST_KEEP (10 * MINUTE)
 
 struct kept {
 	struct list link;
-	uint64_t module;
+	struct digest key;
+	const struct runtime *runtime;
+	void *state;
+	uint64_t cost; /* the CPU time that reading took */
 	uint64_t used_at;
-	bool awaits_file;
-	unsigned supplied; /* 1 << the kind of each debug file taken */
-	struct layout layout;
-	struct symbols *symbols;
+	uint64_t kept_for;
+	bool is_doubtful;
 };
 
-static struct list kept_modules = { &kept_modules, &kept_modules }; /* least recently used first */
+static struct list all_kept = { &all_kept, &all_kept }; /* least recently used first */
 
 static void kept_free(struct kept *kept)
 {
 	list_remove(&kept->link);
-	symbols_free(kept->symbols);
+	if (kept->state)
+		kept->runtime->free(kept->state);
 	free(kept);
 }
-DEFINE_CLEANUP(struct kept *, kept_free)
 
-static void trim(const struct kept *latest)
+static bool awaits_file(const struct kept *kept, uint64_t now)
+{
+	return kept->runtime->outline && kept->runtime->outline(kept->state).wanted &&
+	       now < kept->used_at + SHORTEST_KEEP;
+}
+
+static void trim(const struct kept *latest, uint64_t now)
 {
 	size_t bytes = 0, count = 0;
 
-	list_for_each(struct kept, kept, &kept_modules, link) {
-		bytes += symbols_footprint(kept->symbols);
+	list_for_each(struct kept, kept, &all_kept, link) {
+		bytes += kept->runtime->footprint(kept->state);
 		count++;
 	}
-	list_for_each(struct kept, kept, &kept_modules, link) {
-		uint64_t idle = latest->used_at - kept->used_at;
-
-		if (kept == latest ||
-		    (bytes <= MAX_KEPT_BYTES && count <= MAX_KEPT_MODULES && idle < KEEP_TIME))
-			break;
-		if (kept->awaits_file && idle < SEARCH_TIME)
+	list_for_each(struct kept, kept, &all_kept, link) {
+		if (kept == latest || awaits_file(kept, now) ||
+		    (bytes <= MAX_KEPT_BYTES && count <= MAX_KEPT &&
+		     now < kept->used_at + kept->kept_for))
 			continue;
-		bytes -= symbols_footprint(kept->symbols);
+		bytes -= kept->runtime->footprint(kept->state);
 		count--;
 		kept_free(kept);
 	}
 }
 
-static int read_layout(int file, struct layout *ret)
+static struct kept *kept_under(const struct digest *key, const struct runtime *runtime)
 {
-	CLEANUP(binary_freep) struct binary *binary = NULL;
-	int r = file < 0 ? -EBADF : binary_open(file, &binary);
-
-	if (r == 0)
-		*ret = binary->layout;
-	return r;
+	list_for_each(struct kept, kept, &all_kept, link)
+		if (digests_equal(&kept->key, key) && kept->runtime == runtime)
+			return kept;
+	return NULL;
 }
 
-static int find_or_load(const struct names_request *request, int file, struct kept **ret)
+/* Returns 1 if the file is new to what is kept. With a debug file, that changes its key. */
+static int bring_up_to_date(const struct names_request *request, struct name_input *input,
+			    struct kept **ret)
 {
-	list_for_each(struct kept, kept, &kept_modules, link)
-		if (kept->module == request->module) {
-			*ret = kept;
-			return 0;
-		}
-	if (request->source == NAMES_DEBUG_FILE)
+	const struct runtime *runtime = runtime_table[request->runtime];
+	struct kept *kept = kept_under(&request->key, runtime);
+	bool is_new = !kept;
+
+	input->is_debug_file = is_new && !digests_equal(&request->parent, &(struct digest){ 0 });
+	if (is_new && input->file < 0)
+		return -EBADF;
+	if (input->is_debug_file && !(kept = kept_under(&request->parent, runtime)))
 		return -ESRCH;
-
-	CLEANUP(kept_freep) struct kept *kept = calloc(1, sizeof(*kept));
-	int r;
-
-	if (!kept)
+	if (!kept && !(kept = calloc(1, sizeof(*kept))))
 		return -ENOMEM;
-	kept->module = request->module;
-	if (request->source == NAMES_JIT)
-		r = symbols_for_jit(&kept->symbols);
-	else
-		r = read_layout(file, &kept->layout) ?: symbols_from_elf(file, &kept->symbols);
-	if (r == 0)
-		*ret = TAKE(kept);
+	kept->runtime = runtime;
+
+	uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	int r = runtime->read(&kept->state, input);
+
+	if (r < 0) {
+		if (!list_linked(&kept->link))
+			kept_free(kept);
+		return r;
+	}
+	kept->key = request->key;
+	kept->cost += clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
+	list_append(&all_kept, &kept->link);
+	*ret = kept;
+	return is_new;
+}
+
+/* Appends the head of an image's index, and returns the size of its parts. */
+static uint32_t append_head(struct kept *kept, struct buffer *out)
+{
+	struct name_outline outline = kept->runtime->outline(kept->state);
+
+	kept->is_doubtful |= outline.is_cut_short;
+	buffer_append(out, &outline.part_size, sizeof(outline.part_size));
+	buffer_append(out, outline.layout, sizeof(*outline.layout));
+	if (outline.wanted)
+		debug_link_write(outline.wanted, out);
+	return outline.part_size;
+}
+
+/* A profile may be waiting. So once whole parts have taken long, places are answered singly. */
+static int append_parts(const struct kept *kept, enum names_extent extent, uint32_t part_size,
+			struct reader places, struct buffer *out)
+{
+	uint64_t deadline = clock_read(CLOCK_THREAD_CPUTIME_ID) + MAX(QUICK, kept->cost / 2);
+	uint64_t start = 0;
+	uint32_t size = 0;
+	int r = 0;
+
+	while (r == 0 && reader_left(&places) && out->size < FULL_REPLY) {
+		uint64_t place = reader_u64(&places);
+
+		if (place - start >= size && extent != EXTENT_PLACE) {
+			start = place - place % part_size;
+			r = part_compile(kept->runtime->find, kept->state, start, part_size, out,
+					 &size);
+			if (size < part_size || (extent == EXTENT_PART_IF_QUICK &&
+						 clock_read(CLOCK_THREAD_CPUTIME_ID) > deadline))
+				extent = EXTENT_PLACE;
+		}
+		if (r == 0 && place - start >= size)
+			r = part_compile(kept->runtime->find, kept->state, place, 1, out,
+					 &(uint32_t){ 0 });
+	}
 	return r;
 }
 
-/* These two return flags for the reply. */
-
-static uint32_t take_debug_file(struct kept *kept, int file)
+static uint64_t time_to_keep(const struct kept *kept, enum names_extent extent)
 {
-	const struct debug_link *wanted = symbols_wanted(kept->symbols);
-	unsigned kind = wanted ? 1U << wanted->kind : 0;
-
-	if (symbols_supply(kept->symbols, file) < 0)
-		return 0;
-	kept->supplied |= kind;
-	return NAMES_TOOK_FILE;
-}
-
-static uint32_t follow_list(struct kept *kept, int file)
-{
-	struct stat status;
-
-	for (int i = 0; i < MAX_JIT_ROUNDS && symbols_follow_jit(kept->symbols, file) > 0; i++)
-		continue;
-	return fstat(file, &status) == 0 && !status.st_nlink ? NAMES_LIST_DELETED : 0;
-}
-
-static void append_answer(struct buffer *out, const struct symbol_answer *answer, bool is_fleeting)
-{
-	struct names_entry entry = { answer->address, answer->count, is_fleeting };
-
-	buffer_append(out, &entry, sizeof(entry));
-	for (const struct symbol_line *line = answer->lines; line < answer->lines + answer->count;
-	     line++) {
-		buffer_append(out, &line->line, sizeof(line->line));
-		buffer_append_string(out, line->name);
-		buffer_append_string(out, line->system_name);
-		buffer_append_string(out, line->file);
-	}
-}
-
-static void append_answers(struct buffer *out, struct symbols *symbols,
-			   const struct names_request *request, struct reader *places)
-{
-	struct symbol_answer answer;
-
-	symbols_set_demangling(symbols, request->style);
-	while (reader_left(places)) {
-		uint64_t place = reader_u64(places);
-
-		symbols_find(symbols, place, &answer);
-		append_answer(out, &answer, symbols_can_change(symbols, place));
-	}
-}
-
-static void append_head(struct buffer *out, const struct layout *layout, uint32_t flags)
-{
-	buffer_append(out, layout, sizeof(*layout));
-	buffer_append(out, &flags, sizeof(flags));
-}
-
-static int name_module(const struct names_request *request, struct reader *places, int file,
-		       struct buffer *out)
-{
-	struct kept *kept;
-	int r = find_or_load(request, file, &kept);
-
-	if (r != 0)
-		return r;
-
-	uint32_t flags = request->source == NAMES_DEBUG_FILE ? take_debug_file(kept, file)
-			 : request->source == NAMES_JIT	     ? follow_list(kept, file)
-							     : 0;
-	const struct debug_link *wanted = symbols_wanted(kept->symbols);
-
-	kept->awaits_file = wanted && (request->sought & ~kept->supplied & 1U << wanted->kind);
-	append_head(out, &kept->layout, flags | (kept->awaits_file ? NAMES_WANT_FILE : 0));
-	if (kept->awaits_file)
-		buffer_append(out, wanted, sizeof(*wanted));
-	append_answers(out, kept->symbols, request, places);
-
-	kept->used_at = clock_now();
-	list_append(&kept_modules, &kept->link);
-	trim(kept);
-	return 0;
+	if (!kept->runtime->outline)
+		return LIST_KEEP;
+	/* Without an index, every new place needs the file. */
+	if (extent == EXTENT_PLACE)
+		return LONGEST_KEEP;
+	return CLAMP(KEEP_FACTOR * kept->cost, SHORTEST_KEEP, LONGEST_KEEP);
 }
 
 static int find_names(struct reader *body, int file, struct message *reply)
 {
+	struct buffer *out = &reply->body;
+	struct names_reply about = { 0 };
+	struct stat status = { .st_nlink = 1 };
 	struct names_request request;
-	struct symbols *kernel = NULL;
-	struct layout layout = { 0 };
-	int r;
+	struct kept *kept = NULL;
 
 	reader_copy(body, &request, sizeof(request));
-	if (request.source == NAMES_KALLSYMS)
-		r = kernel_names_get(file, request.version, *body, &kernel);
-	else if (request.source == NAMES_NONE)
-		r = read_layout(file, &layout);
-	else
-		return name_module(&request, body, file, &reply->body);
-	append_head(&reply->body, &layout, 0);
-	if (kernel)
-		append_answers(&reply->body, kernel, &request, body);
+	if (request.runtime >= RUNTIMES)
+		return -EINVAL;
+
+	struct name_input input = { file, .places = *body, request.style, request.version };
+	int is_new = bring_up_to_date(&request, &input, &kept);
+
+	if (is_new < 0)
+		return is_new;
+	if (file >= 0)
+		fstat(file, &status);
+	if (is_new && request.changed && request.changed != timespec_nanoseconds(status.st_ctim))
+		kept->is_doubtful = true;
+	buffer_append(out, &about, sizeof(about));
+
+	uint32_t part_size = kept->runtime->outline ? append_head(kept, out) : 1;
+
+	about.head_size = out->size - sizeof(about);
+
+	int r = append_parts(kept, request.extent, part_size, *body, out);
+
+	about.flags = (is_new ? NAMES_PARSED : 0) | (kept->is_doubtful ? NAMES_DOUBTFUL : 0) |
+		      (status.st_nlink ? 0 : NAMES_DELETED);
+	about.kept_for = kept->kept_for = time_to_keep(kept, request.extent);
+	if (!out->failed)
+		memcpy(out->data, &about, sizeof(about));
+	kept->used_at = clock_now();
+	trim(kept, kept->used_at);
 	return r;
+}
+
+static int expire(UNUSED struct reader *body, UNUSED int file, UNUSED struct message *reply)
+{
+	trim(NULL, clock_now());
+	return 0;
 }
 
 const struct role name_role = {
 	.name = "names",
 	.pipeline = 4,
-	.max_reply = 32 * MIB,
+	.max_reply = 2 * FULL_REPLY,
+	.deadline = MINUTE,
+	.linger = SHORTEST_KEEP,
+	.handlers = { [REQUEST_NAMES] = find_names, [REQUEST_EXPIRE] = expire },
+};
+
+const struct role list_role = {
+	.name = "lists",
+	.pipeline = 4,
+	.max_reply = 2 * FULL_REPLY,
 	.deadline = MINUTE,
 	.linger = MINUTE,
 	.handlers = { [REQUEST_NAMES] = find_names },

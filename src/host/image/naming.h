@@ -1,14 +1,8 @@
-/* How code is named. A zeroed one is the default. The strings are borrowed. */
+/* How code is named. A zeroed one is the default, without a cache. The strings are borrowed. */
 #pragma once
 
 #include "binary/symbol/demangle.h"
-
-#define MAX_DEBUG_FOLDERS 16
-
-struct debug_folders {
-	const char *paths[MAX_DEBUG_FOLDERS];
-	size_t count; /* with none, DEBUG_DIRECTORY is searched */
-};
+#include "host/file/source.h"
 
 struct naming {
 	bool later; /* files are left to whoever reads the profile, by build ID and address */
@@ -16,4 +10,6 @@ struct naming {
 	struct debug_folders debug_folders;
 	const char *debuginfod_url; /* or NULL */
 	uint64_t download_patience; /* how long a profile may wait for a download */
+	const char *cache_folder;   /* or NULL for the default */
+	uint64_t cache_size;
 };

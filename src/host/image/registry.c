@@ -1,9 +1,9 @@
 #include "host/image/registry.h"
 
 #include "base/clock.h"
-#include "host/file/file.h"
 #include "host/file/mapped_file.h"
 #include "host/image/debug_files.h"
+#include "host/image/index.h"
 #include "host/image/jit.h"
 #include "host/image/names.h"
 #include "host/image/unwinding.h"
@@ -13,108 +13,76 @@
 
 static void module_free(struct module *module)
 {
-	struct modules *registry = module->registry;
-
-	if (registry->released)
-		registry->released(registry->context, module);
-	hashmap_remove(&registry->by_identity, module);
+	hashmap_remove(&module->registry->by_key, module);
+	hashmap_remove(&module->registry->by_signature, module);
 	list_remove(&module->unused);
-	module_names_release(module);
+	list_remove(&module->unnamed);
+	list_remove(&module->follower.link);
+	names_unref(module->names);
 	debug_files_release(module);
 	jit_module_release(module);
-	module_unwinding_release(module);
-	module_file_release(module);
-	free(module->path);
+	module_code_release(module);
+	image_unref(module->table.improved);
+	image_unref(module->image);
+	file_let_go(&module->file);
 	free(module);
 }
 
-struct module *modules_get(struct modules *registry, const struct file_identity *identity,
-			   const char *path, const struct file_id *id)
+static void ask_names_of(struct file *file)
 {
-	struct module *module = hashmap_get(&registry->by_identity, identity);
-
-	if (module)
-		return module_ref(module);
-	module = malloc(sizeof(*module));
-	if (!module)
-		return NULL;
-	*module = (struct module){
-		.registry = registry,
-		.identity = *identity,
-		.id = ++registry->last_id,
-		.path = strdup(path),
-		.references = 1,
-		.file = { .id = *id, .envelope = -1 },
-		.debug = { .separate.download = -1, .shared.download = -1 },
-	};
-	list_init(&module->waiters);
-	list_init(&module->file.jobs);
-	if (!module->path || hashmap_put(&registry->by_identity, module) < 0) {
-		module_free(module);
-		return NULL;
-	}
-	return module;
+	module_ask_names(CONTAINER_OF(file, struct module, file));
 }
 
-/* Freeing is left to the tick, so that no module vanishes under the code that let it go. */
-void module_unref(struct module *module)
+static int add_built_in(struct modules *registry)
 {
-	if (!module || --module->references)
-		return;
-	list_append(&module->registry->unused, &module->unused);
+	registry->kernel = modules_make(registry, RUNTIME_KERNEL);
+	registry->vdso = modules_make(registry, RUNTIME_NATIVE);
+	registry->jit = modules_make(registry, RUNTIME_PERF_MAP);
+	if (!registry->kernel || !registry->vdso || !registry->jit)
+		return -ENOMEM;
+	registry->kernel->file.source = OPEN_KALLSYMS;
+	registry->vdso->file.source = OPEN_VDSO;
+	registry->vdso->file.identity.trust = TRUST_OWNER;
+	registry->jit->file.unreachable = true;
+	return 0;
 }
 
-void module_touch(struct module *module, uint64_t time, const struct locator *locator)
+struct staff {
+	struct post {
+		const struct role *role;
+		struct helper **helper;
+	} posts[6];
+};
+
+static struct staff staff_of(struct modules *registry)
 {
-	if (time <= module->sampled_at)
-		return;
-	module->sampled_at = time;
-	module->hits++;
-	module->file.locator = *locator;
-	if (list_linked(&module->table.link))
-		list_append(&module->registry->user_tables, &module->table.link);
+	return (struct staff){ {
+		{ &opener_role, &registry->opener },
+		{ &table_role, &registry->table_worker },
+		{ &name_role, &registry->name_worker },
+		{ &list_role, &registry->list_worker },
+		{ &fetcher_role, &registry->fetcher },
+		{ &cache_role, &registry->cache.keeper },
+	} };
 }
 
-bool module_set_layout(struct module *module, struct reader *reply)
+static void init(struct modules *registry, const struct modules_config *config)
 {
-	struct layout layout;
-
-	reader_copy(reply, &layout, sizeof(layout));
-	if (reply->failed || layout.build_id_size > LAYOUT_MAX_BUILD_ID ||
-	    layout.segment_count > LAYOUT_MAX_SEGMENTS)
-		return false;
-	module->layout = layout;
-	return true;
-}
-
-/* No file has inode 0, so these identities are taken by none. */
-struct module *modules_make(struct modules *registry, const char *path, enum frame_kind kind)
-{
-	struct module *module =
-		modules_get(registry, &(struct file_identity){ .size = registry->last_id }, path,
-			    &(struct file_id){ 0 });
-
-	if (module)
-		module->kind = kind;
-	return module;
-}
-
-static struct module *built_in(struct modules *registry, const char *path, enum frame_kind kind,
-			       enum open_source source)
-{
-	struct module *module = modules_make(registry, path, kind);
-
-	if (module) {
-		module->file.source = source;
-		module->file.unreachable = kind == FRAME_JIT;
-	}
-	return module;
-}
-
-static int add_helper(struct modules *registry, sd_event *loop, const struct role *role,
-		      struct helper **ret)
-{
-	return helper_new(loop, registry->config.executable, role, &registry->quarantine, ret);
+	registry->config = *config;
+	registry->files = (struct files){ config->source ?: &live_files,
+					  &registry->config.naming.debug_folders,
+					  .last_chance = ask_names_of, .now = clock_now() };
+	images_init(&registry->images, config->user_table_budget);
+	cache_folder_path(config->naming.cache_folder, registry->cache.folder);
+	registry->cache.limit = config->naming.cache_size;
+	registry->names = HASHMAP_OF(struct names, key);
+	registry->by_key = HASHMAP_OF(struct module, key);
+	registry->by_signature = HASHMAP_OF(struct module, signature);
+	registry->recent_by_id = HASHMAP_OF(struct mapped_file, id);
+	list_init(&registry->files.held);
+	list_init(&registry->unused);
+	list_init(&registry->unnamed);
+	list_init(&registry->recent_files);
 }
 
 int modules_new(sd_event *loop, const struct modules_config *config, struct modules **ret)
@@ -123,28 +91,15 @@ int modules_new(sd_event *loop, const struct modules_config *config, struct modu
 
 	if (!registry)
 		return -ENOMEM;
-	registry->config = *config;
-	registry->by_identity = HASHMAP_OF(struct module, identity);
-	registry->recent_by_id = HASHMAP_OF(struct mapped_file, id);
-	list_init(&registry->unused);
-	list_init(&registry->held);
-	list_init(&registry->user_tables);
-	list_init(&registry->unnamed);
-	list_init(&registry->recent_files);
-	registry->kernel = built_in(registry, "[kernel.kallsyms]", FRAME_KERNEL, OPEN_KALLSYMS);
-	registry->vdso = built_in(registry, "[vdso]", FRAME_NATIVE, OPEN_VDSO);
-	registry->jit = built_in(registry, "[jit]", FRAME_JIT, OPEN_MAPPED);
+	init(registry, config);
 
-	int r = registry->kernel && registry->vdso && registry->jit ? 0 : -ENOMEM;
+	struct staff staff = staff_of(registry);
+	int r = add_built_in(registry);
 
-	if (r == 0)
-		r = add_helper(registry, loop, &opener_role, &registry->opener);
-	if (r == 0)
-		r = add_helper(registry, loop, &table_role, &registry->table_worker);
-	if (r == 0)
-		r = add_helper(registry, loop, &name_role, &registry->name_worker);
-	if (r == 0)
-		r = add_helper(registry, loop, &fetcher_role, &registry->fetcher);
+	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(staff.posts); i++)
+		r = helper_new(loop, config->executable, staff.posts[i].role, &registry->quarantine,
+			       staff.posts[i].helper);
+	registry->files.opener = registry->opener;
 	if (r < 0)
 		modules_free(registry);
 	else
@@ -156,16 +111,20 @@ void modules_close(struct modules *registry)
 {
 	if (!registry)
 		return;
-	helper_close(registry->opener);
-	helper_close(registry->table_worker);
-	helper_close(registry->name_worker);
-	helper_close(registry->fetcher);
+
+	struct staff staff = staff_of(registry);
+
+	for (size_t i = 0; i < ARRAY_SIZE(staff.posts); i++)
+		helper_close(*staff.posts[i].helper);
 }
 
 void modules_free(struct modules *registry)
 {
 	if (!registry)
 		return;
+
+	struct staff staff = staff_of(registry);
+
 	modules_close(registry);
 	mapped_files_expire(registry, NEVER);
 	module_unref(registry->kernel);
@@ -173,37 +132,51 @@ void modules_free(struct modules *registry)
 	module_unref(registry->jit);
 	list_for_each(struct module, module, &registry->unused, unused)
 		module_free(module);
-	helper_free(registry->opener);
-	helper_free(registry->table_worker);
-	helper_free(registry->name_worker);
-	helper_free(registry->fetcher);
-	hashmap_clear(&registry->by_identity);
+	for (size_t i = 0; i < ARRAY_SIZE(staff.posts); i++)
+		helper_free(*staff.posts[i].helper);
+	hashmap_clear(&registry->images.by_key);
+	hashmap_clear(&registry->names);
+	hashmap_clear(&registry->by_key);
+	hashmap_clear(&registry->by_signature);
 	hashmap_clear(&registry->recent_by_id);
 	free(registry);
 }
 
-void modules_tick(struct modules *registry, uint64_t now)
+static void forget_unused(struct modules *registry, uint64_t now)
 {
 	size_t unused = 0;
 
-	modules_ask_names(registry);
-	modules_trim_names(registry);
-	mapped_files_expire(registry, now);
-	module_files_expire(registry, now);
-
-	hashmap_for_each(struct module, module, &registry->by_identity) {
-		module->hits /= 2;
-		jit_module_expire(module, now);
-		unused += !module->references;
-	}
+	list_for_each(struct module, module, &registry->unused, unused)
+		unused++;
 	list_for_each(struct module, module, &registry->unused, unused) {
-		/* Not since it was let go: a snapshot's tallies may have kept it for a minute
-		 * already. */
+		/* Not since it was let go: tallies may have kept it for a minute already. */
 		uint64_t used_at = MAX(module->sampled_at, module->file.held_since);
 
-		if (unused > MAX_UNUSED || used_at + UNUSED_LIFETIME <= now) {
+		if (!module->file.borrowers &&
+		    (unused > MAX_UNUSED || used_at + UNUSED_LIFETIME <= now)) {
 			module_free(module);
 			unused--;
 		}
 	}
+}
+
+void modules_tick(struct modules *registry, uint64_t now)
+{
+	registry->files.now = now;
+	cache_tick(&registry->cache, now);
+	modules_ask_names(registry);
+	names_trim(&registry->names);
+	mapped_files_expire(registry, now);
+	files_expire(&registry->files);
+	parser_tick(registry, now);
+
+	hashmap_for_each(struct image, image, &registry->images.by_key)
+		image->hits /= 2;
+	hashmap_for_each(struct module, module, &registry->by_key) {
+		module->busy_ticks += module->was_sampled;
+		module->was_sampled = false;
+		jit_module_expire(module, now);
+		index_sweep(module);
+	}
+	forget_unused(registry, now);
 }

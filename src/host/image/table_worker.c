@@ -1,4 +1,6 @@
 /* The worker that unwinding waits for. */
+#include <sys/stat.h>
+
 #include "base/clock.h"
 #include "binary/symbol/debug_link.h"
 #include "binary/symbol/functions.h"
@@ -21,14 +23,30 @@ static bool is_poorly_covered(const struct layout *layout, const uint64_t *cover
 	return with_rule < code - code / 4 && !covered[UNWIND_DEBUG_FRAME];
 }
 
-/* The link that follows the table is of no kind, unless a debug file might make a better one. */
+static uint64_t time_of_change(int file)
+{
+	struct stat status;
+
+	return fstat(file, &status) < 0 ? 0 : timespec_nanoseconds(status.st_ctim);
+}
+
+static int hash_file(UNUSED struct reader *body, int file, struct message *reply)
+{
+	struct digest_reply hashed;
+	int r = digest_of_file(file, MAX_HASHED, &hashed.digest);
+
+	if (r < 0)
+		return r;
+	hashed.changed = time_of_change(file);
+	buffer_append(&reply->body, &hashed, sizeof(hashed));
+	return 0;
+}
+
 static int compile_table(struct reader *body, int file, struct message *reply)
 {
 	CLEANUP(binary_freep) struct binary *binary = NULL;
-	bool is_final = reader_u8(body);
 	uint64_t covered[UNWIND_SOURCES];
-	struct debug_link link = { DEBUG_LINK_NONE };
-	int r = binary_open(file, &binary);
+	int r = file < 0 ? -EBADF : binary_open(file, &binary);
 
 	if (r < 0)
 		return r;
@@ -36,10 +54,12 @@ static int compile_table(struct reader *body, int file, struct message *reply)
 	r = unwind_compile_counting(binary, &reply->body, covered);
 	if (r < 0)
 		return r;
-	if (!is_final && is_poorly_covered(&binary->layout, covered))
-		debug_link_to_separate(binary, &link);
-	buffer_append(&reply->body, &binary->layout, sizeof(binary->layout));
-	buffer_append(&reply->body, &link, sizeof(link));
+
+	struct table_trailer trailer = { time_of_change(file), binary->layout };
+
+	if (is_poorly_covered(&binary->layout, covered))
+		debug_link_to_separate(binary, &trailer.link);
+	buffer_append(&reply->body, &trailer, sizeof(trailer));
 	return 0;
 }
 
@@ -132,10 +152,11 @@ static int list_functions(struct reader *body, int file, struct message *reply)
 const struct role table_role = {
 	.name = "tables",
 	.pipeline = 4,
-	.max_reply = TABLE_MAX_BYTES + sizeof(struct layout) + sizeof(struct debug_link),
+	.max_reply = TABLE_MAX_BYTES + sizeof(struct table_trailer),
 	.deadline = 25 * SECOND,
 	.linger = MINUTE,
-	.handlers = { [REQUEST_TABLE] = compile_table,
+	.handlers = { [REQUEST_DIGEST] = hash_file,
+		      [REQUEST_TABLE] = compile_table,
 		      [REQUEST_DEBUG_FRAME] = read_debug_frame,
 		      [REQUEST_STEP] = take_step,
 		      [REQUEST_CODE] = read_code,

@@ -1,253 +1,303 @@
+/*
+ * A table comes from the cache, or else from the worker. Some files are stripped of their only
+ * unwind information, which is then the .debug_frame of a debug file. Each module looks for that in
+ * its own root, so the table that comes of it belongs to an image of its own.
+ */
 #include "host/image/unwinding.h"
 
-#include "base/clock.h"
 #include "base/log.h"
-#include "host/file/file.h"
-#include "host/image/debug_frame.h"
+#include "host/image/debug_search.h"
+#include "host/image/identify.h"
 
-#define RETRY_PAUSE (2 * SECOND)
-#define MAX_CODE_WORDS 8192 /* for each module */
-
-struct code_word {
-	enum stop stop;
-	uint64_t bytes;
+struct build {
+	struct module *module;
+	struct image *image;	     /* a reference to the one being fetched, or NULL */
+	struct debug_search *search; /* set while that is one with a debug file's rules */
+	bool is_starting;	     /* so nobody waits for it yet */
 };
 
-static void table_drop(struct module *module)
+struct image *module_table_image(const struct module *module)
 {
-	struct module_table *table = &module->table;
+	if (module->table.uses_improved)
+		return module->table.improved;
+	if (!module->image || (module->image->debug_link.size && !module->table.has_searched))
+		return NULL;
+	return module->image;
+}
 
-	if (list_linked(&table->link)) {
-		list_remove(&table->link);
-		module->registry->user_table_bytes -= table->view.size;
-		free((void *)table->view.words);
+static void end(struct build *build, int error)
+{
+	struct module *module = build->module;
+	bool has_waiters = !build->is_starting;
+
+	if (error)
+		retry_fail(&module->table.retry, error, module_now(module));
+	else
+		module->table.retry = (struct retry){ 0 };
+	module->table.is_building = false;
+	debug_search_free(build->search);
+	if (has_waiters) {
+		free(build);
+		waiters_wake(&module->waiters);
 	}
-	*table = (struct module_table){ .state = TABLE_ABSENT };
+	module_return(module);
 }
 
-/* Takes over the words, as the most recently used of the tables in user space. */
-static void table_keep(struct module *module, struct table view)
-{
-	struct modules *registry = module->registry;
+static void fetch(struct build *build, const struct digest *key, bool is_cached);
 
-	module->table = (struct module_table){ .state = TABLE_READY, .view = view };
-	list_append(&registry->user_tables, &module->table.link);
-	registry->user_table_bytes += view.size;
-	registry->user_table_bytes_peak =
-		MAX(registry->user_table_bytes_peak, registry->user_table_bytes);
-}
-
-static bool has_room(const struct modules *registry, size_t size)
+static void on_candidate(void *context, int error)
 {
-	return registry->user_table_bytes + size <= registry->config.user_table_budget;
-}
+	struct build *build = context;
+	struct module *module = build->module;
 
-/* A table larger than the whole budget is kept all the same, but alone. */
-static void make_room(struct modules *registry, size_t size)
-{
-	list_for_each(struct module, module, &registry->user_tables, table.link) {
-		if (has_room(registry, size))
-			break;
-		table_drop(module);
+	if (error == -ENOENT || error == -EHOSTDOWN || error == -ETIMEDOUT) {
+		debug_search_free(TAKE(build->search));
+		module->table.has_searched = true;
+		module->table.uses_improved = false;
+		fetch(build, &module->image->key, module->image->is_cached);
+	} else if (error) {
+		end(build, error);
+	} else {
+		struct digest key = debug_search_key(build->search, &module->image->key);
+
+		if (module->table.improved && !digests_equal(&key, &module->table.improved->key))
+			debug_search_next(build->search);
+		else
+			fetch(build, &key, module->image->is_cached && build->search->is_cached);
 	}
 }
 
-static void table_fail(struct module *module, int error)
+static void go_on(struct build *build)
 {
-	bool passing = module_failure_passes(error);
+	struct module *module = build->module;
 
-	if (!passing)
+	if (module_table_image(module) == module->image) {
+		fetch(build, &module->image->key, module->image->is_cached);
+		return;
+	}
+	build->search = debug_search_new(module, &module->image->debug_link, module->path,
+					 on_candidate, build);
+	if (build->search)
+		debug_search_next(build->search);
+	else
+		end(build, -ENOMEM);
+}
+
+static void fetched(struct build *build, int error)
+{
+	struct module *module = build->module;
+	struct image *image = TAKE(build->image);
+	bool is_improved = build->search && !error;
+
+	if (!build->search && error_is_of_content(error)) {
 		log_warning(error, "%s has no unwind table, so stacks end there: %m", module->path);
-	module->table = (struct module_table){
-		.state = TABLE_FAILED,
-		.failure = error == -ENOENT ? STOP_FILE_GONE : STOP_NO_TABLE,
-		.retry_at = passing ? clock_now() + RETRY_PAUSE : NEVER,
-	};
+		image->is_condemned = true;
+	}
+	if (is_improved && !module->table.improved) {
+		module->table.improved = image;
+		image->references++;
+	}
+	module->table.uses_improved |= is_improved;
+	image->builders--;
+	if (build->search && (error == -ESTALE || error_is_of_content(error)))
+		debug_search_next(build->search);
+	else if (!error && !module_table_image(module))
+		go_on(build);
+	else
+		end(build, error);
+	waiters_wake(&image->waiters);
+	image_unref(image);
 }
 
-static void table_accept(struct module *module, struct buffer *reply, size_t size)
+static bool read_table(struct image *image, const struct buffer *bytes, struct table_trailer *ret)
 {
-	void *words = buffer_take(reply).data;
-	void *shrunk = realloc(words, size);
+	struct reader reader = reader_of(bytes->data, bytes->size);
+	struct table table = { (const void *)bytes->data, bytes->size - sizeof(*ret) };
 
-	make_room(module->registry, size);
-	table_keep(module, (struct table){ shrunk ? shrunk : words, size });
+	reader_seek(&reader, table.size);
+	reader_copy(&reader, ret, sizeof(*ret));
+	return !reader.failed && table_valid(table) && image_set_layout(image, &ret->layout);
+}
+
+/* Takes over the bytes that read_table() has accepted. */
+static void keep_table(struct build *build, struct buffer *bytes,
+		       const struct table_trailer *trailer)
+{
+	struct image *image = build->image;
+	size_t size = bytes->size - sizeof(*trailer);
+
+	if (image->table.words)
+		return; /* another module was quicker */
+
+	void *words = buffer_take(bytes).data;
+
+	image_set_table(image, (struct table){ realloc(words, size) ?: words, size });
+	image_touch(image, build->module->sampled_at);
+	if (!build->search && !image->debug_link.size)
+		debug_link_write(&trailer->link, &image->debug_link);
+	log_debug(0, "table of %s: %zu bytes", build->module->path, size);
+}
+
+static struct digest entry_key(const struct image *image)
+{
+	return digest_derive(&image->key, "table", NULL, 0);
+}
+
+static void on_compiled(void *context, struct message *reply)
+{
+	struct build *build = context;
+	struct module *module = build->module;
+	struct digest key = entry_key(build->image);
+	uint64_t changed = module->file.identity.changed;
+	struct table_trailer trailer;
+
+	if (reply->code < 0 || !read_table(build->image, &reply->body, &trailer)) {
+		fetched(build, reply->code ?: -EPROTO);
+		return;
+	}
 	module->registry->tables_compiled++;
-	log_debug(0, "table of %s: %zu bytes", module->path, size);
+	if (build->image->is_cached && (!changed || trailer.changed == changed))
+		cache_put(&module->registry->cache, &key, reply->body.data, reply->body.size);
+	keep_table(build, &reply->body, &trailer);
+	fetched(build, 0);
 }
 
-static reply_handler on_table;
-
-/* `debug_frame` is NULL until one has been looked for. */
-static void table_ask(struct module *module, const struct buffer *debug_frame)
+/* The section is a worker's untrusted bytes, and is only passed on. */
+static void compile_with(struct build *build, struct buffer *debug_frame)
 {
-	struct module_question question = { module->registry->table_worker, REQUEST_TABLE,
-					    .handler = on_table, .context = module };
-
-	buffer_append(&question.body, &(uint8_t){ debug_frame != NULL }, 1);
-	if (debug_frame)
-		buffer_append(&question.body, debug_frame->data, debug_frame->size);
-	module->table =
-		(struct module_table){ .state = debug_frame ? TABLE_REBUILDING : TABLE_BUILDING };
-
-	int r = module_ask(module, &question);
+	int r = file_ask(&build->module->file,
+			 &(struct file_question){ build->module->registry->table_worker,
+						  REQUEST_TABLE, buffer_take(debug_frame),
+						  .handler = on_compiled, .context = build });
 
 	if (r < 0)
-		table_fail(module, r);
+		fetched(build, r);
 }
 
-static void on_debug_frame(struct module *module, const struct buffer *section)
+/* A debug file without the section gives the same table, which is kept so as not to look again. */
+static void on_debug_frame(void *context, struct message *reply)
 {
-	table_ask(module, section);
-	if (module->table.state == TABLE_FAILED)
-		waiters_wake(&module->waiters);
+	if (reply->code == 0 || reply->code == -ENOENT)
+		compile_with(context, &reply->body);
+	else
+		fetched(context, reply->code == -EHOSTDOWN ? -ESTALE : reply->code);
 }
 
-static void on_table(void *context, struct message *reply)
+static void compile(struct build *build)
 {
-	struct module *module = context;
-	struct reader body = reader_of(reply->body.data, reply->body.size);
-	struct debug_link link;
-	struct table view = { (const void *)body.data,
-			      body.size - sizeof(struct layout) - sizeof(link) };
+	const struct debug_search *search = build->search;
+	struct buffer body = { 0 };
 
-	reader_seek(&body, view.size);
-
-	bool is_valid = module_set_layout(module, &body) && table_valid(view);
-
-	reader_copy(&body, &link, sizeof(link));
-	if (reply->code < 0 || !is_valid) {
-		table_fail(module, reply->code < 0 ? reply->code : -EBADMSG);
-	} else if (link.kind == DEBUG_LINK_SEPARATE && module->table.state == TABLE_BUILDING) {
-		debug_frame_find(module, &link, on_debug_frame);
+	if (!search) {
+		compile_with(build, &body);
 		return;
-	} else {
-		table_accept(module, &reply->body, view.size);
 	}
-	waiters_wake(&module->waiters);
+	buffer_append(&body, &search->link, sizeof(search->link));
+
+	int r = helper_ask_on(build->module->registry->table_worker, search->device,
+			      REQUEST_DEBUG_FRAME, &body, search->envelope, on_debug_frame, build);
+
+	if (r < 0)
+		on_debug_frame(build, &(struct message){ .code = r, .fd = -1 });
+}
+
+static void on_cached(void *context, struct message *reply)
+{
+	struct build *build = context;
+	struct table_trailer trailer;
+
+	if (reply->code < 0 || !read_table(build->image, &reply->body, &trailer)) {
+		compile(build);
+		return;
+	}
+	keep_table(build, &reply->body, &trailer);
+	fetched(build, 0);
+}
+
+static void fetch(struct build *build, const struct digest *key, bool is_cached)
+{
+	struct modules *registry = build->module->registry;
+
+	build->image = images_get(&registry->images, key, is_cached, build->module->path);
+	if (!build->image) {
+		end(build, -ENOMEM);
+		return;
+	}
+
+	struct digest entry = entry_key(build->image);
+
+	build->image->builders++;
+	if (build->image->table.words)
+		fetched(build, 0);
+	else if (!is_cached || cache_get(&registry->cache, &entry, on_cached, build) < 0)
+		compile(build);
+}
+
+static void start_build(struct module *module)
+{
+	CLEANUP(freep) struct build *build = malloc(sizeof(*build));
+
+	if (!build) {
+		retry_fail(&module->table.retry, -ENOMEM, module_now(module));
+		return;
+	}
+	*build = (struct build){ module_borrow(module), .is_starting = true };
+	module->table.is_building = true;
+	go_on(build);
+	if (module->table.is_building)
+		TAKE(build)->is_starting = false;
+}
+
+static enum stop stop_for(int error)
+{
+	if (!error || error_is_of_reach(error))
+		return STOP_FILE_GONE;
+	return STOP_NO_TABLE;
+}
+
+static bool has_table(const struct module *module)
+{
+	const struct image *image = module_table_image(module);
+
+	return image && image->table.words;
+}
+
+static enum stop failure_of(const struct module *module)
+{
+	int error = retry_error(&module->table.retry, module_now(module));
+
+	if (module->file.unreachable)
+		return stop_for(module->file.error);
+	if (module->image && module->image->is_condemned)
+		return STOP_NO_TABLE;
+	return error && !has_table(module) ? stop_for(error) : WALK_ON;
+}
+
+static enum stop want_table(struct module *module)
+{
+	if (failure_of(module))
+		return failure_of(module);
+	if (module->table.is_building || !module_identify(module))
+		return STOP_TABLE_PENDING;
+	if (!module->image)
+		return STOP_NO_TABLE;
+	if (!has_table(module) && !failure_of(module) && module->image->builders)
+		list_append(&module->image->waiters, &module->follower.link);
+	else if (!has_table(module) && !failure_of(module))
+		start_build(module);
+	return has_table(module) ? WALK_ON : failure_of(module) ?: STOP_TABLE_PENDING;
 }
 
 enum stop module_rule(struct module *module, uint64_t offset, struct rule *ret)
 {
-	struct module_table *table = &module->table;
+	enum stop stop = has_table(module) ? WALK_ON : want_table(module);
 
-	if (table->state == TABLE_READY) {
-		*ret = table_find(table->view, offset);
-		return WALK_ON;
-	}
-	if (table->state == TABLE_ABSENT ||
-	    (table->state == TABLE_FAILED && table->retry_at < clock_now()))
-		table_ask(module, NULL);
-	return table->state == TABLE_FAILED ? table->failure : STOP_TABLE_PENDING;
+	if (stop == WALK_ON)
+		*ret = table_find(module_table_image(module)->table, offset);
+	return stop;
 }
 
 bool module_table_failed(const struct module *module)
 {
-	return module->table.state == TABLE_FAILED || module->file.unreachable;
-}
-
-void module_table_forgive(struct module *module)
-{
-	if (module->table.state == TABLE_FAILED && module->table.retry_at != NEVER)
-		table_drop(module);
-}
-
-void module_table_move_in(struct module *module, void *kernel_memory)
-{
-	struct table view = { kernel_memory, module->table.view.size };
-
-	memcpy(kernel_memory, module->table.view.words, view.size);
-	table_drop(module);
-	module->table =
-		(struct module_table){ .state = TABLE_READY, .view = view, .resident = true };
-}
-
-void module_table_move_out(struct module *module)
-{
-	struct table view = module->table.view;
-	void *copy = has_room(module->registry, view.size) ? malloc(view.size) : NULL;
-
-	table_drop(module);
-	if (copy)
-		table_keep(module,
-			   (struct table){ memcpy(copy, view.words, view.size), view.size });
-}
-
-struct code_request {
-	struct module *module;
-	size_t number;
-};
-
-static void on_code(void *context, struct message *reply)
-{
-	CLEANUP(freep) struct code_request *request = context;
-	struct module_code *code = &request->module->code;
-	struct reader body = reader_of(reply->body.data, reply->body.size);
-	uint64_t bytes = reader_u64(&body);
-
-	code->words.items[request->number] =
-		(struct code_word){ body.failed ? STOP_UNREADABLE : WALK_ON, bytes };
-	code->in_flight--;
-	if (module_failure_passes(reply->code))
-		code->retry_at = clock_now() + RETRY_PAUSE;
-	waiters_wake(&request->module->waiters);
-}
-
-static enum stop ask_code(struct module *module, uint64_t offset, size_t number)
-{
-	CLEANUP(freep) struct code_request *request = malloc(sizeof(*request));
-	struct module_question question = { module->registry->table_worker, REQUEST_CODE,
-					    .handler = on_code, .context = request };
-
-	if (!request)
-		return STOP_UNREADABLE;
-	*request = (struct code_request){ module, number };
-	buffer_append(&question.body, &offset, sizeof(offset));
-	if (module_ask(module, &question) < 0) {
-		module->code.retry_at = clock_now() + RETRY_PAUSE;
-		return STOP_UNREADABLE;
-	}
-	request = NULL;
-	module->code.in_flight++;
-	return STOP_TABLE_PENDING;
-}
-
-static void code_release(struct module_code *code)
-{
-	intern_release(&code->offsets);
-	free(code->words.items);
-	*code = (struct module_code){ 0 };
-}
-
-enum stop module_code(struct module *module, uint64_t offset, uint64_t *ret)
-{
-	struct module_code *code = &module->code;
-
-	if (code->retry_at && !code->in_flight && code->retry_at < clock_now())
-		code_release(code);
-
-	int number =
-		code->words.items ? intern_find(&code->offsets, &offset, sizeof(offset)) : -ENOENT;
-
-	if (number < 0) {
-		if (code->words.count >= MAX_CODE_WORDS && code->in_flight)
-			return STOP_TABLE_PENDING;
-		if (code->words.count >= MAX_CODE_WORDS)
-			code_release(code);
-		if (array_reserve(&code->words, 1) < 0)
-			return STOP_UNREADABLE;
-		number = intern_add(&code->offsets, &offset, sizeof(offset));
-		if (number < 0)
-			return STOP_UNREADABLE;
-		code->words.items[code->words.count++] =
-			(struct code_word){ ask_code(module, offset, number) };
-	}
-	*ret = code->words.items[number].bytes;
-	return code->words.items[number].stop;
-}
-
-void module_unwinding_release(struct module *module)
-{
-	table_drop(module);
-	code_release(&module->code);
+	return failure_of(module) != WALK_ON;
 }

@@ -46,8 +46,7 @@ struct module *process_jit_module(struct process *process)
 	struct processes *table = process->table;
 
 	if (!process->jit) {
-		process->jit =
-			jit_module_new(table->modules, process->pid, table->live, process->born);
+		process->jit = jit_module_new(table->modules, process->pid, process->born);
 		if (process->jit && process->retired)
 			jit_module_end(process->jit);
 	}

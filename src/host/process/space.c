@@ -73,10 +73,10 @@ bool mapping_may_have_code(const struct mapping *mapping, uint64_t start, uint64
 	uint64_t from = MAX(start, mapping->start) - mapping->start + mapping->offset;
 	uint64_t to = MIN(end, mapping->end) - mapping->start + mapping->offset;
 
-	if (!module || !module->layout.segment_count)
+	if (!module || !module_layout(module)->segment_count)
 		return true;
-	for (uint32_t i = 0; i < module->layout.segment_count; i++) {
-		const struct code_segment *code = &module->layout.segments[i];
+	for (uint32_t i = 0; i < module_layout(module)->segment_count; i++) {
+		const struct code_segment *code = &module_layout(module)->segments[i];
 
 		if (code->offset < to && from < code->offset + code->size)
 			return true;

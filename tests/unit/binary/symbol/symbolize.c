@@ -11,7 +11,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "binary/symbol/symbols.h"
+#include "runtime/table.h"
 
 static void check(int result, const char *what)
 {
@@ -29,24 +29,18 @@ static int open_file(const char *path)
 	return fd;
 }
 
-static struct symbols *load(const char *kind, const char *path, struct layout *layout)
+static enum runtime_id runtime_called(const char *kind)
 {
-	CLEANUP(binary_freep) struct binary *binary = NULL;
-	CLEANUP(closep) int fd = open_file(path);
-	struct symbols *symbols;
+	if (text_equal(kind, "elf"))
+		return RUNTIME_NATIVE;
+	return text_equal(kind, "jit") ? RUNTIME_PERF_MAP : RUNTIME_KERNEL;
+}
 
-	if (text_equal(kind, "kallsyms")) {
-		check(symbols_from_kallsyms(fd, &symbols), path);
-	} else if (text_equal(kind, "jit")) {
-		check(symbols_for_jit(&symbols), path);
-		for (int more = 1; more; check(more, path))
-			more = symbols_follow_jit(symbols, fd);
-	} else {
-		check(binary_open(fd, &binary), path);
-		check(symbols_from_elf(fd, &symbols), path);
-		*layout = binary->layout;
-	}
-	return symbols;
+static enum demangle_style style_called(const char *word)
+{
+	if (text_equal(word, "short"))
+		return DEMANGLE_SHORT;
+	return text_equal(word, "full") ? DEMANGLE_FULL : DEMANGLE_NONE;
 }
 
 static void print_answer(const struct symbol_answer *answer)
@@ -64,27 +58,29 @@ int main(int argc, char **argv)
 {
 	check(argc < 4 ? -EINVAL : 0, "usage: symbolize STYLE KIND FILE...");
 
+	const struct runtime *runtime = runtime_table[runtime_called(argv[2])];
 	struct layout layout = { 0 };
-	CLEANUP(symbols_freep) struct symbols *symbols = load(argv[2], argv[3], &layout);
+	void *state = NULL;
 
-	if (!text_equal(argv[1], "short"))
-		symbols_set_demangling(symbols,
-				       text_equal(argv[1], "full") ? DEMANGLE_FULL : DEMANGLE_NONE);
-	for (int i = 4; i < argc; i++) {
+	for (int i = 3; i < argc; i++) {
 		CLEANUP(closep) int fd = open_file(argv[i]);
+		struct name_input input = { fd, i > 3, .style = style_called(argv[1]) };
 
-		check(symbols_supply(symbols, fd), argv[i]);
+		check(runtime->read(&state, &input), argv[i]);
 	}
+	if (runtime->outline)
+		layout = *runtime->outline(state).layout;
 	for (char text[64]; fgets(text, sizeof(text), stdin);) {
 		uint64_t address = strtoull(text, NULL, 16);
 		const struct code_segment *segment = layout_at_address(&layout, address);
 		struct symbol_answer answer;
 
-		symbols_find(symbols,
-			     segment ? address - segment->address + segment->offset : address,
-			     &answer);
+		runtime->find(state,
+			      segment ? address - segment->address + segment->offset : address,
+			      &answer);
 		print_answer(&answer);
 	}
-	fprintf(stderr, "%zu bytes held\n", symbols_footprint(symbols));
+	fprintf(stderr, "%zu bytes held\n", runtime->footprint(state));
+	runtime->free(state);
 	return 0;
 }

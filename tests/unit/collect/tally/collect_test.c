@@ -60,10 +60,10 @@ static void a_sample_that_ends_while_a_snapshot_waits_for_names_counts_once(UNUS
 
 	assert_int_equal(collection_start(pipeline, &request, 3), 0);
 	usleep(PATIENCE / 4 * 3 / MICROSECOND);
-	collections_poll(pipeline);
+	pipeline->collector->poll(pipeline);
 	finisher_give_up(&pipeline->finisher, NEVER);
 	usleep(PATIENCE / 4 / MICROSECOND);
-	collections_poll(pipeline);
+	pipeline->collector->poll(pipeline);
 	assert_int_equal(total, 1);
 	pipeline_free(pipeline);
 }

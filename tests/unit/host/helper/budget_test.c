@@ -48,6 +48,9 @@ static void all_shares_together_leave_the_daemon_a_quarter(UNUSED void **state)
 		for (int i = 0; i <= SIDE_LANES; i++)
 			sum += budget_share(total, "names", i) + budget_share(total, "tables", i);
 		assert_in_range(sum, total / 3, total - total / 4);
+		for (int i = 0; i <= SIDE_LANES; i++)
+			sum += budget_share(total, "lists", i);
+		assert_in_range(sum, 0, MAX(total - total / 4, 200 * MIB)); /* the least shares */
 	}
 }
 

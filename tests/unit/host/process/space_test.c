@@ -160,8 +160,9 @@ static void splitting_a_mapping_does_not_pass_the_limit(UNUSED void **state)
 
 static void code_in_the_gap_after_a_files_text_replaces_nothing(UNUSED void **state)
 {
-	struct module loader = { .layout = { .segment_count = 1,
-					     .segments = { { .size = 3 * PAGE + 1 } } } };
+	static struct image image = { .layout = { .segment_count = 1,
+						  .segments = { { .size = 3 * PAGE + 1 } } } };
+	struct module loader = { .image = &image };
 	struct mapped_file *file = new_file(1);
 	struct space *space = NULL;
 

@@ -1,21 +1,20 @@
 #include <inttypes.h>
 
-#include "support.h"
+#include "../reading.h"
 
 #define TEXT UINT64_C(0xffffffff81000000)
 #define MODULES UINT64_C(0xffffffffc0000000)
 
-static struct symbols *kernel_of(int fd)
+static struct reading kernel_of(int fd)
 {
-	struct symbols *symbols = NULL;
+	struct reading kernel = reading_of(RUNTIME_KERNEL, fd);
 
-	assert_int_equal(symbols_from_kallsyms(fd, &symbols), 0);
 	close(fd);
-	return symbols;
+	return kernel;
 }
 
 /* Out of order, and with lines that mean nothing. */
-static struct symbols *kernel_at(uint64_t text, uint64_t modules)
+static struct reading kernel_at(uint64_t text, uint64_t modules)
 {
 	int fd = file_of_text("\nnonsense\n1234\n1234 T\nffffffffffffffffff T too_wide\n");
 
@@ -34,33 +33,32 @@ static struct symbols *kernel_at(uint64_t text, uint64_t modules)
 
 static void a_function_ends_at_the_next_symbol_or_at_a_limit(UNUSED void **state)
 {
-	CLEANUP(symbols_freep) struct symbols *kernel = kernel_at(TEXT, MODULES);
+	CLEANUP(reading_release) struct reading kernel = kernel_at(TEXT, MODULES);
 
-	assert_false(symbols_hidden(kernel));
-	assert_string_equal(name_at(kernel, 0x1234), "");
-	assert_string_equal(name_at(kernel, TEXT - 1), "");
-	assert_string_equal(name_at(kernel, TEXT), "startup");
-	assert_string_equal(name_at(kernel, TEXT + 0x1ff), "__x64_sys_getpid");
-	assert_string_equal(name_at(kernel, TEXT + 0x2ff), "weak");
-	assert_string_equal(name_at(kernel, TEXT + 0x300), "");
-	assert_string_equal(name_at(kernel, MODULES + 0x1ff), "ext4_read");
-	assert_string_equal(name_at(kernel, MODULES + 0x200), "");
-	assert_string_equal(name_at(kernel, MODULES + 0x9010), "bpf_prog_0123_filter");
-	assert_string_equal(name_at(kernel, MODULES + 0x90000), "");
+	assert_string_equal(name_in(kernel, 0x1234), "");
+	assert_string_equal(name_in(kernel, TEXT - 1), "");
+	assert_string_equal(name_in(kernel, TEXT), "startup");
+	assert_string_equal(name_in(kernel, TEXT + 0x1ff), "__x64_sys_getpid");
+	assert_string_equal(name_in(kernel, TEXT + 0x2ff), "weak");
+	assert_string_equal(name_in(kernel, TEXT + 0x300), "");
+	assert_string_equal(name_in(kernel, MODULES + 0x1ff), "ext4_read");
+	assert_string_equal(name_in(kernel, MODULES + 0x200), "");
+	assert_string_equal(name_in(kernel, MODULES + 0x9010), "bpf_prog_0123_filter");
+	assert_string_equal(name_in(kernel, MODULES + 0x90000), "");
 }
 
-static uint64_t published(struct symbols *kernel, uint64_t address)
+static uint64_t published(struct reading kernel, uint64_t address)
 {
 	struct symbol_answer answer;
 
-	symbols_find(kernel, address, &answer);
+	kernel.runtime->find(kernel.state, address, &answer);
 	return answer.address;
 }
 
 static void published_addresses_are_the_same_wherever_the_kernel_lies(UNUSED void **state)
 {
-	CLEANUP(symbols_freep) struct symbols *a = kernel_at(TEXT, MODULES);
-	CLEANUP(symbols_freep) struct symbols *b = kernel_at(TEXT + 6 * MIB, MODULES + 5 * MIB);
+	CLEANUP(reading_release) struct reading a = kernel_at(TEXT, MODULES);
+	CLEANUP(reading_release) struct reading b = kernel_at(TEXT + 6 * MIB, MODULES + 5 * MIB);
 
 	for (uint64_t at = 0; at < MIB; at += 0x7f) {
 		assert_int_equal(published(a, TEXT + at), published(b, TEXT + 6 * MIB + at));
@@ -73,18 +71,17 @@ static void published_addresses_are_the_same_wherever_the_kernel_lies(UNUSED voi
 
 static void hidden_addresses_give_one_name(UNUSED void **state)
 {
-	CLEANUP(symbols_freep)
-	struct symbols *kernel =
+	CLEANUP(reading_release)
+	struct reading kernel =
 		kernel_of(file_of_text("0000000000000000 T _stext\n0000000000000000 t read\n"));
 
-	assert_true(symbols_hidden(kernel));
-	assert_string_equal(name_at(kernel, TEXT), "[kernel]");
+	assert_string_equal(name_in(kernel, TEXT), "[kernel]");
 	assert_int_equal(published(kernel, TEXT), 0);
 }
 
 static void the_running_kernel_is_read_to_its_end(UNUSED void **state)
 {
-	CLEANUP(symbols_freep) struct symbols *kernel = kernel_of(open_file("/proc/kallsyms"));
+	CLEANUP(reading_release) struct reading kernel = kernel_of(open_file("/proc/kallsyms"));
 	CLEANUP(fclosep) FILE *file = fopen("/proc/kallsyms", "r");
 	char line[1024] = "";
 
@@ -94,7 +91,7 @@ static void the_running_kernel_is_read_to_its_end(UNUSED void **state)
 
 	uint64_t address = strtoull(line, NULL, 16);
 
-	assert_string_equal(name_at(kernel, address + 1), address ? "schedule" : "[kernel]");
+	assert_string_equal(name_in(kernel, address + 1), address ? "schedule" : "[kernel]");
 }
 
 int main(void)

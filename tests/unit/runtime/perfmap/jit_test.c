@@ -1,13 +1,9 @@
+#include "../reading.h"
 #include "runtime/perfmap/jit.h"
-#include "support.h"
 
-static struct symbols *follow(int fd)
+static struct reading follow(int fd)
 {
-	struct symbols *symbols = NULL;
-
-	assert_int_equal(symbols_for_jit(&symbols), 0);
-	assert_int_equal(symbols_follow_jit(symbols, fd), 0);
-	return symbols;
+	return reading_of(RUNTIME_PERF_MAP, fd);
 }
 
 static void every_runtimes_lines_are_read_and_odd_ones_skipped(UNUSED void **state)
@@ -19,21 +15,21 @@ static void every_runtimes_lines_are_read_and_odd_ones_skipped(UNUSED void **sta
 			      "\n# a remark\n6000 10\n6000 0 empty\nffffffffffffffff 9 wraps\n"
 			      "  0X3A00\t1F \t void [App] P::Main()[OptimizedTier1] \r\n"
 			      "5000 8 return\r4000 b py::<module>:/app/é.py");
-	CLEANUP(symbols_freep) struct symbols *symbols = follow(fd);
+	CLEANUP(reading_release) struct reading symbols = follow(fd);
 
-	assert_string_equal(name_at(symbols, 0x100f), "JS:*hot /app/a b.js:1:13");
-	assert_string_equal(name_at(symbols, 0x1010), "");
-	assert_string_equal(name_at(symbols, 0x2000), "long A.hot(int)");
-	assert_string_equal(name_at(symbols, 0x3a1e), "void [App] P::Main()[OptimizedTier1]");
-	assert_string_equal(name_at(symbols, 0x4000), "py::<module>:/app/é.py");
-	assert_string_equal(name_at(symbols, 0x6000), "");
-	assert_string_equal(name_at(symbols, 1), "");
+	assert_string_equal(name_in(symbols, 0x100f), "JS:*hot /app/a b.js:1:13");
+	assert_string_equal(name_in(symbols, 0x1010), "");
+	assert_string_equal(name_in(symbols, 0x2000), "long A.hot(int)");
+	assert_string_equal(name_in(symbols, 0x3a1e), "void [App] P::Main()[OptimizedTier1]");
+	assert_string_equal(name_in(symbols, 0x4000), "py::<module>:/app/é.py");
+	assert_string_equal(name_in(symbols, 0x6000), "");
+	assert_string_equal(name_in(symbols, 1), "");
 }
 
 static void the_newest_entry_wins_however_the_file_grows(UNUSED void **state)
 {
 	CLEANUP(closep) int fd = file_of_text("");
-	CLEANUP(symbols_freep) struct symbols *symbols = follow(fd);
+	CLEANUP(reading_release) struct reading symbols = follow(fd);
 	static char expected[1100][16];
 	unsigned seed = 1;
 
@@ -45,15 +41,15 @@ static void the_newest_entry_wins_however_the_file_grows(UNUSED void **state)
 
 		append_bytes(fd, line, cut);
 		if (rand_r(&seed) % 20 == 0)
-			assert_int_equal(symbols_follow_jit(symbols, fd), 0);
+			reading_update(&symbols, fd);
 		append_text(fd, line + cut);
 		for (unsigned at = start; at < start + size; at++)
 			snprintf(expected[at], sizeof(expected[at]), "f%d", i);
 		if (i % 100 != 99)
 			continue;
-		assert_int_equal(symbols_follow_jit(symbols, fd), 0);
+		reading_update(&symbols, fd);
 		for (size_t at = 0; at < ARRAY_SIZE(expected); at++)
-			assert_string_equal(name_at(symbols, at), expected[at]);
+			assert_string_equal(name_in(symbols, at), expected[at]);
 	}
 }
 
@@ -64,15 +60,15 @@ static void a_rewritten_map_replaces_the_old_names(UNUSED void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
 		CLEANUP(closep) int fd = file_of_text("100 8 stub\n500 8 gone\n");
-		CLEANUP(symbols_freep) struct symbols *symbols = follow(fd);
+		CLEANUP(reading_release) struct reading symbols = follow(fd);
 
 		assert_int_equal(ftruncate(fd, 0), 0);
 		append_text(fd, versions[i]);
-		assert_int_equal(symbols_follow_jit(symbols, fd), 0);
-		assert_string_equal(name_at(symbols, 0x100), "stub");
-		assert_string_equal(name_at(symbols, 0x200), i == 0 ? "same" : "");
-		assert_string_equal(name_at(symbols, 0x300), i == 2 ? "long" : "");
-		assert_string_equal(name_at(symbols, 0x500), "");
+		reading_update(&symbols, fd);
+		assert_string_equal(name_in(symbols, 0x100), "stub");
+		assert_string_equal(name_in(symbols, 0x200), i == 0 ? "same" : "");
+		assert_string_equal(name_in(symbols, 0x300), i == 2 ? "long" : "");
+		assert_string_equal(name_in(symbols, 0x500), "");
 	}
 }
 
@@ -82,27 +78,30 @@ static void an_endless_line_costs_only_itself(UNUSED void **state)
 
 	dprintf(fd, "100 8 %*s 200 8 inside\n300 8 after\n", 3 * (int)LINES_MAX_LENGTH, "long");
 
-	CLEANUP(symbols_freep) struct symbols *symbols = follow(fd);
+	CLEANUP(reading_release) struct reading symbols = follow(fd);
 
-	assert_string_equal(name_at(symbols, 0x200), "");
-	assert_string_equal(name_at(symbols, 0x300), "after");
+	assert_string_equal(name_in(symbols, 0x200), "");
+	assert_string_equal(name_in(symbols, 0x300), "after");
 }
 
 static void a_huge_map_is_read_in_steps_and_loses_its_oldest_names(UNUSED void **state)
 {
 	CLEANUP(closep) int fd = file_of_text("");
-	CLEANUP(symbols_freep) struct symbols *symbols = follow(fd);
+	CLEANUP(reading_release) struct reading symbols = follow(fd);
 	unsigned count = JIT_MAX_TEXT / 2000 * 2, steps = 1;
+	struct jit stepped = { 0 };
 
 	for (unsigned i = 0; i < count; i++)
 		dprintf(fd, "%x 1 %02000u\n", count - i, i);
-	while (symbols_follow_jit(symbols, fd) == 1)
+	while (jit_update(&stepped, fd) == 1)
 		steps++;
+	jit_names_release(&stepped.names);
+	reading_update(&symbols, fd);
 	assert_true(steps > 1);
-	assert_true(symbols_footprint(symbols) < 2 * JIT_MAX_TEXT);
-	assert_string_equal(name_at(symbols, count), "");
+	assert_true(symbols.runtime->footprint(symbols.state) < 2 * JIT_MAX_TEXT);
+	assert_string_equal(name_in(symbols, count), "");
 	for (unsigned i = count - count / 4; i < count; i++)
-		assert_int_equal(strtoul(name_at(symbols, count - i), NULL, 10), i);
+		assert_int_equal(strtoul(name_in(symbols, count - i), NULL, 10), i);
 }
 
 static void append_record(struct buffer *dump, uint32_t type, const uint64_t *words, size_t count,
@@ -133,15 +132,15 @@ static void a_jitdump_is_followed_byte_by_byte(UNUSED void **state)
 {
 	CLEANUP(buffer_release) struct buffer dump = sample_jitdump();
 	CLEANUP(closep) int fd = file_of_text("");
-	CLEANUP(symbols_freep) struct symbols *symbols = follow(fd);
+	CLEANUP(reading_release) struct reading symbols = follow(fd);
 
 	for (size_t i = 0; i < dump.size; i++) {
 		append_bytes(fd, dump.data + i, 1);
-		assert_int_equal(symbols_follow_jit(symbols, fd), 0);
+		reading_update(&symbols, fd);
 	}
-	assert_string_equal(name_at(symbols, 0x1000 + 5000), "first");
-	assert_string_equal(name_at(symbols, 0x1000 + 5001), "");
-	assert_string_equal(name_at(symbols, 0x9002), "second");
+	assert_string_equal(name_in(symbols, 0x1000 + 5000), "first");
+	assert_string_equal(name_in(symbols, 0x1000 + 5001), "");
+	assert_string_equal(name_in(symbols, 0x9002), "second");
 }
 
 static void damage_in_a_jitdump_spares_the_records_before_it(UNUSED void **state)
@@ -151,15 +150,15 @@ static void damage_in_a_jitdump_spares_the_records_before_it(UNUSED void **state
 
 	for (int round = 0; round < 1000; round++) {
 		CLEANUP(closep) int fd = file_of(dump.data, dump.size);
-		CLEANUP(symbols_freep) struct symbols *symbols = NULL;
+		struct jit jit = { 0 };
 		uint8_t byte = rand_r(&seed) % 2 ? rand_r(&seed) : rand_r(&seed) % 20;
 		int result;
 
 		assert_int_equal(pwrite(fd, &byte, 1, dump.size - 1 - rand_r(&seed) % 170), 1);
-		assert_int_equal(symbols_for_jit(&symbols), 0);
-		result = symbols_follow_jit(symbols, fd);
+		result = jit_update(&jit, fd);
 		assert_true(result == 0 || result == -EBADMSG);
-		assert_string_equal(name_at(symbols, 0x1000), "first");
+		assert_string_equal(jit_names_find(&jit.names, 0x1000), "first");
+		jit_names_release(&jit.names);
 	}
 }
 

@@ -1,0 +1,13 @@
+/* Every runtime. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+enum runtime_id {
+	RUNTIME_NATIVE,
+	RUNTIME_KERNEL,
+	RUNTIME_PERF_MAP,
+	RUNTIMES,
+};
+
+extern const struct runtime *const runtime_table[RUNTIMES];
