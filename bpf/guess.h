@@ -16,7 +16,7 @@
 /* How far the searches go. What lies beyond them has not been shown. */
 #define MAX_SEARCHED_SLOTS 256
 #define MAX_FUNCTION_SIZE 8192
-#define MAX_PROLOGUE_INSTRUCTIONS 12
+#define MAX_PROLOGUE_INSTRUCTIONS 24
 #define CODE_BLOCK 64
 
 /* Answers that are no address. */
@@ -142,8 +142,11 @@ INLINE __u64 walk_check_slot(struct walk *walk, __u64 slot)
 	if (!walk_load(walk, slot, &pc))
 		return STOP_GAP;
 	pc = without_signature(pc);
+	/* Code that moves a return address, to make room for arguments, leaves a copy behind. */
+	if (pc < SMALLEST_PAGE || (walk->after_call && pc == walk->registers.value[R_PC]))
+		return WALK_ON;
 
-	enum stop stop = pc < SMALLEST_PAGE ? STOP_UNKNOWN_CODE : walk_in_code(walk, pc - 1);
+	enum stop stop = walk_in_code(walk, pc - 1);
 
 	if (stop)
 		return stop == STOP_TABLE_PENDING ? stop : WALK_ON;
@@ -158,7 +161,8 @@ INLINE __u64 walk_check_slot(struct walk *walk, __u64 slot)
 		return stop == STOP_TABLE_PENDING ? stop : STOP_GAP;
 	if (callee.kind == CALLEE_WITH_RULES || callee_prologue(&callee))
 		return WALK_ON;
-	if (callee.kind == CALLEE_STUB && walk->in_jit)
+	/* No PLT leads to generated code, and a call over one jump stays within its function. */
+	if (walk->in_jit && (callee.kind == CALLEE_STUB || callee.start == pc + JUMP_LENGTH))
 		return WALK_ON;
 	return callee.kind != CALLEE_NONE || is_record ? STOP_GAP : WALK_ON;
 }
@@ -168,6 +172,7 @@ INLINE __u64 walk_first_suspect(struct walk *walk, __u64 record)
 {
 	__u64 slot = walk->registers.value[R_SP];
 
+#pragma GCC unroll 1
 	for (int i = 0; i < MAX_SEARCHED_SLOTS && slot < record; i++, slot += 8) {
 		__u64 stop = WALK_RARE(walk_check_slot, walk, slot);
 

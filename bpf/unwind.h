@@ -292,6 +292,10 @@ INLINE __u64 walk_recall(struct walk *walk)
 	return cached ? cached->rule.cfa_offset : 0;
 }
 
+/*
+ * Calls nest at most 8 deep, with 512 bytes of stack in all, and old kernels round each frame up
+ * to 32. The deepest chain, through walk_check_slot, takes all of both.
+ */
 /* clang-format off */
 #define RARE_STEPS(X)                                                               \
 	X(walk_out_of_signal) X(walk_by_guess) X(walk_from_frameless_leaf)          \

@@ -56,7 +56,7 @@ struct walk {
 	__u16 doubt;		    /* depth before the first guess that nothing confirmed, or 0 */
 	__u8 guessed;		    /* some step trusted the frame pointer */
 	__u8 in_jit;		    /* during a guess: the last frame has no file */
-	__u8 after_call;	    /* the pc is a return address */
+	__u16 after_call;	    /* the pc is a return address */
 };
 
 /*

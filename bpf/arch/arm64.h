@@ -73,6 +73,7 @@ INLINE __u64 without_signature(__u64 return_address)
 
 #define CODE_ALIGNMENT 4
 #define PUSH_FP_LENGTH 4
+#define JUMP_LENGTH 4
 
 /* Without a leading hint: a landing pad, or the signing or checking of the return address. */
 INLINE __u64 code_body(__u64 code)

@@ -70,6 +70,7 @@ INLINE __u64 without_signature(__u64 return_address)
 
 #define CODE_ALIGNMENT 1
 #define PUSH_FP_LENGTH 1
+#define JUMP_LENGTH 5
 
 /* Without a leading endbr64. */
 INLINE __u64 code_body(__u64 code)
@@ -115,7 +116,7 @@ INLINE __u64 code_grows_frame(__u64 code, __u64 *size)
 		*size += 8;
 		return rex + (opcode == 0x68 ? 5 : opcode == 0x6a ? 2 : 1);
 	}
-	if ((opcode & 0xfd) == 0x89 && modrm >= 0xc0) /* mov, between registers */
+	if (((opcode & 0xfd) == 0x89 || (opcode & 0xfd) == 0x31) && modrm >= 0xc0) /* mov, xor */
 		return rex + 2;
 	if ((__u8)code != 0x48 || (opcode & 0xfd) != 0x81 || (modrm != 0xec && modrm != 0xc5))
 		return 0;

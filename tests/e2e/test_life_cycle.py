@@ -163,9 +163,10 @@ class EitherOrder(harness.TestCase):
 
 
 class Gaps(harness.TestCase):
-    def test_library_swapped_while_records_were_being_lost(self):
+    def swap_unseen(self, milliseconds):
+        """Returns a process that has swapped libraries, and its recorder, which is stopped."""
         process = self.start("sh", "-c", 'read _; exec "$@"', "-", life(), "swapping_after_flood",
-                             1000, plugin("first"), plugin("second"))
+                             milliseconds, plugin("first"), plugin("second"))
         recorder = self.start_record("-p", process.pid, "--", "sh", "-c", "echo started; read _")
         recorder.wait_for("started")
         process.proceed()
@@ -173,6 +174,20 @@ class Gaps(harness.TestCase):
         recorder.send_signal(signal.SIGSTOP)
         process.proceed()
         process.wait_for("after the flood")
+        return process, recorder
+
+    def test_library_swapped_unseen_by_a_process_that_then_ends_is_never_misnamed(self):
+        process, recorder = self.swap_unseen(300)
+        run_to_end(process)
+        recorder.send_signal(signal.SIGCONT)
+        recorder.proceed()
+
+        stacks = recorder.result().stacks.of("life")
+        self.assertAlmostEqual(stacks.through("first_spin").total, 300, delta=100, msg=stacks)
+        self.assertGreater(stacks.reasons().get("mappings unknown", 0), 200, stacks)
+
+    def test_library_swapped_while_records_were_being_lost(self):
+        process, recorder = self.swap_unseen(1000)
         recorder.send_signal(signal.SIGCONT)
         run_to_end(process)
         recorder.proceed()

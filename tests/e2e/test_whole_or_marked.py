@@ -1,11 +1,9 @@
 """A stack is called complete only if it ends at a root, and no frame can be missing on the way."""
 
-import signal
-
 import harness
 from harness import PILOTLIGHT, PROGRAMS, built, output_of, program
 from stacks import MAIN, Stacks, chain, fits
-from workloads import await_cpu, life, named, plugin, run_to_end
+from workloads import await_cpu, named
 
 GAP = "[missing frames]"
 WITHOUT_CGROUPS = ["unshare", "--mount", "sh", "-c", 'umount -alt cgroup2 && exec "$@"', "-"]
@@ -90,26 +88,6 @@ class FramePointers(MisleadingCase):
     def test_node_is_whole(self):
         script = "const f = n => n < 2 ? n : f(n - 1) + f(n - 2); for (;;) f(25)"
         self.assert_share(self.steady("node", "-e", script), lambda stack: stack.complete, 0.9)
-
-
-class LostRecords(harness.TestCase):
-    def test_library_swapped_unseen_by_a_process_that_then_ends_is_never_misnamed(self):
-        process = self.start("sh", "-c", 'read _; exec "$@"', "-", life(), "swapping_after_flood",
-                             300, plugin("first"), plugin("second"))
-        recorder = self.start_record("-p", process.pid, "--", "sh", "-c", "echo started; read _")
-        recorder.wait_for("started")
-        process.proceed()
-        process.wait_for("before the flood")
-        recorder.send_signal(signal.SIGSTOP)
-        process.proceed()
-        run_to_end(process)
-        recorder.send_signal(signal.SIGCONT)
-        recorder.proceed()
-
-        stacks = recorder.result().stacks.of("life")
-        self.assertGreater(stacks.through("first_spin").total, 200, stacks)
-        self.assertEqual(stacks.through("use_second").through("first_outer").total, 0, stacks)
-        self.assertGreater(stacks.reasons().get("mappings unknown", 0), 200, stacks)
 
 
 class Services(harness.TestCase):

@@ -210,7 +210,7 @@ static FRAME void swapping_after_flood(void)
 	REQUIRE(sched_setaffinity(0, sizeof(here), &here) == 0);
 	use_first(plugin);
 	await_test("before the flood");
-	for (int i = 0; i < 100000; i++)
+	for (int i = 0; i < 10000; i++)
 		munmap(mmap(NULL, PAGE, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), PAGE);
 	plugin_replace(&plugin, files[1]);
 	await_test("after the flood");

@@ -4,8 +4,6 @@
 
 #include "spin.h"
 
-#define FIBER_STACK (64 * 1024UL)
-
 typedef void function(void);
 
 /* In misleading.S */
@@ -15,6 +13,7 @@ extern const char generated[], skipping[], through_frameless_leaf[], with_leftov
 	generated_end[];
 
 static long milliseconds;
+static _Alignas(16) char fiber_stack[64 * 1024];
 
 static FRAME void spin(void)
 {
@@ -48,7 +47,7 @@ static FRAME void fiber_main(void)
 
 static FRAME void hand_made_fiber(void)
 {
-	run_on_zero(fiber_main, (char *)calloc(1, FIBER_STACK) + FIBER_STACK);
+	run_on_zero(fiber_main, fiber_stack + sizeof(fiber_stack));
 }
 
 static FRAME void misled_fiber_main(void)
@@ -59,7 +58,7 @@ static FRAME void misled_fiber_main(void)
 
 static FRAME void wrong_cfi_in_fiber(void)
 {
-	run_on_zero(misled_fiber_main, (char *)calloc(1, FIBER_STACK) + FIBER_STACK);
+	run_on_zero(misled_fiber_main, fiber_stack + sizeof(fiber_stack));
 }
 
 static const void *generate(const char *entry)
