@@ -38,7 +38,6 @@ enum request_type {
 	REQUEST_CACHE_PUT, /* cache_request, folder, the value */
 
 	REQUEST_DOWNLOAD, /* to the fetcher: URL, cache folder, build ID -> an envelope */
-	REQUEST_UPLOAD,	  /* to the uploader: see daemon/upload_helper.h */
 
 	REQUEST_TYPES,
 };
