@@ -83,6 +83,16 @@ class CompressedSections(TestCase):
         self.assert_chains(self.record("--", path, 150).stacks, OUTER)
 
 
+class Ada(TestCase):
+    def test_names_are_decoded_only_in_a_file_that_uses_gnat(self):
+        for callee, name in ("__gnat_malloc", "shop.total"), ("other", "shop__total"):
+            output_of("gcc", "-shared", "-fPIC", "-o", self.folder / callee, "-xc", "-",
+                      input=f"void {callee}(void); void shop__total(void) {{ {callee}(); }}")
+            self.assertEqual(names_in(self.folder / callee, "shop__total"), {(name,)})
+            self.assertEqual(names_in(self.folder / callee, "shop__total", "none"),
+                             {("shop__total",)})
+
+
 class GoModule(TestCase):
     """Debian's Go, with `moduledata` rewritten as a later release might have it."""
 

@@ -3,7 +3,7 @@
 import pathlib
 import re
 
-from harness import PROGRAMS, built
+from harness import PROGRAMS, built, output_of
 from stacks import MAIN, chain
 
 GO_CHAIN = chain(re.compile(r"runtime\.goexit(\.abi0)?"),
@@ -45,13 +45,19 @@ class CplusplusChecks(LineChecks):
     def build(self, source, *flags):
         return debuggable(self.compiler, source, *flags)
 
-    def check_inlined(self, *flags):
-        recording = self.record("--", self.build("inlined.cc", *flags), 150)
+    def check_inlined(self, path):
+        recording = self.record("--", path, 150)
         self.assert_chains(recording.stacks, chain(MAIN, "shapes::measure shapes::innermost"))
         self.assert_lines(recording, "inlined.cc", CALLS)
 
     def test_inlined_calls_and_lines(self):
-        self.check_inlined()
+        self.check_inlined(self.build("inlined.cc"))
+
+    def test_split_dwarf(self):
+        path = self.folder / "split"
+        output_of(self.compiler, "-O2", "-g", "-gsplit-dwarf", "-o", path, PROGRAMS / "inlined.cc",
+                  cwd=self.folder)
+        self.check_inlined(path)
 
     def test_inlined_functions_without_linkage_keep_their_scopes(self):
         stacks = self.record("--", self.build("scopes.cc"), 120).stacks

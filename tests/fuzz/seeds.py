@@ -68,6 +68,16 @@ def gopclntab_arm64():
     return gopclntab(FOR_ARM64)
 
 
+def split(*source):
+    """A program that is its own .dwo."""
+    output_of("clang", "-O2", "-fPIC", "-g", "-gsplit-dwarf", "-c", "-o", "split.o",
+              SYMBOL / "fixture.c")
+    program = linked(*(word for word in source if word != SYMBOL / "fixture.c"), "split.o")
+    names = [f".debug_{name}.dwo" for name in ("info", "abbrev", "str", "str_offsets")]
+    output_of("llvm-objcopy", *(f"--dump-section={name}={name}" for name in names), "split.dwo")
+    return copied(program, *(f"--add-section={name}={name}" for name in names))
+
+
 def symbols():
     source = ["-O2", "-shared", "-fPIC", "-nostdlib", "-Wl,--build-id", SYMBOL / "fixture.c",
               f"-Wl,--version-script={SYMBOL}/fixture.map"]
@@ -78,6 +88,8 @@ def symbols():
         "plain": plain,
         "dwarf": linked(*source, "-g"),
         "compressed": linked(*source, "-gdwarf-4", "-gz"),
+        "zstd": linked(*source, "-g", "-Wl,--compress-debug-sections=zstd"),
+        "split": split(*source),
         "sysv": linked(*source, "-s", "-Wl,--hash-style=sysv,-z,ibtplt"),
         "sectionless": copied(plain, "--strip-sections"),
         "mini": copied(plain, "--strip-all", "--add-section=.gnu_debugdata=mini.xz",

@@ -15,7 +15,7 @@ class Gcc(CplusplusChecks, TestCase):
         return toolchains.conda("gxx", "16") / "bin/g++"
 
     def test_link_time_optimization(self):
-        self.check_inlined("-O3", "-flto")
+        self.check_inlined(self.build("inlined.cc", "-O3", "-flto"))
 
 
 class Clang(CplusplusChecks, TestCase):
@@ -24,7 +24,7 @@ class Clang(CplusplusChecks, TestCase):
         return toolchains.conda("clangxx", "23") / "bin/clang++"
 
     def test_dwarf_in_zstd(self):
-        self.check_inlined("-Wl,--compress-debug-sections=zstd")
+        self.check_inlined(self.build("inlined.cc", "-Wl,--compress-debug-sections=zstd"))
 
 
 class Rust(LineChecks, TestCase):

@@ -7,6 +7,17 @@
 #define ELFCOMPRESS_ZSTD 2
 #endif
 
+const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+{
+	const char *name = NULL;
+	size_t names;
+
+	if (elf_getshdrstrndx(elf, &names) == 0 && gelf_getshdr(section, header) &&
+	    header->sh_type != SHT_NOBITS)
+		name = elf_strptr(elf, names, header->sh_name);
+	return name ? name : "";
+}
+
 static int unpack_zstd(const Elf_Data *packed, size_t header_size, size_t size, struct section *ret)
 {
 	CLEANUP(freep) uint8_t *bytes = malloc(MAX(size, 1));

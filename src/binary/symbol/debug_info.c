@@ -16,6 +16,7 @@
 #include "binary/symbol/debug_sections.h"
 #include "binary/symbol/qualified.h"
 #include "binary/symbol/spans.h"
+#include "binary/symbol/split_dwarf.h"
 
 #define MAX_DEPTH 256 /* of the tree of entries */
 #define MAX_SPANS (4 * MIB)
@@ -36,7 +37,12 @@ struct scope {
 
 struct unit {
 	Dwarf_Off entry;
+	uint64_t split_id;		     /* 0 unless the entry is only a skeleton */
+	const struct split_file *split_file; /* or NULL */
+
+	/* The index, which may be dropped. */
 	bool indexed;
+	struct split_unit *split; /* or NULL. The scopes' entries are in it */
 	ARRAY(struct scope) scopes;
 	span_array spans; /* to the innermost scope */
 };
@@ -45,6 +51,9 @@ struct debug_info {
 	struct layout layout;
 	struct debug_sections own;
 	struct debug_sections shared;
+	ARRAY(struct split_file *) split_files;
+	size_t split_size;
+	size_t split_next; /* the files of the units before this one have had their turn */
 	size_t budget;
 	size_t index_size;
 
@@ -55,12 +64,17 @@ struct debug_info {
 };
 
 /* Linkers leave the entries of discarded code in place, and move them to address 0 or -1. */
-static int collect_spans(const struct debug_info *info, Dwarf_Die *entry, uint32_t number,
-			 span_array *out)
+static int collect_spans(const struct debug_info *info, Dwarf_Die *entry, Dwarf_Addr split_base,
+			 uint32_t number, span_array *out)
 {
-	Dwarf_Addr base, start, end;
+	bool is_list = split_base && dwarf_hasattr(entry, DW_AT_ranges);
+	Dwarf_Addr base = 0, start, end;
 
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;) {
+		if (is_list && base == 0) {
+			start += split_base;
+			end += split_base;
+		}
 		if (start == 0 || start >= end || !layout_at_address(&info->layout, start))
 			continue;
 		if (out->count == MAX_SPANS)
@@ -80,11 +94,12 @@ static int index_units(struct debug_info *info)
 	for (Dwarf_CU *cu = NULL;
 	     dwarf_get_units(info->own.dwarf, cu, &cu, NULL, NULL, &entry, NULL) == 0;) {
 		size_t before = spans.count;
-		int error = collect_spans(info, &entry, info->units.count, &spans);
+		int error = collect_spans(info, &entry, 0, info->units.count, &spans);
 
 		if (!error && spans.count > before)
 			error = array_push(&info->units,
-					   (struct unit){ .entry = dwarf_dieoffset(&entry) });
+					   (struct unit){ .entry = dwarf_dieoffset(&entry),
+							  .split_id = split_unit_id(&entry) });
 		if (error)
 			return error;
 	}
@@ -103,6 +118,7 @@ static int index_units(struct debug_info *info)
 struct walk {
 	const struct debug_info *info;
 	struct unit *unit;
+	Dwarf_Addr split_base; /* see split_unit_root() */
 	span_array spans;
 };
 
@@ -112,7 +128,8 @@ static int walk_enter(struct walk *walk, Dwarf_Die *entry, uint32_t caller, uint
 	struct unit *unit = walk->unit;
 	struct scope scope = { .entry = dwarf_dieoffset(entry), .caller = caller };
 	size_t before = walk->spans.count;
-	int error = collect_spans(walk->info, entry, unit->scopes.count, &walk->spans);
+	int error = collect_spans(walk->info, entry, walk->split_base, unit->scopes.count,
+				  &walk->spans);
 
 	*current = NO_SCOPE;
 	if (error || walk->spans.count == before)
@@ -148,7 +165,8 @@ static void unit_forget(struct unit *unit)
 {
 	free(unit->scopes.items);
 	spans_release(&unit->spans);
-	*unit = (struct unit){ .entry = unit->entry };
+	split_unit_free(unit->split);
+	*unit = (struct unit){ unit->entry, unit->split_id, unit->split_file };
 }
 
 /* A unit that cannot be indexed keeps its lines, and is not tried again. */
@@ -159,7 +177,14 @@ static void unit_index(struct debug_info *info, struct unit *unit, Dwarf_Die *ro
 	Dwarf_Lines *lines;
 	Dwarf_Files *files;
 
-	if (walk_children(&walk, root, NO_SCOPE, 0) ||
+	if (unit->split_file)
+		unit->split = split_unit_open(unit->split_file, &info->own, root);
+	if (unit->split)
+		dwarf_lowpc(root, &walk.split_base);
+
+	Dwarf_Die top = unit->split ? split_unit_root(unit->split) : *root;
+
+	if (walk_children(&walk, &top, NO_SCOPE, 0) ||
 	    spans_overlay(&unit->spans, walk.spans.items, walk.spans.count))
 		unit_forget(unit);
 	spans_release(&walk.spans);
@@ -215,15 +240,82 @@ int debug_info_read(int fd, const struct layout *layout, size_t budget, struct d
 	return 0;
 }
 
+static size_t budget_left(const struct debug_info *info)
+{
+	return info->budget - info->own.size - info->shared.size - info->split_size;
+}
+
 int debug_info_read_shared(struct debug_info *info, int fd)
 {
-	int error = info->shared.elf
-			    ? -EEXIST
-			    : debug_sections_read(fd, info->budget - info->own.size, &info->shared);
+	int error = info->shared.elf ? -EEXIST
+				     : debug_sections_read(fd, budget_left(info), &info->shared);
 
 	if (!error)
 		forget_indexes(info);
 	return error;
+}
+
+int debug_info_read_split(struct debug_info *info, int fd)
+{
+	CLEANUP(split_file_freep) struct split_file *file = NULL;
+	size_t served = 0;
+
+	int error = array_reserve(&info->split_files, 1)
+			    ?: split_file_read(fd, budget_left(info), &file);
+	if (error)
+		return error;
+
+	for (size_t i = 0; i < info->units.count; i++) {
+		struct unit *unit = &info->units.items[i];
+
+		if (unit->split_file || !split_file_has(file, unit->split_id))
+			continue;
+		unit_forget(unit);
+		unit->split_file = file;
+		if (served++ == 0)
+			info->split_next = MAX(info->split_next, i + 1);
+	}
+	if (served == 0)
+		return -ESTALE;
+	info->split_size += split_file_size(file);
+	return array_push(&info->split_files, TAKE(file));
+}
+
+/* Appends a line with the path of a unit's .dwo, if there is room. */
+static bool list_split_path(const struct debug_info *info, const struct unit *unit,
+			    struct debug_link *link)
+{
+	size_t length = strlen(link->name), room = sizeof(link->name) - length;
+	Dwarf_Die root;
+
+	if (!dwarf_offdie(info->own.dwarf, unit->entry, &root))
+		return true;
+
+	const char *name = text_attribute(info, &root, DW_AT_dwo_name)
+				   ?: text_attribute(info, &root, DW_AT_GNU_dwo_name);
+	const char *folder =
+		name && name[0] != '/' ? text_attribute(info, &root, DW_AT_comp_dir) : NULL;
+
+	if (!name || (size_t)snprintf(link->name + length, room, "%s%s%s\n", folder ?: "",
+				      folder ? "/" : "", name) < room)
+		return true;
+	link->name[length] = '\0';
+	return false;
+}
+
+/* It lists as many as fit, so that a missing file does not cost those after it. */
+void debug_info_link_to_split(const struct debug_info *info, struct debug_link *ret)
+{
+	*ret = (struct debug_link){ .crc = info->split_files.count };
+	for (size_t i = info->split_next; i < info->units.count; i++) {
+		const struct unit *unit = &info->units.items[i];
+
+		if (!unit->split_id || unit->split_file)
+			continue;
+		ret->kind = DEBUG_LINK_SPLIT;
+		if (!list_split_path(info, unit, ret))
+			break;
+	}
 }
 
 void debug_info_free(struct debug_info *info)
@@ -235,6 +327,9 @@ void debug_info_free(struct debug_info *info)
 	for (size_t i = 0; i < ARRAY_SIZE(info->paths); i++)
 		buffer_release(&info->paths[i]);
 	qualified_names_clear(&info->qualified);
+	for (size_t i = 0; i < info->split_files.count; i++)
+		split_file_free(info->split_files.items[i]);
+	free(info->split_files.items);
 	free(info->units.items);
 	spans_release(&info->spans);
 	debug_sections_release(&info->own);
@@ -289,12 +384,14 @@ static void answer_with_scopes(struct debug_info *info, const struct unit *unit,
 {
 	const struct span *innermost = spans_find(&unit->spans, answer->address);
 	struct symbol_line line = line_at_address(root, answer->address);
+	Dwarf *dwarf =
+		unit->split ? dwarf_cu_getdwarf(split_unit_root(unit->split).cu) : info->own.dwarf;
 
 	for (uint32_t number = innermost ? innermost->number : NO_SCOPE; number != NO_SCOPE;) {
 		const struct scope *scope = &unit->scopes.items[number];
 		Dwarf_Die entry;
 
-		if (!dwarf_offdie(info->own.dwarf, scope->entry, &entry))
+		if (!dwarf_offdie(dwarf, scope->entry, &entry))
 			break;
 		line_set_names(info, &line, &entry);
 		if (scope->caller == NO_SCOPE)
@@ -380,6 +477,7 @@ void debug_info_find(struct debug_info *info, struct symbol_answer *answer)
 
 size_t debug_info_footprint(const struct debug_info *info)
 {
-	return info->own.size + info->shared.size + info->index_size + info->qualified.size +
-	       info->units.count * LIBDW_UNIT_COST + info->spans.capacity * sizeof(struct span);
+	return info->own.size + info->shared.size + info->split_size + info->index_size +
+	       info->qualified.size + info->units.count * LIBDW_UNIT_COST +
+	       info->spans.capacity * sizeof(struct span);
 }

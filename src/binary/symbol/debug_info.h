@@ -1,8 +1,8 @@
 /* Files, lines and inlined functions, from DWARF. No descriptor is kept, and no file is opened. */
 #pragma once
 
-#include "binary/elf/layout.h"
 #include "binary/symbol/answer.h"
+#include "binary/symbol/debug_link.h"
 
 struct debug_info;
 
@@ -13,6 +13,10 @@ struct debug_info;
 int debug_info_read(int fd, const struct layout *layout, size_t budget, struct debug_info **ret);
 /* Adds the file into which dwz moved what several programs share. */
 int debug_info_read_shared(struct debug_info *info, int fd);
+/* The link to what skeleton units still lack; of no kind if that is nothing. */
+void debug_info_link_to_split(const struct debug_info *info, struct debug_link *ret);
+/* Adds a .dwo or a .dwp. Fails with -ESTALE if it has none of the units that are lacking. */
+int debug_info_read_split(struct debug_info *info, int fd);
 void debug_info_free(struct debug_info *info);
 
 /*

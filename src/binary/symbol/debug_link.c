@@ -74,7 +74,7 @@ void debug_link_read(struct reader bytes, struct debug_link *ret)
 	ret->crc = reader_u32(&bytes);
 	snprintf(ret->build_id, sizeof(ret->build_id), "%s", reader_string(&bytes));
 	snprintf(ret->name, sizeof(ret->name), "%s", reader_string(&bytes));
-	if (bytes.failed || ret->kind > DEBUG_LINK_SHARED)
+	if (bytes.failed || ret->kind > DEBUG_LINK_SPLIT)
 		ret->kind = DEBUG_LINK_NONE;
 }
 
@@ -129,8 +129,28 @@ static bool is_well_formed(const struct debug_link *link)
 	return memchr(link->name, '\0', sizeof(link->name)) &&
 	       memchr(link->build_id, '\0', sizeof(link->build_id)) &&
 	       link->build_id[strspn(link->build_id, "0123456789abcdef")] == '\0' &&
-	       (link->kind == DEBUG_LINK_SHARED ||
+	       (link->kind == DEBUG_LINK_SHARED || link->kind == DEBUG_LINK_SPLIT ||
 		(link->kind == DEBUG_LINK_SEPARATE && !strchr(link->name, '/')));
+}
+
+/* A package would have been taken first, if there were a right one. */
+static void search_split(struct search *search, const struct debug_link *link, const char *program,
+			 const char *directory)
+{
+	int folder = (int)(path_name(program) - program);
+	char paths[sizeof(link->name)];
+
+	if (link->crc == 0) {
+		search_try(search, "%s.dwp", program);
+		search_try(search, "%s%s.dwp", directory, program);
+		search_try(search, "%s/%s.dwp", directory, path_name(program));
+	}
+	memcpy(paths, link->name, sizeof(paths));
+	for (char *rest = paths, *path; (path = strsep(&rest, "\n")) && *path;) {
+		search_try(search, "%.*s%s", path[0] == '/' ? 0 : folder, program, path);
+		search_try(search, "%.*s%s", folder, program, path_name(path));
+		search_try(search, "%s/%s", directory, path_name(path));
+	}
 }
 
 int debug_link_search(const struct debug_link *link, const char *origin, const char *directory,
@@ -142,6 +162,10 @@ int debug_link_search(const struct debug_link *link, const char *origin, const c
 
 	if (!is_well_formed(link))
 		return 0;
+	if (link->kind == DEBUG_LINK_SPLIT) {
+		search_split(&search, link, origin, directory);
+		return search.result;
+	}
 	if (strlen(link->build_id) > 2)
 		search_try(&search, "%s/.build-id/%.2s/%s.debug", directory, link->build_id,
 			   link->build_id + 2);

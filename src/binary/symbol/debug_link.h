@@ -6,19 +6,21 @@
 #include "binary/elf/binary.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
+#define DEBUG_LINK_MAX_FILES 256 /* that one program's links are followed to */
 
 enum debug_link_kind {
 	DEBUG_LINK_NONE,
 	DEBUG_LINK_SEPARATE, /* from a stripped file to what was stripped from it */
 	DEBUG_LINK_SHARED,   /* from DWARF to the part that dwz moved out of it */
+	DEBUG_LINK_SPLIT,    /* from skeleton units to a .dwp, or to any of their .dwo files */
 };
 
 /* Plain data, to be sent to whoever can open files. `name` is the untrusted file's own text. */
 struct debug_link {
 	uint32_t kind;
-	uint32_t crc;			   /* of a separate file, if it has a name */
+	uint32_t crc; /* of a separate file, if it has a name; split: the files taken so far */
 	char build_id[BUILD_ID_TEXT_SIZE]; /* of the file wanted, in hexadecimal; or "" */
-	char name[PATH_MAX];		   /* separate: a file name; shared: a path; or "" */
+	char name[PATH_MAX]; /* separate: a file name; shared: a path; split: lines of paths */
 };
 
 /* Both give a link of no kind if nothing would identify the other file. */

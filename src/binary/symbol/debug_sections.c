@@ -34,18 +34,6 @@ static bool is_wanted(const char *name)
 	return false;
 }
 
-/* "" if it has no name, or no bytes in the file. */
-static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
-{
-	const char *name = NULL;
-	size_t names;
-
-	if (elf_getshdrstrndx(elf, &names) == 0 && gelf_getshdr(section, header) &&
-	    header->sh_type != SHT_NOBITS)
-		name = elf_strptr(elf, names, header->sh_name);
-	return name ? name : "";
-}
-
 /* libdw decompresses a .zdebug section itself. This is the size that it will have. */
 static uint64_t gnu_style_size(const struct section *section)
 {
@@ -147,6 +135,10 @@ static void sections_mend(struct debug_sections *sections)
 			move_discarded_lines(data->d_buf, data->d_size);
 		else if (text_equal(kind, "info") && !sections->entries)
 			sections->entries = data;
+		else if (text_equal(kind, "addr"))
+			sections->addresses = data;
+		else if (text_equal(kind, "ranges"))
+			sections->ranges = data;
 	}
 }
 

@@ -9,9 +9,10 @@
 struct debug_sections {
 	Elf *elf; /* has let go of its descriptor */
 	Dwarf *dwarf;
-	const Elf_Data *entries; /* .debug_info, or NULL */
-	size_t size;		 /* in bytes, decompressed */
-	ARRAY(void *) unpacked;	 /* sections that libelf could not decompress */
+	/* .debug_info, .debug_addr and .debug_ranges, or NULL */
+	const Elf_Data *entries, *addresses, *ranges;
+	size_t size;		/* in bytes, decompressed */
+	ARRAY(void *) unpacked; /* sections that libelf could not decompress */
 };
 
 /*

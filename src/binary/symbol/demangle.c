@@ -308,3 +308,15 @@ const char *demangle_go_name(const char *name, enum demangle_style style, struct
 	buffer_append_string(out, last);
 	return out->failed ? name : (const char *)out->data;
 }
+
+const char *demangle_ada_name(const char *name, enum demangle_style style, struct buffer *out)
+{
+	bool is_wanted = style != DEMANGLE_NONE && strlen(name) < MAX_MANGLED;
+	CLEANUP(freep) char *text = is_wanted ? ada_demangle(name, DMGL_GNAT) : NULL;
+
+	if (!text || text[0] == '<' || text_equal(text, name)) /* <name> is what it does not know */
+		return demangle(name, style, out);
+	out->size = 0;
+	buffer_append_string(out, text);
+	return out->failed ? name : (const char *)out->data;
+}

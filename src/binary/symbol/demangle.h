@@ -1,4 +1,4 @@
-/* Linkers' names as people write them: C++, both of Rust's schemes, D, and Go's generics. */
+/* Linkers' names as people write them: C++, both of Rust's schemes, D, Ada, and Go's generics. */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,6 +7,13 @@ enum demangle_style {
 	DEMANGLE_SHORT, /* without parameters, template arguments or hashes */
 	DEMANGLE_FULL,
 	DEMANGLE_NONE,
+};
+
+/* Names that cannot be told from C's by their spelling. */
+enum name_dialect {
+	DIALECT_PLAIN,
+	DIALECT_GO,
+	DIALECT_ADA,
 };
 
 /*
@@ -18,3 +25,5 @@ const char *demangle(const char *name, enum demangle_style style, struct buffer 
 const char *demangle_source_name(const char *name, enum demangle_style style, struct buffer *out);
 /* The same for a Go name, whose type arguments become `[...]`, as in Go's own tracebacks. */
 const char *demangle_go_name(const char *name, enum demangle_style style, struct buffer *out);
+/* The same in a file with Ada, where `shop__total` is `shop.total`. */
+const char *demangle_ada_name(const char *name, enum demangle_style style, struct buffer *out);

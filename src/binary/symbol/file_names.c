@@ -16,6 +16,17 @@ static void credit(struct file_names *names, enum symbol_source source, size_t *
 	*count = names->functions.ranges.count;
 }
 
+/* Whether the file calls GNAT's runtime, or holds it. */
+static bool has_ada(const struct dynamic *dynamic, const struct symtab *functions)
+{
+	static const char mark[] = "\0__gnat_";
+
+	return (dynamic->strings.size &&
+		memmem(dynamic->strings.data, dynamic->strings.size, mark, sizeof(mark) - 1)) ||
+	       (functions->names.size &&
+		memmem(functions->names.data, functions->names.size, mark, sizeof(mark) - 1));
+}
+
 static int read_tables(struct file_names *names, const struct binary *binary)
 {
 	CLEANUP(dynamic_release) struct dynamic dynamic = { 0 };
@@ -31,6 +42,7 @@ static int read_tables(struct file_names *names, const struct binary *binary)
 	if (mini_debug_add_symbols(binary, &names->functions))
 		return -ENOMEM;
 	credit(names, SYMBOLS_MINI_DEBUG, &count);
+	names->has_ada = has_ada(&dynamic, &names->functions);
 
 	if (symtab_finish(&names->functions) ||
 	    plt_add_stubs(&dynamic, &names->functions, &names->stubs))
@@ -49,6 +61,8 @@ static int read_dwarf(struct file_names *names, const struct binary *binary)
 		return error;
 	names->sources |= SYMBOLS_DWARF;
 	debug_link_to_shared(binary, &names->wanted);
+	if (names->wanted.kind == DEBUG_LINK_NONE)
+		debug_info_link_to_split(names->debug_info, &names->wanted);
 	return 0;
 }
 
@@ -117,6 +131,15 @@ static int supply_separate(struct file_names *names, const struct binary *debug_
 	return gained_symbols ? 0 : error;
 }
 
+static int supply_split(struct file_names *names, int fd)
+{
+	int error = debug_info_read_split(names->debug_info, fd);
+
+	if (!error)
+		debug_info_link_to_split(names->debug_info, &names->wanted);
+	return error;
+}
+
 int file_names_supply(struct file_names *names, int fd)
 {
 	CLEANUP(binary_freep) struct binary *candidate = NULL;
@@ -124,6 +147,8 @@ int file_names_supply(struct file_names *names, int fd)
 
 	if (error)
 		return error;
+	if (names->wanted.kind == DEBUG_LINK_SPLIT)
+		return supply_split(names, fd);
 	if (!debug_link_matches(&names->wanted, candidate))
 		return -ESTALE;
 	if (names->wanted.kind == DEBUG_LINK_SEPARATE)
@@ -191,7 +216,8 @@ static uint64_t bytes_to_edge(const struct layout *layout, uint64_t offset)
 	return bytes;
 }
 
-bool file_names_find(struct file_names *names, uint64_t offset, struct symbol_answer *answer)
+enum name_dialect file_names_find(struct file_names *names, uint64_t offset,
+				  struct symbol_answer *answer)
 {
 	const struct code_segment *segment = layout_at_offset(&names->layout, offset);
 
@@ -199,11 +225,11 @@ bool file_names_find(struct file_names *names, uint64_t offset, struct symbol_an
 			 NULL);
 	answer->extent = bytes_to_edge(&names->layout, offset);
 	if (!segment)
-		return false;
+		return DIALECT_PLAIN;
 	if (names->go)
 		answer_ends_at(answer, gopclntab_next_edge(names->go, answer->address));
 	if (names->go && find_in_go(names->go, answer))
-		return true;
+		return DIALECT_GO;
 
 	const char *stub = symtab_name_at(&names->stubs, answer->address);
 	const char *symbol = stub ? stub : symtab_name_at(&names->functions, answer->address);
@@ -213,7 +239,7 @@ bool file_names_find(struct file_names *names, uint64_t offset, struct symbol_an
 	answer_name_outermost(answer, symbol);
 	answer_ends_at(answer, symtab_next_edge(&names->stubs, answer->address));
 	answer_ends_at(answer, symtab_next_edge(&names->functions, answer->address));
-	return false;
+	return names->has_ada ? DIALECT_ADA : DIALECT_PLAIN;
 }
 
 size_t file_names_footprint(const struct file_names *names)

@@ -3,12 +3,14 @@
 
 #include "binary/symbol/debug_info.h"
 #include "binary/symbol/debug_link.h"
+#include "binary/symbol/demangle.h"
 #include "binary/symbol/symtab.h"
 #include "binary/unwind/gopclntab.h"
 
 struct file_names {
 	struct layout layout;
 	unsigned sources;
+	bool has_ada;
 	struct symtab functions;
 	struct symtab stubs;
 	struct gopclntab *go;	       /* or NULL */
@@ -23,7 +25,8 @@ void file_names_release(struct file_names *names);
 
 /*
  * Nothing is demangled yet: a line has a linker's name, a name from the source, or both. Returns
- * whether the names are Go's.
+ * how the names are spelled.
  */
-bool file_names_find(struct file_names *names, uint64_t offset, struct symbol_answer *answer);
+enum name_dialect file_names_find(struct file_names *names, uint64_t offset,
+				  struct symbol_answer *answer);
 size_t file_names_footprint(const struct file_names *names);

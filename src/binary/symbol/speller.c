@@ -2,12 +2,18 @@
 
 #include "base/text.h"
 
+static typeof(demangle) *const demanglers[] = {
+	[DIALECT_PLAIN] = demangle,
+	[DIALECT_GO] = demangle_go_name,
+	[DIALECT_ADA] = demangle_ada_name,
+};
+
 /* An inlined C function may have a linker's name too, such as __GI_strlen; its own is better. */
 static const char *readable_name(struct speller *speller, const char *raw, const char *source,
-				 bool is_go)
+				 enum name_dialect dialect)
 {
 	enum demangle_style style = speller->style;
-	const char *name = (is_go ? demangle_go_name : demangle)(raw, style, &speller->room);
+	const char *name = demanglers[dialect](raw, style, &speller->room);
 
 	if (name == raw && source && style != DEMANGLE_NONE)
 		return demangle_source_name(source, style, &speller->room);
@@ -20,13 +26,13 @@ static bool is_same(const struct buffer *a, const struct buffer *b)
 }
 
 static void spell(struct speller *speller, struct spelling *last, struct symbol_line *line,
-		  bool is_go)
+		  enum name_dialect dialect)
 {
 	const char *raw = line->system_name ?: line->name;
 	struct buffer given = speller->given;
 
 	given.size = 0;
-	buffer_append(&given, (uint8_t[]){ speller->style, is_go }, 2);
+	buffer_append(&given, (uint8_t[]){ speller->style, dialect }, 2);
 	buffer_append_string(&given, raw);
 	buffer_append_string(&given, line->name);
 	speller->given = given;
@@ -35,16 +41,16 @@ static void spell(struct speller *speller, struct spelling *last, struct symbol_
 		last->given = given;
 		last->readable.size = 0;
 		buffer_append_string(&last->readable,
-				     readable_name(speller, raw, line->name, is_go));
+				     readable_name(speller, raw, line->name, dialect));
 	}
 	line->name = last->readable.failed ? raw : (const char *)last->readable.data;
 	line->system_name = text_equal(line->name, raw) ? NULL : raw;
 }
 
-void speller_apply(struct speller *speller, struct symbol_answer *answer, bool is_go)
+void speller_apply(struct speller *speller, struct symbol_answer *answer, enum name_dialect dialect)
 {
 	for (size_t i = 0; i < answer->count; i++)
-		spell(speller, &speller->last[answer->count - 1 - i], &answer->lines[i], is_go);
+		spell(speller, &speller->last[answer->count - 1 - i], &answer->lines[i], dialect);
 }
 
 void speller_release(struct speller *speller)

@@ -17,5 +17,6 @@ struct speller {
 };
 
 /* Each line has a linker's name, a name from the source, or both. They become as answer.h says. */
-void speller_apply(struct speller *speller, struct symbol_answer *answer, bool is_go);
+void speller_apply(struct speller *speller, struct symbol_answer *answer,
+		   enum name_dialect dialect);
 void speller_release(struct speller *speller);

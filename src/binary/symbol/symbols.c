@@ -44,9 +44,9 @@ void symbols_set_demangling(struct symbols *symbols, enum demangle_style style)
 
 void symbols_find(struct symbols *symbols, uint64_t place, struct symbol_answer *ret)
 {
-	bool is_go = file_names_find(&symbols->file, place, ret);
+	enum name_dialect dialect = file_names_find(&symbols->file, place, ret);
 
-	speller_apply(&symbols->speller, ret, is_go);
+	speller_apply(&symbols->speller, ret, dialect);
 }
 
 unsigned symbols_sources(const struct symbols *symbols)

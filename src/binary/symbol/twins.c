@@ -26,20 +26,14 @@ static bool names_folding_linker(Elf *elf, Elf_Scn *handle)
 struct twins twins_of(Elf *elf)
 {
 	struct twins twins = { 0 };
-	size_t names;
 
-	if (elf_getshdrstrndx(elf, &names) < 0)
-		return twins;
 	for (Elf_Scn *handle = NULL; !twins.linker_folds && (handle = elf_nextscn(elf, handle));) {
 		GElf_Shdr header;
-		const char *name = gelf_getshdr(handle, &header)
-					   ? elf_strptr(elf, names, header.sh_name)
-					   : NULL;
+		const char *name = section_name(elf, handle, &header);
 
 		twins.linker_folds =
-			name &&
-			(text_equal(name, ".note.gnu.gold-version") ||
-			 (text_equal(name, ".comment") && names_folding_linker(elf, handle)));
+			text_equal(name, ".note.gnu.gold-version") ||
+			(text_equal(name, ".comment") && names_folding_linker(elf, handle));
 	}
 	return twins;
 }

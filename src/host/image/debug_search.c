@@ -16,6 +16,8 @@ struct debug_search *debug_search_new(struct module *module, const struct buffer
 	*search =
 		(struct debug_search){ module, .origin = origin, handler, context, .envelope = -1 };
 	debug_link_read(reader_of(link->data, link->size), &search->link);
+	if (search->link.kind == DEBUG_LINK_SPLIT) /* not the last .dwo */
+		search->origin = module->path;
 	return search;
 }
 

@@ -19,7 +19,7 @@ static struct module *module_new(struct modules *registry, const struct digest *
 		.file = { &registry->files, module->path, .envelope = -1 },
 		.references = 1,
 		.follower.wake = wake_own_waiters,
-		.debug.downloads = { -1, -1, -1 },
+		.debug.downloads = { -1, -1, -1, -1 },
 	};
 	memcpy(module->path, path, strlen(path) + 1);
 	list_init(&module->waiters);

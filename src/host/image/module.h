@@ -84,9 +84,9 @@ struct module_code {
 
 /* See debug_files.h. */
 struct module_debug {
-	struct choice *choice;		      /* that is under way */
-	struct retry retry;		      /* of the search */
-	int downloads[DEBUG_LINK_SHARED + 1]; /* for each kind of link, an envelope or -1 */
+	struct choice *choice;		     /* that is under way */
+	struct retry retry;		     /* of the search */
+	int downloads[DEBUG_LINK_SPLIT + 1]; /* for each kind of link, an envelope or -1 */
 	enum debug_link_kind downloading;
 	uint64_t downloading_since;
 	bool lacks_shared;

@@ -14,6 +14,15 @@ struct inquiry {
 	unsigned restarts;
 };
 
+static size_t debug_file_count(const struct names *names)
+{
+	size_t count = 0;
+
+	while ((names = names->parent))
+		count++;
+	return count;
+}
+
 bool names_take_head(struct names *names, struct module *module, struct reader head)
 {
 	struct layout layout;
@@ -32,8 +41,7 @@ bool names_take_head(struct names *names, struct module *module, struct reader h
 	struct debug_link link;
 
 	debug_link_read(reader_slice(&head, reader_left(&head)), &link);
-	/* No file has more than one debug file of each kind. */
-	if (!names->part_size && !(names->parent && names->parent->parent))
+	if (!names->part_size && debug_file_count(names) < DEBUG_LINK_MAX_FILES)
 		debug_link_write(&link, &names->wanted);
 	names->part_size = names->part_size ?: part_size;
 	return true;
