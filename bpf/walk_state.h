@@ -39,6 +39,8 @@ enum stop {
 	/* Only user space finds these. */
 	STOP_GAP, /* the walk reached a root, but across a GAP_ADDRESS */
 	STOP_FILE_GONE,
+	STOP_FILE_DENIED,
+	STOP_FILE_DELAYED,
 	STOP_NO_MAPPINGS,
 	STOP_MAPPING_CHANGED,
 	STOP_BEYOND_COPY,

@@ -110,6 +110,11 @@ static const char *failure_words(enum stop failure)
 	switch (failure) {
 	case STOP_FILE_GONE:
 		return "it cannot be opened, so stacks will end there; run as root";
+	case STOP_FILE_DENIED:
+		return "access to it is denied, so stacks will end there; run as root, and give a "
+		       "FUSE mount allow_root";
+	case STOP_FILE_DELAYED:
+		return "it could not be read just now; --verbose shows why";
 	default:
 		return "it cannot be read as " ARCH_NAME " ELF, so stacks will end there; see "
 		       "'pilotlight inspect'";

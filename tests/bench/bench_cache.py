@@ -25,7 +25,8 @@ SCRIPT = """console.log('ready'); setInterval(() => {
 
 def resident_megabytes(group: Group) -> dict[str, float]:
     """The anonymous memory of each process, which is where DWARF would be."""
-    found = (re.search(r"Name:\t(.*)(?s:.*)RssAnon:\s+(\d+)", text) for text in group.files("status"))
+    found = (re.search(r"Name:\t(.*)(?s:.*)RssAnon:\s+(\d+)", text)
+             for text in group.files("status"))
     return {match[1]: round(int(match[2]) / 1024, 1) for match in found if match}
 
 

@@ -205,5 +205,15 @@ class Failures(ImagesTest):
         process = self.start(copies[0], 100000)
         explanation = r"inlined.* dwz moved their names to /nonexistent/shared\.debug"
         self.assertRegex(self.record_running(process).stderr, explanation)
-        self.assertRegex(self.pilotlight("check", "-p", process.pid, *harness.NO_DEBUG_FILES).stdout,
-                         explanation)
+        checked = self.pilotlight("check", "-p", process.pid, *harness.NO_DEBUG_FILES)
+        self.assertRegex(checked.stdout, explanation)
+
+    def test_file_that_we_may_not_read_is_not_called_gone(self):
+        path = self.copy(named())
+        os.chown(path, NOBODY, NOBODY)
+        path.chmod(0o711)
+        recording = self.record("--", path, 200, prefix=[
+            "setpriv", "--bounding-set", "-dac_override,-dac_read_search,-setuid,-setgid"])
+        self.assertRegex(recording.stderr, r"\d+ incomplete: access denied")
+        self.assert_share(recording.stacks.of("named"),
+                          lambda stack: stack.reason == "access denied", 0.8)

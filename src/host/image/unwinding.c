@@ -250,9 +250,11 @@ static void start_build(struct module *module)
 
 static enum stop stop_for(int error)
 {
+	if (error == -EACCES)
+		return STOP_FILE_DENIED;
 	if (!error || error_is_of_reach(error))
 		return STOP_FILE_GONE;
-	return STOP_NO_TABLE;
+	return error_is_of_content(error) ? STOP_NO_TABLE : STOP_FILE_DELAYED;
 }
 
 static bool has_table(const struct module *module)
@@ -280,7 +282,7 @@ static enum stop want_table(struct module *module)
 	if (module->table.is_building || !module_identify(module))
 		return STOP_TABLE_PENDING;
 	if (!module->image)
-		return STOP_NO_TABLE;
+		return STOP_FILE_DELAYED;
 	if (!has_table(module) && !failure_of(module) && module->image->builders)
 		list_append(&module->image->waiters, &module->follower.link);
 	else if (!has_table(module) && !failure_of(module))

@@ -88,11 +88,25 @@ static void failures_that_are_not_the_files_are_tried_again_ever_later(void **st
 	for (size_t i = 0; i < ARRAY_SIZE(errors); now += SECOND << i++) {
 		assert_int_equal(rule_at_time(module, now), STOP_TABLE_PENDING);
 		fail_requests(errors[i]);
-		assert_int_equal(rule_at_time(module, now + (SECOND << i) - 1), STOP_NO_TABLE);
+		assert_int_equal(rule_at_time(module, now + (SECOND << i) - 1), STOP_FILE_DELAYED);
 	}
 	assert_int_equal(rule_at_time(module, now), STOP_TABLE_PENDING);
 	fail_requests(-ENOEXEC);
 	assert_int_equal(rule_at_time(module, now + 1000 * DAY), STOP_NO_TABLE);
+	module_unref(module);
+}
+
+static void a_file_that_is_denied_is_not_called_gone(void **state)
+{
+	struct module *module = held_module(state);
+	uint64_t now = clock_now() + HOUR;
+
+	assert_int_equal(rule_at_time(module, now), STOP_TABLE_PENDING);
+	fail_requests(-EACCES);
+	assert_int_equal(rule_at_time(module, now), STOP_FILE_DENIED);
+	assert_int_equal(rule_at_time(module, now + MINUTE), STOP_TABLE_PENDING);
+	fail_requests(-ENOENT);
+	assert_int_equal(rule_at_time(module, now + MINUTE), STOP_FILE_GONE);
 	module_unref(module);
 }
 
@@ -118,6 +132,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(files_are_let_go_and_then_modules_forgotten),
 		TEST(failures_that_are_not_the_files_are_tried_again_ever_later),
+		TEST(a_file_that_is_denied_is_not_called_gone),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
