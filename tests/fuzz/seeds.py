@@ -265,8 +265,8 @@ def requests():
 
 def name_part(start=0x1000):
     text = b"\0name\0_Z4name\0a.c\0inlined\0"
-    return struct.pack("<2Q4IQ4I10I", start, start, 4096, 0, 2, 2, len(text), 0, 1, 2, 2,
-                       1, 6, 14, 7, 0, 18, 0, 14, 9, 1) + text
+    return struct.pack("<2Q4IQ4I12I", start, start, 4096, 0, 2, 2, len(text), 0, 1, 2, 2,
+                       1, 6, 14, 7, 5, 0, 18, 0, 14, 9, 8, 1) + text
 
 
 def name_head(link=b""):

@@ -73,6 +73,13 @@ class GoChecks(LineChecks):
         for (address, frames), mine in zip(expected.items(), ours(expected, path, style="short")):
             self.assertEqual([mine[0], mine[-1].name], [frames[0], frames[-1].name], hex(address))
 
+    def test_profile_guided_optimization_takes_a_recording(self):
+        path = self.record("--", go_program(self.go, self.STRIPPED), 300).path
+        edges = output_of(self.go, "tool", "preprofile", "-i", path)
+        # An edge has the line of its call, counted from the start of the caller.
+        self.assertRegex(edges, r"main.work\nmain.middle\n1 \d+\n")
+        self.assertRegex(edges, r"main.middle\nmain.innermost\n1 \d+\n")
+
     def test_perf_data_has_names(self):
         path = self.perf_record("--no-buildid-cache", "-g", "--", go_program(self.go), 300)
         self.assert_share(self.folded(path), lambda stack: stack.ends_with(GO_CHAIN[-3:]), 0.8)

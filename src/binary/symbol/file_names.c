@@ -197,7 +197,8 @@ static bool find_in_go(const struct gopclntab *go, struct symbol_answer *answer)
 			answer->lines[answer->count++] =
 				(struct symbol_line){ .system_name = lines[i].name,
 						      .file = lines[i].file,
-						      .line = lines[i].line };
+						      .line = lines[i].line,
+						      .start_line = lines[i].start_line };
 	return answer->count > 0;
 }
 

@@ -85,10 +85,10 @@ void part_find(const struct part *part, uint64_t place, struct symbol_answer *re
 	     number && ret->count < SYMBOLS_MAX_INLINED;) {
 		struct part_line line = line_at(part, number);
 
-		ret->lines[ret->count++] =
-			(struct symbol_line){ text_at(part, line.name),
-					      text_at(part, line.system_name),
-					      text_at(part, line.file), line.number };
+		ret->lines[ret->count++] = (struct symbol_line){ text_at(part, line.name),
+								 text_at(part, line.system_name),
+								 text_at(part, line.file),
+								 line.number, line.start_line };
 		number = line.caller;
 	}
 }

@@ -35,6 +35,7 @@ struct part_line {
 	uint32_t system_name;
 	uint32_t file;
 	uint32_t number;
+	uint32_t start_line;
 	uint32_t caller; /* an earlier line */
 };
 

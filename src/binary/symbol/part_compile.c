@@ -46,7 +46,10 @@ static uint32_t add_lines(struct builder *builder, const struct symbol_answer *a
 		const struct symbol_line *given = &answer->lines[i];
 		struct part_line line = { add_string(builder, given->name),
 					  add_string(builder, given->system_name),
-					  add_string(builder, given->file), given->line, caller };
+					  add_string(builder, given->file),
+					  given->line,
+					  given->start_line,
+					  caller };
 		int number = line.name ? intern_add(&builder->lines, &line, sizeof(line)) : 0;
 
 		builder->failed |= number < 0;

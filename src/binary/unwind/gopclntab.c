@@ -67,6 +67,7 @@ struct record_head {
 
 struct record {
 	struct record_head head;
+	uint32_t start_line;
 	uint8_t flags;
 	struct reader pcdata;
 	struct reader funcdata;
@@ -239,9 +240,8 @@ static bool read_record(const struct gopclntab *table, size_t position, struct r
 	struct reader reader = reader_at(&table->bytes, position);
 
 	reader_copy(&reader, &ret->head, sizeof(ret->head));
-	if (table->header.magic != MAGIC_1_18)
-		reader_u32(&reader); /* the first line */
-	reader_u8(&reader);	     /* an ID, whose meaning changes between versions */
+	ret->start_line = table->header.magic == MAGIC_1_18 ? 0 : reader_u32(&reader);
+	reader_u8(&reader); /* an ID, whose meaning changes between versions */
 	ret->flags = reader_u8(&reader);
 	reader_u8(&reader);
 
@@ -355,6 +355,7 @@ static struct go_line line_at(const struct gopclntab *table, const struct go_fun
 		.name = function->name,
 		.file = path == NO_DATA ? NULL : string_at(table, table->header.files + path),
 		.line = MAX(line, 0),
+		.start_line = record->start_line,
 	};
 }
 
@@ -362,6 +363,7 @@ static struct go_line line_at(const struct gopclntab *table, const struct go_fun
 struct call {
 	uint32_t name;
 	uint32_t place; /* in the caller, from the start of the function that holds the code */
+	uint32_t start_line;
 };
 
 static size_t call_size(const struct gopclntab *table)
@@ -391,7 +393,9 @@ static bool read_call(const struct gopclntab *table, const struct go_function *f
 		      struct reader node, struct call *ret)
 {
 	reader_take(&node, table->header.magic == MAGIC_1_18 ? 12 : 4);
-	reader_copy(&node, ret, sizeof(*ret));
+	ret->name = reader_u32(&node);
+	ret->place = reader_u32(&node);
+	ret->start_line = table->header.magic == MAGIC_1_18 ? 0 : reader_u32(&node);
 
 	uint64_t name = table->header.names + ret->name;
 	return !node.failed && name < table->header.units &&
@@ -451,10 +455,13 @@ size_t gopclntab_lines(const struct gopclntab *table, uint64_t address, struct g
 			       reader_at(&table->funcdata, call_position(table, &record, index)),
 			       &call)) {
 			line->name = GO_UNKNOWN_INLINED;
-			lines[count++] = (struct go_line){ .name = function.name };
+			line->start_line = 0;
+			lines[count++] = (struct go_line){ .name = function.name,
+							   .start_line = record.start_line };
 			break;
 		}
 		line->name = string_at(table, table->header.names + call.name);
+		line->start_line = call.start_line;
 		address = function.start + call.place;
 	}
 	return count;

@@ -46,8 +46,9 @@ bool gopclntab_find(const struct gopclntab *table, uint64_t address, struct go_f
 
 struct go_line {
 	const char *name;
-	const char *file; /* or NULL */
-	uint32_t line;	  /* or 0 */
+	const char *file;    /* or NULL */
+	uint32_t line;	     /* or 0 */
+	uint32_t start_line; /* of the function; 0 before Go 1.20 */
 };
 
 /*

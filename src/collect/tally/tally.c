@@ -238,7 +238,7 @@ static int add_location(struct profile *profile, const struct module *module, co
 		const struct symbol_line *line = &answer->lines[i];
 
 		lines[i] = (struct profile_line){ line->name, line->system_name, line->file,
-						  line->line };
+						  line->line, line->start_line };
 	}
 	return profile_add_location(profile, &(struct profile_location){ module->kind, &mapping,
 									 answer->address, lines,

@@ -8,6 +8,7 @@
 struct name_line {
 	int strings[3]; /* name, system name and file; negative for none */
 	uint32_t line;
+	uint32_t start_line;
 };
 
 struct names *names_get(struct hashmap *all, const struct digest *key, bool is_cached,
@@ -100,7 +101,8 @@ void names_store(struct names *names, struct name *name, const struct symbol_ans
 		lines[count] = (struct name_line){ { add_string(names, line->name),
 						     add_string(names, line->system_name),
 						     add_string(names, line->file) },
-						   line->line };
+						   line->line,
+						   line->start_line };
 		count += lines[count].strings[0] >= 0;
 	}
 	name->kind = answer->is_fleeting ? NAME_FLEETING : NAME_LASTING;
@@ -137,7 +139,7 @@ bool names_find(const struct names *names, uint64_t place, struct symbol_answer 
 				(struct symbol_line){ string_at(names, line->strings[0]),
 						      string_at(names, line->strings[1]),
 						      string_at(names, line->strings[2]),
-						      line->line };
+						      line->line, line->start_line };
 		}
 		return true;
 	}
