@@ -71,7 +71,8 @@ static void go_on(struct build *build)
 {
 	struct module *module = build->module;
 
-	if (module_table_image(module) == module->image) {
+	if (!module->image->debug_link.size ||
+	    (module->table.has_searched && !module->table.uses_improved)) {
 		fetch(build, &module->image->key, module->image->is_cached);
 		return;
 	}
