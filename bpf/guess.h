@@ -208,7 +208,7 @@ INLINE enum stop walk_check_record(struct walk *walk, __u64 record, __u64 openin
 	    record - sp == walk_recall(walk))
 		return WALK_ON;
 
-	__u64 slot = WALK_RARE(walk_first_suspect, walk, record);
+	__u64 slot = walk_first_suspect(walk, record);
 
 	if (slot == NOT_AT_HAND)
 		return STOP_TABLE_PENDING;

@@ -299,7 +299,7 @@ INLINE __u64 walk_recall(struct walk *walk)
 /* clang-format off */
 #define RARE_STEPS(X)                                                               \
 	X(walk_out_of_signal) X(walk_by_guess) X(walk_from_frameless_leaf)          \
-	X(walk_first_suspect) X(walk_check_slot) X(walk_frame_size)                 \
+	X(walk_check_slot) X(walk_frame_size)                                       \
 	X(walk_prologue_before) X(walk_prologue_in_block)                           \
 	X(walk_judge_zero) X(walk_check_above_root)
 /* clang-format on */
