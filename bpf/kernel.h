@@ -51,6 +51,20 @@ struct css_set {
 };
 struct mm_struct {
 	unsigned long start_stack;
+	unsigned long arg_start;
+	unsigned long arg_end;
+};
+struct inode {
+	unsigned long i_ino;
+};
+struct dentry {
+	struct inode *d_inode;
+};
+struct path {
+	struct dentry *dentry;
+};
+struct fs_struct {
+	struct path pwd;
 };
 struct task_struct {
 	void *stack;
@@ -59,7 +73,9 @@ struct task_struct {
 	unsigned in_execve : 1;
 	int pid;
 	int tgid;
+	struct task_struct *real_parent;
 	struct task_struct *group_leader;
+	struct fs_struct *fs;
 	struct pid *thread_pid;
 	__u64 start_time;
 	char comm[COMM_SIZE];

@@ -3,6 +3,7 @@
  * Runs at each tick of each CPU's clock event. A tick in scope becomes exactly one sample in the
  * ring, or one count of `lost`.
  */
+#include "lineage.h"
 #include "sample.h"
 #include "scope.h"
 
@@ -48,7 +49,12 @@ int on_sample(struct bpf_perf_event_data *context)
 		sample_kernel_stack(state, context);
 		has_user_stack = sample_saved_registers(state);
 	}
-	if (!sample_send(cpu, has_user_stack ? sample_user_stack(state) : STOP_KERNEL_ONLY))
+
+	enum stop stop = has_user_stack ? sample_user_stack(state) : STOP_KERNEL_ONLY;
+
+	if (!state->sample.generation && state->sample.is_user_task)
+		sample_lineage(cpu);
+	if (!sample_send(cpu, stop))
 		count->lost++;
 	return 0;
 }

@@ -94,6 +94,7 @@ enum section_type {
 	SECTION_KERNEL_FRAMES, /* leaf first, as the kernel gives them */
 	SECTION_USER_FRAMES,   /* leaf first: see walk_address() */
 	SECTION_DEFERRAL,
+	SECTION_LINEAGE,
 	SECTION_TYPES,
 };
 
@@ -108,8 +109,32 @@ struct deferral {
 	__u64 stack_root;
 };
 
+#define MAX_LINEAGE 12
+
+struct lineage_member {
+	struct process_key key;
+	__u32 pid;
+	__u32 in_scope;
+	char name[COMM_SIZE];
+};
+
+struct script_clues {
+	__u64 folder_inode; /* of the working directory */
+	__u64 size;	    /* 0 in exec and exit */
+	char arguments[512];
+};
+
+/* Of a process that the kernel side does not know yet. */
+struct lineage_record {
+	__u64 count;
+	struct lineage_member members[MAX_LINEAGE]; /* the process, its parent, and so on */
+	struct script_clues clues;
+};
+
+#define LINEAGE_WORDS (sizeof(struct lineage_record) / 8)
 #define DEFERRAL_WORDS (sizeof(struct deferral) / 8)
-#define MAX_SECTION_WORDS (SECTION_TYPES + MAX_KERNEL_FRAMES + MAX_USER_FRAMES + DEFERRAL_WORDS)
+#define MAX_SECTION_WORDS \
+	(SECTION_TYPES + MAX_KERNEL_FRAMES + MAX_USER_FRAMES + DEFERRAL_WORDS + LINEAGE_WORDS)
 
 /* For each CPU. */
 struct sampler_counters {

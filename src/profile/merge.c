@@ -6,8 +6,6 @@
 
 #include "base/text.h"
 
-#include "base/text.h"
-
 struct merger {
 	struct profile *into;
 	const struct profile *from;
@@ -181,7 +179,8 @@ static bool keeps_label(const struct merger *merger, const struct stored_label *
 	const char *key = profile_string(merger->from, label->key);
 
 	if (merger->options->without_ids &&
-	    (text_equal(key, LABEL_PID) || text_equal(key, LABEL_TID)))
+	    (text_equal(key, LABEL_PID) || text_equal(key, LABEL_TID) ||
+	     text_equal(key, LABEL_START_TIMES)))
 		return false;
 	return !merger->options->without_labels;
 }

@@ -22,7 +22,7 @@ struct merge_options {
 	const uint32_t *samples; /* the numbers of the only ones to take; or NULL */
 	size_t sample_count;
 	bool without_labels;
-	bool without_ids; /* of processes and threads */
+	bool without_ids; /* of processes and threads, and their times of starting */
 	size_t max_depth; /* if not 0, a marker stands for the frames at this depth and beyond */
 
 	/* If set, adds a location in place of `number` of the source's; or gives -ENOENT, to copy

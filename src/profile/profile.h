@@ -16,6 +16,10 @@
 #define LABEL_SERVICE "service_name"
 #define LABEL_HOST "host"
 #define LABEL_EXECUTABLE "executable"
+#define LABEL_SCRIPT "script"
+#define LABEL_PARENT "parent"
+#define LABEL_LINEAGE "lineage"		/* "cron > /opt/backup.sh > gzip" */
+#define LABEL_START_TIMES "start_times" /* of each of those: Unix times, between spaces */
 #define LABEL_UNIT "unit"
 #define LABEL_CONTAINER "container"
 #define LABEL_POD "pod"

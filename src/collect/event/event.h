@@ -26,6 +26,7 @@ struct sample_event {
 	bool is_user_task; /* if not, the source may just be unable to tell */
 	char process[COMM_SIZE];
 	char thread[COMM_SIZE];
+	const struct lineage_record *lineage; /* or NULL */
 
 	/* Leaf first. Each address is in its instruction: see walk_address(). */
 	uint64_t *kernel_frames;

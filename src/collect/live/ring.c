@@ -99,8 +99,9 @@ static struct event *sample_event(struct gathering *gathering, const struct samp
 	find_sections(record, size, sections);
 
 	size_t depth = sections[SECTION_KERNEL_FRAMES].count + sections[SECTION_USER_FRAMES].count;
-	struct event *event =
-		event_new(EVENT_SAMPLE, record->header.time, depth * sizeof(uint64_t));
+	struct section lineage = sections[SECTION_LINEAGE];
+	struct event *event = event_new(EVENT_SAMPLE, record->header.time,
+					(depth + lineage.count) * sizeof(uint64_t));
 
 	if (!event)
 		return NULL;
@@ -120,6 +121,9 @@ static struct event *sample_event(struct gathering *gathering, const struct samp
 	copy_name(sample->process, record->process);
 	copy_name(sample->thread, record->thread);
 	take_frames(event, sections[SECTION_KERNEL_FRAMES], sections[SECTION_USER_FRAMES]);
+	if (lineage.count == LINEAGE_WORDS)
+		sample->lineage =
+			memcpy(event->tail + depth, lineage.words, sizeof(*sample->lineage));
 
 	sample->deferred = sections[SECTION_DEFERRAL].count == DEFERRAL_WORDS;
 	if (sample->deferred) {

@@ -26,6 +26,9 @@ static void show(struct pending *pending, stack_sink *sink, void *context)
 
 	stack.labels = processes_label(finisher->processes, sample_sighting(pending->event),
 				       pending->space);
+	lineage_label(&finisher->processes->lineages, pending->lineage,
+		      pending->event->sample.process, pending->event->sample.walk.depth,
+		      &stack.labels);
 	sink(context, &stack);
 }
 
@@ -41,6 +44,7 @@ static void finish(struct pending *pending)
 	deferred_end(pending);
 	space_unref(pending->space);
 	process_unref(pending->process);
+	lineage_unref(pending->lineage);
 	event_free(pending->event);
 }
 
@@ -67,8 +71,7 @@ static bool wait_for_last_file(struct pending *pending)
 	return true;
 }
 
-/* Does all that can be done now. Returns true if the sample must wait. */
-static bool advance(struct pending *pending)
+static bool advance_stack(struct pending *pending)
 {
 	if (!pending->process)
 		return false;
@@ -88,11 +91,22 @@ static bool advance(struct pending *pending)
 	return pending->stop != STOP_ROOT && wait_for_last_file(pending);
 }
 
+/* Does all that can be done now. Returns true if the sample must wait. */
+static bool advance(struct pending *pending)
+{
+	if (advance_stack(pending))
+		return true;
+	pending->blocked_on = lineage_awaited(pending->lineage);
+	if (pending->blocked_on)
+		list_append(pending->blocked_on, &pending->waiter.link);
+	return pending->blocked_on;
+}
+
 static void on_wake(struct waiter *waiter)
 {
 	struct pending *pending = CONTAINER_OF(waiter, struct pending, waiter);
 
-	if (TAKE(pending->blocked_on) == &pending->process->waiters) {
+	if (pending->process && TAKE(pending->blocked_on) == &pending->process->waiters) {
 		space_unref(pending->space);
 		pending->space = space_ref(pending->process->space);
 		if (pending->process->surveyed_at >=
@@ -118,6 +132,9 @@ static void prepare(struct pending *pending, struct finisher *finisher, struct e
 			    .frames = sample->user_frames,
 			    .stack_root = sample->stack_root },
 		.stop = sample->stop,
+		.lineage = lineages_sampled(&finisher->processes->lineages,
+					    finisher->processes->modules->opener, &sample->key,
+					    sample->lineage),
 	};
 	if (!sample->walk.depth)
 		return;
@@ -126,6 +143,8 @@ static void prepare(struct pending *pending, struct finisher *finisher, struct e
 	if (pending->process) {
 		pending->space = space_ref(pending->process->space);
 		pending->trusted_since = process_trusted_since(pending->process);
+		if (!pending->process->lineage)
+			pending->process->lineage = lineage_ref(pending->lineage);
 	}
 	if (sample->deferred && deferred_begin(pending) < 0)
 		pending->stop = STOP_NO_ROOM;

@@ -10,6 +10,7 @@ struct pending {
 	struct finisher *finisher;
 	struct event *event;
 	struct process *process;
+	struct lineage *lineage;
 	struct space *space;	/* the mappings of the sample's own moment */
 	uint64_t trusted_since; /* see process_trusted_since() */
 	size_t footprint;

@@ -8,7 +8,7 @@
 
 #define MAX_TALLY_BYTES (64 * MIB)
 
-#define MAX_LABELS (16 + MAX_FIXED_LABELS)
+#define MAX_LABELS (24 + MAX_FIXED_LABELS)
 
 static const char *const number_keys[] = { LABEL_PID, LABEL_TID, LABEL_CPU, LABEL_TIME };
 
@@ -145,6 +145,10 @@ static void describe_owner(struct buffer *buffer, const struct stack *stack)
 	append_label(buffer, LABEL_SERVICE, labels->service, PATH_MAX);
 	append_label(buffer, LABEL_HOST, labels->host, PATH_MAX);
 	append_label(buffer, LABEL_EXECUTABLE, labels->executable, PATH_MAX);
+	append_label(buffer, LABEL_SCRIPT, labels->script, PATH_MAX);
+	append_label(buffer, LABEL_PARENT, labels->parent, PATH_MAX);
+	append_label(buffer, LABEL_LINEAGE, labels->lineage, PATH_MAX);
+	append_label(buffer, LABEL_START_TIMES, labels->start_times, PATH_MAX);
 	append_label(buffer, LABEL_UNIT, labels->unit, PATH_MAX);
 	append_label(buffer, LABEL_CONTAINER, labels->container, PATH_MAX);
 	append_label(buffer, LABEL_POD, labels->pod, PATH_MAX);

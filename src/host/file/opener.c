@@ -229,6 +229,7 @@ const struct role opener_role = {
 	.linger = 5 * SECOND,
 	.handlers = { [REQUEST_OPEN] = opener_open,
 		      [REQUEST_MAPS] = opener_maps,
+		      [REQUEST_SCRIPT] = opener_script,
 		      [REQUEST_DEBUG_FILE] = opener_debug_file,
 		      [REQUEST_RUNTIME] = opener_runtime,
 		      [REQUEST_PERF_MAP] = opener_perf_map },

@@ -8,6 +8,7 @@ request_handler opener_maps;
 request_handler opener_debug_file;
 request_handler opener_runtime;
 request_handler opener_perf_map;
+request_handler opener_script;
 
 /* Whether a failure is for want of descriptors or memory, and so says nothing of the file. */
 static inline bool is_shortage(int error)

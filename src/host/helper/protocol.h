@@ -20,6 +20,7 @@ enum request_type {
 	REQUEST_DEBUG_FILE, /* debug_request -> debug_candidate, path, and an envelope */
 	REQUEST_RUNTIME,    /* u32 pid -> runtime_facts, and an envelope of the process's /tmp */
 	REQUEST_PERF_MAP,   /* runtime_facts, perhaps that /tmp -> file_identity, and an envelope */
+	REQUEST_SCRIPT,	    /* script_request -> path */
 
 	/* To the table worker. */
 	REQUEST_DIGEST,	     /* -> digest_reply */
@@ -72,6 +73,12 @@ struct open_request {
 struct maps_request {
 	uint32_t pid;
 	uint32_t tid;
+};
+
+struct script_request {
+	uint32_t pids[MAX_LINEAGE]; /* the process, then its ancestors, up to a 0 */
+	char name[COMM_SIZE];
+	struct script_clues clues; /* zeroed, to have them read from /proc */
 };
 
 /* One executable mapping. */

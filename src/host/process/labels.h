@@ -38,6 +38,10 @@ struct sighting {
 struct labels {
 	const char *host;
 	const char *executable;
+	const char *script; /* these four are lineage.h's */
+	const char *parent;
+	const char *lineage;
+	const char *start_times;
 	const char *unit;
 	const char *container;
 	const char *pod;

@@ -18,6 +18,7 @@ void process_unref(struct process *process)
 		return;
 	module_unref(process->jit);
 	space_unref(process->space);
+	lineage_unref(process->lineage);
 	free(process);
 }
 

@@ -7,6 +7,7 @@
 #include "base/hashmap.h"
 #include "bpf/sampler.h"
 #include "host/process/labels.h"
+#include "host/process/lineage.h"
 #include "host/process/space.h"
 
 struct process {
@@ -21,7 +22,8 @@ struct process {
 
 	struct process_key key; /* zeroed until its first sample binds it */
 	uint64_t sampled_at;
-	void *publication; /* the sampler's */
+	struct lineage *lineage; /* kept, since only its first samples tell it */
+	void *publication;	 /* the sampler's */
 
 	struct module *jit; /* see process_jit_module() */
 	struct space *space;
@@ -52,6 +54,7 @@ struct processes {
 	struct modules *modules;
 	struct process_observer observer;
 	struct labeller labeller;
+	struct lineages lineages;
 	bool live; /* the pids are this host's, so /proc can be asked */
 	struct hashmap by_pid;
 	struct list all;

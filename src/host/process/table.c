@@ -18,6 +18,7 @@ void processes_init(struct processes *table, struct modules *modules)
 				     .clock = clock_now };
 	list_init(&table->all);
 	list_init(&table->surveys);
+	lineages_init(&table->lineages);
 }
 
 static void retire(struct process *process)
@@ -42,6 +43,7 @@ void processes_release(struct processes *table)
 	surveys_apply(table, NEVER);
 	hashmap_clear(&table->by_pid);
 	labeller_release(&table->labeller);
+	lineages_release(&table->lineages);
 }
 
 static struct process *find(const struct processes *table, uint32_t pid)
