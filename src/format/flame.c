@@ -17,18 +17,6 @@ struct builder {
 	ARRAY(uint32_t) path;
 };
 
-const char *flame_kind_name(enum flame_kind kind)
-{
-	static const char *const names[] = {
-		[FLAME_NATIVE] = "native",     [FLAME_INLINED] = "inlined",
-		[FLAME_NAMELESS] = "nameless", [FLAME_KERNEL] = "kernel",
-		[FLAME_JIT] = "jit",	       [FLAME_MARKER] = "marker",
-		[FLAME_PROCESS] = "process",
-	};
-
-	return names[kind];
-}
-
 static void builder_release(struct builder *builder)
 {
 	free(builder->modules);

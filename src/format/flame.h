@@ -7,7 +7,7 @@
 
 #include "format/view.h"
 
-/* What a frame's colour says. */
+/* What a frame's colour says. Each has a row in flame_colours.c, and one in tui/screen.c. */
 enum flame_kind {
 	FLAME_NATIVE,
 	FLAME_INLINED,
@@ -17,6 +17,8 @@ enum flame_kind {
 	FLAME_MARKER,
 	FLAME_PROCESS,
 };
+
+#define FLAME_KIND_COUNT (FLAME_PROCESS + 1)
 
 struct flame_frame {
 	const char *name;
@@ -44,9 +46,6 @@ struct flame {
  */
 int flame_build(struct flame *flame, const struct view *view);
 void flame_release(struct flame *flame);
-
-/* The kind's name in style sheets. */
-const char *flame_kind_name(enum flame_kind kind);
 
 /* An interactive page, and a picture. Each is one file that needs no other. */
 int flame_write_html(const struct view *view, FILE *out);

@@ -10,10 +10,10 @@
 #include "base/text.h"
 #include "format/embed.h"
 #include "format/escape.h"
-#include "format/phrase.h"
+#include "format/flame_colours.h"
+#include "format/flame_top.h"
 
-EMBED(flame_picture_colours, "src/format/page/colours.css");
-EMBED(flame_picture_style, "src/format/page/picture.css");
+EMBED(flame_picture_style, EMBEDDED("src/format/page/picture.css"));
 
 /* In pixels. */
 #define WIDTH 1200
@@ -21,10 +21,13 @@ EMBED(flame_picture_style, "src/format/page/picture.css");
 #define GRAPH_WIDTH (WIDTH - 2 * MARGIN)
 #define TOP 76
 #define ROW_HEIGHT 18
+#define COLUMN_WIDTH 70
 #define MIN_WIDTH 0.5
 #define CHARACTER_WIDTH 6.7 /* of the style sheet's font */
 
 #define MAX_DEPTH 2048 /* rows */
+#define NAME_ROOM 110  /* characters, in the list under the graph */
+#define REMARK_ROOM 28
 
 struct sums {
 	struct amount sides[2]; /* without a comparison, all is BEFORE */
@@ -185,7 +188,7 @@ static void put_box(const struct picture *picture, const struct box *box, FILE *
 {
 	const struct flame_frame *frame = &picture->flame.frames.items[box->frame];
 	struct change change = change_of(picture, box);
-	const char *colour = flame_kind_name(frame->kind);
+	const char *colour = flame_colours[frame->kind].name;
 	double x = left_edge(picture, box->first), width = left_edge(picture, box->end) - x;
 	double shade = shade_of(frame->name);
 	uint32_t y = TOP + box->depth * ROW_HEIGHT;
@@ -216,12 +219,6 @@ static double put_key(const char *colour, const char *meaning, double x, FILE *o
 
 static void put_legend(const struct picture *picture, FILE *out)
 {
-	static const char *const meanings[] = {
-		[FLAME_NATIVE] = "native",    [FLAME_INLINED] = "inlined",
-		[FLAME_NAMELESS] = "no name", [FLAME_KERNEL] = "kernel",
-		[FLAME_JIT] = "JIT",	      [FLAME_MARKER] = "incomplete stack",
-		[FLAME_PROCESS] = "process",
-	};
 	unsigned kinds = 0;
 	double x = MARGIN;
 
@@ -233,38 +230,93 @@ static void put_legend(const struct picture *picture, FILE *out)
 		x = put_key("noise", "within sampling noise", x, out);
 		kinds &= 1U << FLAME_MARKER;
 	}
-	for (enum flame_kind kind = 0; kind < ARRAY_SIZE(meanings); kind++)
+	for (enum flame_kind kind = 0; kind < FLAME_KIND_COUNT; kind++)
 		if (kinds & 1U << kind)
-			x = put_key(flame_kind_name(kind), meanings[kind], x, out);
+			x = put_key(flame_colours[kind].name, flame_colours[kind].meaning, x, out);
+}
+
+/* A name that is too long loses its middle: the end tells it from its neighbours. */
+static void put_long_name(const char *name, size_t room, FILE *out)
+{
+	size_t head = prefix_size(name, room / 3), tail = strlen(name);
+
+	if (!name[prefix_size(name, room)]) {
+		escape_xml(name, SIZE_MAX, out);
+		return;
+	}
+	for (size_t count = room - room / 3 - 1; count && tail > head;)
+		count -= (name[--tail] & 0xc0) != 0x80;
+	escape_xml(name, head, out);
+	fputs("&#8230;", out);
+	escape_xml(name + tail, SIZE_MAX, out);
+}
+
+static void put_top_row(const struct flame_top_row *row, const char *style, uint32_t y, FILE *out)
+{
+	int x = MARGIN;
+
+	fprintf(out, "<text class=\"%s\" y=\"%u\">", style, y + ROW_HEIGHT - 6);
+	for (size_t i = 0; i < FLAME_TOP_COLUMNS; i++) {
+		x += COLUMN_WIDTH;
+		fprintf(out, "<tspan x=\"%.1f\">%s</tspan>",
+			x - CHARACTER_WIDTH * (double)strlen(row->cells[i].text),
+			row->cells[i].text);
+	}
+	fprintf(out, "<tspan x=\"%d\">", x + 28);
+	put_long_name(row->name, NAME_ROOM, out);
+	fputs("</tspan><tspan class=\"key\" dx=\"12\">", out);
+	put_long_name(row->remark, REMARK_ROOM, out);
+	fputs("</tspan></text>\n", out);
+	if (row->verdict)
+		fprintf(out, "<rect class=\"%s\" x=\"%d\" y=\"%u\" width=\"10\" height=\"10\"/>\n",
+			verdict_name(row->verdict), x + 12, y + 3);
+}
+
+static void put_head(const struct view *view, const char *summary, size_t height, FILE *out)
+{
+	fprintf(out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%zu\" "
+		"viewBox=\"0 0 %d %zu\">\n<style>\n",
+		WIDTH, height, WIDTH, height);
+	flame_put_colours(out);
+	fputs(flame_picture_style, out);
+	for (size_t i = 0; i < ARRAY_SIZE(flame_colours); i++)
+		fprintf(out, ".%s { fill: %s; fill: var(--%s); }\n", flame_colours[i].name,
+			flame_colours[i].light, flame_colours[i].name);
+	fprintf(out,
+		"</style>\n<rect class=\"paper\" width=\"100%%\" height=\"100%%\"/>\n"
+		"<text class=\"title\" x=\"%d\" y=\"24\">",
+		MARGIN);
+	escape_xml(view->title ?: "Flame graph", SIZE_MAX, out);
+	fprintf(out, "</text>\n<text class=\"summary\" x=\"%d\" y=\"44\">", MARGIN);
+	escape_xml(summary, SIZE_MAX, out);
+	fputs("</text>\n", out);
 }
 
 int flame_write_svg(const struct view *view, FILE *out)
 {
 	CLEANUP(picture_release) struct picture picture = { view };
 	CLEANUP(freep) char *summary = view_summary(view);
-	int error = flame_build(&picture.flame, view);
+	struct flame_top top;
+	int error = flame_build(&picture.flame, view) ?: flame_top_find(view, &top);
 
 	if (error)
 		return error;
 	if (!summary || sum_stacks(&picture) < 0 || find_boxes(&picture) < 0)
 		return -ENOMEM;
 
-	uint32_t height = TOP + picture.depth * ROW_HEIGHT + MARGIN;
+	uint32_t bottom = TOP + picture.depth * ROW_HEIGHT + MARGIN;
 
-	fprintf(out,
-		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
-		"viewBox=\"0 0 %d %u\">\n<style>\n%s%s</style>\n"
-		"<rect class=\"paper\" width=\"100%%\" height=\"100%%\"/>\n"
-		"<text class=\"title\" x=\"%d\" y=\"24\">",
-		WIDTH, height, WIDTH, height, flame_picture_colours, flame_picture_style, MARGIN);
-	escape_xml(view->title ? view->title : "Flame graph", SIZE_MAX, out);
-	fprintf(out, "</text>\n<text class=\"summary\" x=\"%d\" y=\"44\">", MARGIN);
-	escape_xml(summary, SIZE_MAX, out);
-	fputs("</text>\n", out);
+	put_head(view, summary, bottom + (top.count ? (top.count + 1) * ROW_HEIGHT + MARGIN : 0),
+		 out);
 	put_legend(&picture, out);
 	for (size_t i = 0; i < picture.boxes.count; i++)
 		put_box(&picture, &picture.boxes.items[i], out);
+	if (top.count)
+		put_top_row(&top.heading, "heading", bottom, out);
+	for (size_t i = 0; i < top.count; i++)
+		put_top_row(&top.rows[i], "row", bottom + (i + 1) * ROW_HEIGHT, out);
 	fputs("</svg>\n", out);
 	return ferror(out) ? last_error() : 0;
 }

@@ -1,6 +1,7 @@
 """Drives headless Chromium with real mouse and key events, through its DevTools pipe."""
 
 import base64
+import contextlib
 import fcntl
 import json
 import os
@@ -14,13 +15,13 @@ from harness import PATIENCE
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update",
          "--remote-debugging-pipe"]
-KEY_CODES = {"Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39,
-             "ArrowDown": 40}
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38,
+             "ArrowRight": 39, "ArrowDown": 40}
 SHIFT = 8
 
 
 class Browser:
-    def __init__(self, width=1280, height=800):
+    def __init__(self):
         self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         (commands, self.commands), (self.replies, replies) = os.pipe(), os.pipe()
 
@@ -42,8 +43,7 @@ class Browser:
         for domain in ("Page", "Runtime", "Network", "Log"):
             self.call(f"{domain}.enable")
         self.call("Page.setLifecycleEventsEnabled", enabled=True)
-        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
-                  deviceScaleFactor=1, mobile=False)
+        self.call("Emulation.setFocusEmulationEnabled", enabled=True)
 
     def close(self):
         os.killpg(self.process.pid, signal.SIGKILL)
@@ -77,17 +77,43 @@ class Browser:
     def seen(self, method):
         return [event["params"] for event in self.events if event["method"] == method]
 
-    def open(self, path, theme="light"):
-        """Returns once the page has been painted."""
+    def open(self, path, fragment="", theme="light", size=(1280, 800), zone="UTC"):
+        """Loads the page anew, and returns once it has been painted."""
         self.call("Emulation.setEmulatedMedia",
                   features=[{"name": "prefers-color-scheme", "value": theme}])
+        self.call("Emulation.setDeviceMetricsOverride", width=size[0], height=size[1],
+                  deviceScaleFactor=1, mobile=False)
+        self.call("Emulation.setTimezoneOverride", timezoneId=zone)
+        if fragment:  # or a page that is open already would only be told of it
+            self.load("about:blank")
+        self.load(path.as_uri() + fragment)
+
+    def load(self, url):
         self.events.clear()
-        loader = self.call("Page.navigate", url=path.as_uri())["loaderId"]
+        loader = self.call("Page.navigate", url=url)["loaderId"]
         # The page before may still be loading too, as about:blank is at first.
         while not any((event["name"], event["loaderId"]) == ("load", loader)
                       for event in self.seen("Page.lifecycleEvent")):
             self.receive()
+        self.paint()
+
+    def paint(self):
         self.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+
+    @contextlib.contextmanager
+    def moving_in_history(self):
+        """Waits, after the block, until the page has been told of the move."""
+        self.evaluate("void (window.moved = new Promise("
+                      "done => addEventListener('popstate', () => done(), {once: true})))")
+        yield
+        self.evaluate("window.moved")
+
+    def go(self, steps):
+        """The browser's own Back and Forward."""
+        history = self.call("Page.getNavigationHistory")
+        with self.moving_in_history():
+            self.call("Page.navigateToHistoryEntry",
+                      entryId=history["entries"][history["currentIndex"] + steps]["id"])
 
     def errors(self):
         """Exceptions, and complaints such as those of the content security policy."""
@@ -104,13 +130,20 @@ class Browser:
             raise AssertionError(f"{expression}: {reply['exceptionDetails']}")
         return reply["result"].get("value")
 
+    def each(self, selector, expression):
+        """The expression's value for each element `it` that the selector finds."""
+        return self.evaluate(
+            f"[...document.querySelectorAll({json.dumps(selector)})].map(it => {expression})")
+
     def text(self, selector):
-        return self.evaluate(f"document.querySelector({json.dumps(selector)}).textContent")
+        return self.each(selector, "it.textContent")[0]
+
+    def box(self, selector):
+        return self.each(selector, "it.getBoundingClientRect().toJSON()")[0]
 
     def point(self, selector, across=0.5, down=None):
         """A fraction of the way across the element; so many pixels down it, or half way."""
-        box = self.evaluate(
-            f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()")
+        box = self.box(selector)
         return {"x": box["x"] + across * box["width"],
                 "y": box["y"] + (box["height"] / 2 if down is None else down)}
 

@@ -2,88 +2,40 @@
 
 import json
 import random
+import subprocess
 import xml.etree.ElementTree
 
-import harness
-from browser import SHIFT, Browser
-from harness import PILOTLIGHT, output_of
+from browser import SHIFT
+from flamepage import ROW_HEIGHT, STACKS, FlameCase, PageCase
+from harness import PILOTLIGHT
 from synthetic import Encoder, profile, write_window
 
-ROW_HEIGHT = 19
-STACKS = {"main;load;read": 20, "main;parse;read": 10, "main;parse": 40, "main;store": 20,
-          "[incomplete: no table];lost": 10}
 SVG = "{http://www.w3.org/2000/svg}"
 
 
-class FlameCase(harness.TestCase):
-    def draw(self, name, *arguments):
-        output_of(PILOTLIGHT, *arguments, "--utc", "-o", self.folder / name)
-        return self.folder / name
-
-    def saved(self, counts, name="app.pb.gz", **options):
-        return profile(counts, **options).write(self.folder / name)
-
-
-class Page(FlameCase):
-    @classmethod
-    def setUpClass(cls):
-        cls.browser = Browser()
-        cls.addClassCleanup(cls.browser.close)
-
-    def tearDown(self):
-        self.assertEqual(self.browser.errors(), [])
-
-    def show(self, *arguments, **options):
-        self.browser.open(self.draw("page.html", *arguments), **options)
-
-    def show_windows(self):
-        """Four windows. `backup` runs in the third alone."""
-        for start in range(0, 40, 10):
-            encoder = profile(STACKS)
-            if start == 20:
-                encoder.add("compress", 300, process="tar", service_name="backup")
-            write_window(self.folder / "windows", start, encoder)
-        self.show("report", self.folder / "windows")
-
-    def frame(self, row, across):
-        return self.browser.point("#graph canvas", across, (row + 0.5) * ROW_HEIGHT)
-
-    def tooltip(self, row, across):
-        self.browser.move(self.frame(row, across))
-        return self.browser.evaluate("document.getElementById('tooltip').innerText")
-
-    def pixel(self, row, across):
-        return self.browser.evaluate(
-            f"(canvas => [...canvas.getContext('2d').getImageData({across} * canvas.width, "
-            f"{row * ROW_HEIGHT + 1}, 1, 1).data])(document.querySelector('#graph canvas'))")
-
-    def table(self):
-        return self.browser.evaluate("[...document.querySelectorAll('tbody tr')].map("
-                                     "row => [...row.cells].map(cell => cell.textContent))")
-
-    def status(self):
-        return self.browser.text("#status")
-
+class Page(PageCase):
     def test_a_click_zooms_and_escape_returns(self):
         self.show("report", self.saved(STACKS))
-        self.assertRegex(self.tooltip(3, 0.6), r"^parse\n500ms, 50.0% of all; self 400ms\nin app")
+        self.assertRegex(self.tooltip(3, 0.6),
+                         r"^parse\n500ms of CPU, 50.0% of all; self 400ms\nin app")
         self.assertRegex(self.tooltip(2, 0.05), r"^\[incomplete: no table\]\n100ms")
         self.browser.click(self.frame(3, 0.6))
         self.assertRegex(self.tooltip(3, 0.99), "^parse")
         self.assertRegex(self.tooltip(4, 0.1), "^read\n100ms")
         self.assertEqual(self.table()[0], ["80.0%", "100.0%", "parse"])
-        self.browser.press("Escape")
+        self.escape()
         self.assertRegex(self.tooltip(3, 0.99), "^store")
 
     def test_a_search_gives_the_matched_share_and_counts_a_stack_once(self):
         self.show("report", self.saved(STACKS))
         unmatched = self.pixel(3, 0.6)
         self.browser.press("/", *"read|pars")
-        self.assertEqual(self.browser.text("#matched"), "70.0% matched")
+        self.assertEqual(self.browser.text("#matched"), "70.0% of all matched")
         self.assertEqual([row[2] for row in self.table()], ["parse", "read"])
         self.assertNotEqual(self.pixel(3, 0.6), unmatched)
-        self.browser.press("Escape", *"[incomplete")
-        self.assertEqual(self.browser.text("#matched"), "10.0% matched")
+        self.escape()
+        self.browser.press(*"[incomplete")
+        self.assertEqual(self.browser.text("#matched"), "10.0% of all matched")
 
     def test_dragging_over_the_strip_selects_a_time_range(self):
         self.show_windows()
@@ -110,7 +62,7 @@ class Page(FlameCase):
         self.show_windows()
         self.browser.evaluate("document.getElementById('owner').focus()")
         self.browser.press("ArrowDown")
-        self.assertEqual(self.browser.text("#owner :checked"), "backup (42.9%)")
+        self.assertEqual(self.browser.text("#owner :checked"), "backup (42.9% of all)")
         self.assertEqual(self.table(), [["100.0%", "100.0%", "compress"]])
 
     def test_the_inverted_view_starts_from_the_leaves(self):
@@ -120,15 +72,13 @@ class Page(FlameCase):
         self.assertRegex(self.tooltip(2, 0.45), "^load\n200ms")
         self.assertRegex(self.tooltip(2, 0.65), "^parse\n100ms")
 
-    def test_the_table_sorts_and_a_row_marks_its_function(self):
+    def test_the_table_sorts(self):
         self.show("report", self.saved(STACKS))
         self.browser.click(self.browser.point("th:nth-child(2)"))
         self.assertEqual(self.table()[0], ["0.0%", "90.0%", "main"])
         self.browser.click(self.browser.point("th:nth-child(3)"))
         self.browser.click(self.browser.point("th:nth-child(3)"))
         self.assertEqual(self.table()[0][2], "store")
-        self.browser.click(self.browser.point("td button"))
-        self.assertEqual(self.browser.text("#matched"), "20.0% matched")
 
     def test_the_theme_follows_the_system_and_can_be_switched(self):
         background = "getComputedStyle(document.body).backgroundColor"
@@ -144,14 +94,18 @@ class Page(FlameCase):
         (self.folder / "<b>&.folded").write_text(f"{name};{name} 3\nother;f 1\n")
         self.show("report", self.folder / "<b>&.folded")
         self.assertEqual(self.tooltip(2, 0.3).splitlines()[0], name)
-        self.assertEqual(self.table()[0][2], name)
+        self.assertEqual(self.browser.each("#lines button", "it.title")[0], name + "\n")
         self.assertEqual(self.browser.text("h1"), "<b>&.folded")
+        self.browser.click(self.frame(2, 0.3))
+        self.click("#lines button")
+        self.browser.press("i", "/", *"<b>(")
+        self.assertEqual(self.browser.text("#chosen"), name)
         self.assertEqual(self.browser.evaluate("document.querySelectorAll('img, b').length"), 0)
         self.assertEqual(self.browser.requests(), [(self.folder / "page.html").as_uri()])
 
     def test_an_empty_profile_and_a_deep_one(self):
         self.show("report", Encoder().write(self.folder / "empty.pb.gz"))
-        self.assertRegex(self.status(), "^all .* 0,")
+        self.assertRegex(self.status(), "^all .* 0 of CPU,")
         self.show("report", self.saved({"f;" * 20000 + "leaf": 1}))
         self.assertEqual(self.table()[0], ["100.0%", "100.0%", "leaf"])
 
@@ -173,12 +127,147 @@ class Page(FlameCase):
             arguments = ("diff", self.saved(before, "old"),
                          profile(after).write(self.folder / "new", seconds=11), "--normalize", how)
             self.show(*arguments)
-            expected = {row["function"]: row["self_verdict"] for row in
-                        json.loads(self.draw("table.json", *arguments).read_text())["rows"]}
-            self.assertEqual(set(expected.values()), {"grew", "shrank", "noise"})
-            self.assertEqual(self.browser.evaluate(
-                "Object.fromEntries([...document.querySelectorAll('tbody tr')].map("
-                "row => [row.lastChild.textContent, row.firstChild.className]))"), expected)
+            expected = [[row["function"], row["self_verdict"]] for row in
+                        json.loads(self.draw("table.json", *arguments).read_text())["rows"]]
+            self.assertEqual({verdict for _, verdict in expected}, {"grew", "shrank", "noise"})
+            self.assertEqual(self.browser.each(
+                "#lines tr", "[it.lastChild.textContent, it.cells[2].className]"), expected)
+
+    def swatches(self):
+        return dict(self.browser.each("#lines button", r"[it.textContent, [...new Set("
+                                      r"it.style.cssText.match(/(?<=var\(--)\w+/g))].join()]"))
+
+    def test_a_comparison_lists_what_changed_through_its_callees_nearest_first(self):
+        steady = {f"main;steady{number}": 20 for number in range(250)}
+        sides = [self.saved({**steady, **{f"main;serve;query;row{number}": count
+                                          for number in range(300)}}, name)
+                 for name, count in (("old", 1), ("new", 4))]
+        self.show("diff", *sides)
+        self.assertEqual(self.table()[:3], [["3.00s", "12.0s", "+300.0%", "callees", "query"],
+                                            ["3.00s", "12.0s", "+300.0%", "callees", "serve"],
+                                            ["53.0s", "62.0s", "+17.0%", "callees", "main"]])
+        self.assertEqual(self.swatches()["query"], "grew")
+        self.click_row("serve")
+        self.assertEqual(self.table("#callees"), [["3.00s", "12.0s", "+300.0%", "query"]])
+
+    def test_time_that_moved_to_another_caller_is_no_noise_in_the_table(self):
+        self.show("diff", self.saved({"a;copy": 900, "b;copy": 100}, "old"),
+                  self.saved({"a;copy": 100, "b;copy": 900}, "new"))
+        self.assertEqual(self.swatches(), {"b": "grew", "a": "shrank", "copy": "grew,shrank"})
+        self.assertEqual(self.table()[2][3:], ["one frame", "copy"])
+
+    def test_a_row_leaves_the_search_in_its_box(self):
+        self.show("report", self.saved(STACKS))
+        self.browser.press("/", *"read|pars")
+        for _ in range(2):
+            self.click_row("read")
+            self.assertEqual(self.browser.each("#search", "it.value"), ["read|pars"])
+            self.assertEqual(self.names(), ["parse", "read"])
+
+    def test_a_search_explains_itself_and_an_escape_is_no_capital(self):
+        page = self.draw("page.html", "report", self.saved({"ReadAll": 1, "readall": 3}))
+        for text, matched, fault in (("read%5CS%2B", "100.0% of all matched", "^$"),
+                                     ("Read", "25.0% of all matched", "^$"),
+                                     ("write", "No name matches", "^$"),
+                                     ("read(a", "No name matches", "unterminated group")):
+            self.browser.open(page, f"#search={text}")
+            self.assertEqual(self.browser.text("#matched"), matched)
+            self.assertRegex(self.browser.text("#fault"), fault)
+
+    def test_inverting_keeps_the_zoom_both_ways(self):
+        self.show("report", self.saved(STACKS))
+        self.browser.click(self.frame(3, 0.6))
+        self.browser.press("i")
+        self.assertRegex(self.status(), "^all under parse .* 500ms of CPU, 50.0% of all")
+        self.assertRegex(self.tooltip(1, 0.9), "^read\n100ms")
+        self.browser.press("i")
+        self.assertRegex(self.status(), "^parse .* 500ms")
+        self.browser.press("0", "i")
+        self.browser.click(self.frame(1, 0.45))
+        self.browser.press("i")
+        self.assertRegex(self.status(), "^all ending in read .* 300ms")
+        self.click("#scope")
+        self.assertRegex(self.status(), "^all .* 1.00s")
+
+    def test_the_narrowest_leaf_can_be_reached(self):
+        leaves = {f"main;leaf{number}": 2 for number in range(3000)}
+        self.show("report", self.saved({**leaves, "main;hot": 2000, "main;rare": 1}))
+        self.browser.press("i")
+        self.assertRegex(self.tooltip(1, 0.999), r"^\d+ more: leaf")
+        for row in range(1, 5):
+            if not self.status().startswith("rare"):
+                self.browser.click(self.frame(row, 0.998))
+        self.assertRegex(self.status(), "^rare .* 10.0ms")
+        self.browser.open(self.folder / "page.html", self.browser.evaluate("location.hash"))
+        self.assertRegex(self.status(), "^rare .* 10.0ms")
+
+    def test_the_table_shows_more_rows_when_asked(self):
+        self.show("report", self.saved({f"f{number}": 1 for number in range(250)}))
+        self.assertEqual(len(self.table()), 200)
+        self.browser.each("#more", "it.scrollIntoView()")
+        self.click("#more")
+        self.assertEqual(len(self.table()), 250)
+
+    def test_a_row_shows_its_callers_and_callees(self):
+        self.show("report", self.saved({**STACKS, "main;load;read;copy;read;copy": 10}))
+        unmarked = self.pixel(3, 0.99)
+        self.click_row("read")
+        self.assertNotEqual(self.pixel(3, 0.99), unmarked)
+        self.assertEqual(self.table("#callers")[0], ["300ms", "75.0%", "load"])
+        self.assertCountEqual(self.table("#callers")[1:],
+                              [["100ms", "25.0%", "parse"], ["100ms", "25.0%", "copy"]])
+        self.assertEqual(self.table("#callees"), [["100ms", "25.0%", "copy"]])
+        self.click("#callers button")
+        self.assertEqual(self.table("#callers"), [["300ms", "100.0%", "main"]])
+
+    def test_a_zoom_low_in_the_graph_brings_its_callees_into_sight(self):
+        self.show("report", self.saved({";".join(f"f{number}" for number in range(90)): 1}))
+        last = int(self.browser.box("#graph")["height"] // ROW_HEIGHT) - 1
+        name = self.tooltip(last, 0.5).split()[0]
+        self.browser.click(self.frame(last, 0.5))
+        self.assertEqual(self.tooltip(2, 0.5).split()[0], name)
+
+    def test_the_strip_has_a_colour_for_each_service(self):
+        for start, service in enumerate(("backup", "cron", "backup")):
+            write_window(self.folder / "windows", 10 * start,
+                         Encoder().add("work", 100, process="sh", service_name=service))
+        self.show("report", self.folder / "windows")
+        first, second, third = (self.pixel_at("#strip", at, 30) for at in (0.2, 0.5, 0.8))
+        self.assertEqual(first, third)
+        self.assertNotEqual(first, second)
+        self.assertEqual(self.browser.each("#series li", "it.textContent"), ["backup", "cron"])
+        self.click("#series li:last-child button")
+        self.assertRegex(self.status(), "1.00s of CPU, 100.0% of cron$")
+
+    def test_amounts_and_shares_say_what_they_are_of(self):
+        self.show_windows()
+        self.browser.click(self.browser.point("#strip", 0.6))
+        self.assertRegex(self.browser.text("#range"), "4.00s of CPU in 10.0s$")
+        self.assertEqual(self.browser.text("#whole"), "Shares of the chosen time: 4.00s of CPU")
+        self.browser.click(self.frame(1, 0.1))
+        self.browser.press("/", *"store")
+        self.assertEqual(self.browser.text("#whole"), "Shares of app: 1.00s of CPU")
+        self.assertEqual(self.browser.text("#matched"),
+                         "5.0% of the chosen time matched, 20.0% of app")
+
+    def test_the_strip_tells_the_time_as_the_summary_does_wherever_it_is_read(self):
+        for start in range(0, 40, 10):
+            write_window(self.folder / "windows", start, profile(STACKS))
+        # Summer time begins in the middle.
+        subprocess.run(["env", "TZ=WIN-1SUM,J2/4:00:20,J300", PILOTLIGHT, "report", "windows",
+                        "-o", "page.html"], cwd=self.folder, check=True, capture_output=True)
+        self.browser.open(self.folder / "page.html", zone="Asia/Tokyo")
+        self.assertIn("from 2026-01-02 04:00:00 WIN", self.browser.text("#summary"))
+        self.assertEqual(self.browser.text("#range"), "2026-01-02 04:00:00 WIN to 05:00:40 SUM")
+
+    def test_another_measure_can_be_chosen(self):
+        types = ("samples", "count"), ("space", "bytes"), ("cpu", "nanoseconds")
+        self.show("report", self.saved(STACKS, types=types))
+        self.assertEqual(self.browser.each("#measure option", "it.text"), ["CPU", "space"])
+        self.browser.each("#measure", "it.focus()")
+        self.browser.press("ArrowDown")
+        self.assertRegex(self.status(), "^all .* 100B of space")
+        self.assertEqual(self.browser.evaluate("location.hash"), "#measure=space")
 
 
 class Picture(FlameCase):
@@ -210,3 +299,24 @@ class Picture(FlameCase):
             ("app (5.00s before, 5.00s after)", "noise", 0, 0, 100),
             ("new (0 before, 5.00s after)", "grew", 1, 0, 50),
             ("old (5.00s before, 0 after)", "shrank", 1, 50, 50)})
+
+    def listed(self, *arguments):
+        root = xml.etree.ElementTree.parse(self.draw("picture.svg", *arguments)).getroot()
+        rows = root.findall(f"{SVG}text[@class='row']")
+        self.assertLess(float(rows[-1].get("y")), float(root.get("height")))
+        return [[cell.text for cell in row] for row in rows]
+
+    def test_the_top_functions_are_listed(self):
+        small = {f"main;f{number}": 1 for number in range(20)}
+        long = "é" * 200 + "<&::tail"
+        rows = self.listed("report", self.saved({"main;parse": 50, f"main;parse;{long}": 30,
+                                                 **small}))
+        self.assertEqual(len(rows), 10)
+        self.assertEqual(rows[0], ["500ms", "50.0%", "80.0%", "parse", "app"])
+        self.assertRegex(rows[1][3], "^é{36}…é{65}<&::tail$")
+
+    def test_a_difference_lists_its_changes(self):
+        self.assertEqual(self.listed("diff", self.saved({"a": 500, "b": 900, "c": 100}, "old"),
+                                     self.saved({"a": 900, "b": 500, "c": 100}, "new")),
+                         [["5.00s", "9.00s", "+80.0%", "a", "app"],
+                          ["9.00s", "5.00s", "-44.4%", "b", "app"]])

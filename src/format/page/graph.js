@@ -1,35 +1,14 @@
 /*
- * Draws the flame graph, roots at the top, and finds the frame under the pointer or the cursor.
- * The canvas is only as large as the screen, and is drawn again as its tall parent scrolls.
+ * Draws the flame graph, roots at the top. The canvas is only as large as the screen, and is drawn
+ * again as its tall parent scrolls.
  */
-/* exported Graph, prepareCanvas, themeColours */
+/* exported Graph, ROW_HEIGHT */
+/* global fitName, nodeName, prepareCanvas, themeColours, verdictOf */
 "use strict";
 
 const ROW_HEIGHT = 19;
 const MIN_WIDTH = 0.6;
-
-/* Sizes and clears the canvas, and returns a context that draws in CSS pixels. */
-function prepareCanvas(canvas, width, height) {
-	canvas.width = Math.round(width * devicePixelRatio);
-	canvas.height = Math.round(height * devicePixelRatio);
-	const context = canvas.getContext("2d");
-	const style = getComputedStyle(canvas);
-	context.scale(devicePixelRatio, devicePixelRatio);
-	context.font = `${style.fontSize} ${style.fontFamily}`;
-	context.textBaseline = "middle";
-	return context;
-}
-
-/* A function from a name in colours.css to its colour in the present theme. */
-function themeColours() {
-	const style = getComputedStyle(document.documentElement);
-	const known = new Map();
-	return name => {
-		if (!known.has(name))
-			known.set(name, style.getPropertyValue("--" + name).trim());
-		return known.get(name);
-	};
-}
+const CALLERS_IN_SIGHT = 2; /* rows above the zoomed frame */
 
 /* Neighbours differ a little, and a name keeps its shade from one page to the next. */
 function shadeOf(frame) {
@@ -43,29 +22,39 @@ function shadeOf(frame) {
 }
 
 class Graph {
-	constructor(element, model) {
+	constructor(element) {
 		this.element = element;
 		this.canvas = element.querySelector("canvas");
-		this.model = model;
-		this.zoomed = null;
+		this.scene = null;
 		this.cursor = null; /* the node that the keyboard is on */
 		this.hovered = null;
-		this.found = null;
 		this.rows = []; /* of boxes, from left to right */
 		element.addEventListener("scroll", () => this.draw());
 	}
 
+	show(scene) {
+		const moved = !this.scene || this.scene.zoomed !== scene.zoomed;
+		this.scene = scene;
+		if (moved) {
+			this.cursor = this.cursor && scene.zoomed;
+			this.layOut();
+			this.element.scrollTop = (scene.zoomed.depth - CALLERS_IN_SIGHT) * ROW_HEIGHT;
+		}
+		this.draw();
+	}
+
 	layOut() {
+		const { tree, zoomed } = this.scene;
 		const width = this.element.clientWidth;
-		const scale = width / this.zoomed.weight;
+		const scale = width / zoomed.weight;
 		this.rows = [];
-		for (let node = this.zoomed; node; node = node.parent)
+		for (let node = zoomed; node; node = node.parent)
 			this.rows[node.depth] = [{ node, x: 0, width }];
-		for (let row = this.rows[this.zoomed.depth]; ;) {
+		for (let row = this.rows[zoomed.depth]; ;) {
 			const next = [];
-			for (const box of row) {
+			for (const box of row.filter(({ node }) => node === zoomed || !node.members)) {
 				let x = box.x;
-				for (const node of this.model.children(box.node)) {
+				for (const node of tree.children(box.node)) {
 					if (node.weight * scale >= MIN_WIDTH)
 						next.push({ node, x, width: node.weight * scale });
 					x += node.weight * scale;
@@ -76,27 +65,22 @@ class Graph {
 			this.rows.push(row = next);
 		}
 		this.canvas.parentElement.style.height = this.rows.length * ROW_HEIGHT + "px";
-		this.draw();
 	}
 
 	/* The name of the node's colour, and how strong it is. */
 	paintOf(node) {
-		const { model, found } = this;
+		const { model, tree, found } = this.scene;
 		const frame = model.frames[node.frame];
-		if (frame && found && found.frames[node.frame])
+		if (found && (node.members || [node.frame]).some(index => found.frames[index]))
 			return ["match", 1];
 		if (frame && frame.kind === "marker")
 			return ["marker", 1];
-		if (!model.comparison)
+		if (!model.comparison || node.members)
 			return frame ? [frame.kind, shadeOf(frame)] : ["process", 1];
-		const amounts = model.amounts(node);
-		const verdict = model.verdict(amounts);
+		const amounts = tree.amounts(node);
+		const verdict = verdictOf(model.comparison, amounts);
 		const ratio = Math.abs(amounts.after / amounts.before - 1);
 		return [verdict, verdict === "noise" ? 1 : 0.5 + Math.min(ratio, 0.5)];
-	}
-
-	nameOf(node) {
-		return node.parent ? this.model.frames[node.frame].name : "all";
 	}
 
 	draw() {
@@ -113,8 +97,10 @@ class Graph {
 	}
 
 	drawBox(context, { node, x, width }, y, colour, characterWidth) {
+		const { zoomed, found, chosen } = this.scene;
 		const [paint, strength] = this.paintOf(node);
-		const faded = node.depth < this.zoomed.depth || (this.found && paint !== "match");
+		const isChosen = chosen >= 0 && (node.members || [node.frame]).includes(chosen);
+		const faded = node.depth < zoomed.depth || ((found || chosen >= 0) && paint !== "match" && !isChosen);
 		const inner = width - Math.min(width / 4, 1);
 		context.globalAlpha = strength * (faded ? 0.45 : 1);
 		context.fillStyle = colour(paint);
@@ -122,18 +108,17 @@ class Graph {
 		if (paint === "marker")
 			this.hatch(context, x, y, inner, colour("paper"));
 		context.globalAlpha = 1;
-		if (node === this.hovered || node === this.cursor) {
-			const line = context.lineWidth = node === this.cursor ? 2 : 1;
-			context.strokeStyle = colour("ink");
+		if (node === this.hovered || node === this.cursor || isChosen) {
+			const line = context.lineWidth = node === this.cursor || isChosen ? 2 : 1;
+			context.strokeStyle = colour(isChosen && node !== this.cursor ? "accent" : "ink");
 			context.strokeRect(x + line / 2, y + line / 2, Math.max(inner - line, 0), ROW_HEIGHT - 1 - line);
 		}
 		const room = Math.floor((width - 7) / characterWidth);
-		const name = this.nameOf(node);
-		if (room < Math.min(name.length, 3))
+		const name = room > 0 ? nodeName(this.scene, node) : "";
+		if (!name || room < Math.min(name.length, 3))
 			return;
 		context.fillStyle = colour("label");
-		context.fillText(name.length > room ? name.slice(0, room - 1) + "\u2026" : name,
-			x + 4, y + ROW_HEIGHT / 2, width - 6);
+		context.fillText(fitName(name, room), x + 4, y + ROW_HEIGHT / 2, width - 6);
 	}
 
 	/* Stripes, so that an incomplete stack does not depend on colour to be seen. */
@@ -152,37 +137,5 @@ class Graph {
 		context.strokeStyle = colour;
 		context.stroke();
 		context.restore();
-	}
-
-	nodeAt({ clientX, clientY }) {
-		const { left, top } = this.element.getBoundingClientRect();
-		const row = this.rows[Math.floor((clientY - top + this.element.scrollTop) / ROW_HEIGHT)] || [];
-		const box = row.find(({ x, width }) => clientX - left >= x && clientX - left < x + width);
-		return box ? box.node : null;
-	}
-
-	/* Moves the cursor by an arrow key: to the caller, the widest callee, or a neighbour. */
-	moveCursor(key) {
-		const row = this.cursor && this.rows[this.cursor.depth];
-		const index = row ? row.findIndex(box => box.node === this.cursor) : -1;
-		if (index < 0) {
-			this.cursor = this.zoomed;
-		} else if (key === "ArrowUp") {
-			this.cursor = this.cursor.parent || this.cursor;
-		} else if (key === "ArrowDown") {
-			const below = (this.rows[this.cursor.depth + 1] || []).filter(box => box.node.parent === this.cursor);
-			if (below.length)
-				this.cursor = below.reduce((a, b) => (b.width > a.width ? b : a)).node;
-		} else {
-			this.cursor = (row[index + (key === "ArrowLeft" ? -1 : 1)] || row[index]).node;
-		}
-		this.reveal(this.cursor);
-		this.draw();
-	}
-
-	reveal(node) {
-		const { element } = this;
-		const top = node.depth * ROW_HEIGHT;
-		element.scrollTop = Math.min(Math.max(element.scrollTop, top + ROW_HEIGHT - element.clientHeight), top);
 	}
 }
