@@ -195,6 +195,7 @@ static int run(UNUSED int argc, char **argv)
 		{ "Comparison", diff_options, &diff },
 		{ "Which samples", query_range_options, query },
 		{ NULL, query_filter_options, query },
+		{ NULL, time_options, &query->time },
 		{ "Tables", query_table_options, query },
 		{ "perf.data", recording_options, &query->recording.choices },
 		{ "Names", naming_options, &query->recording.choices.naming },

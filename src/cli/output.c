@@ -8,6 +8,22 @@ const struct cli_option output_options[] = {
 	{ 0 },
 };
 
+static const char *option_time(const char *text, void *field)
+{
+	int kind = time_kind_parse(text);
+
+	*(enum time_kind *)field = MAX(kind, 0);
+	return kind < 0 ? "cpu, off-cpu or wall" : NULL;
+}
+
+const struct cli_option time_options[] = {
+	{ "time", 0, "cpu|off-cpu|wall", option_time, offsetof(struct time_choice, kind), "cpu",
+	  "show time on the CPU, time spent waiting, or their sum" },
+	{ "idle", 0, NULL, option_flag, offsetof(struct time_choice, with_idle), NULL,
+	  "also show the waits of threads at rest" },
+	{ 0 },
+};
+
 int outputs_check(const struct command *command, const struct outputs *outputs)
 {
 	size_t captures = 0;

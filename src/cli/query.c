@@ -211,6 +211,7 @@ struct sources query_sources(struct query *query, char *const *paths, size_t cou
 		.range = query->range,
 		.filter = filters ? filter : NULL,
 		.reshaping = { query->no_inline, pattern_regex(&query->callers) },
+		.time = query->time,
 		.plugins = recording_plugins(&query->recording),
 		.event = query->recording.choices.event,
 		.utc = query->utc,

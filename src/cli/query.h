@@ -13,6 +13,8 @@ struct query {
 	const char *to;
 	bool utc;
 	struct selection selection;
+	/* Filled by time_options. */
+	struct time_choice time;
 	/* Filled by query_table_options. */
 	const char *by;
 	uint64_t bucket_size;

@@ -21,6 +21,7 @@
 struct recording {
 	struct sampling sampling;
 	struct outputs outputs;
+	struct time_choice time;
 	uint64_t duration; /* or 0 */
 
 	struct capture_target capture;
@@ -48,7 +49,7 @@ static int write_profile(const struct recording *recording, const struct profile
 	struct profile marked = *profile; /* borrows all of its records */
 
 	marked.is_whole_run = recording->is_whole_run;
-	return outputs_write(&recording->outputs, &marked);
+	return outputs_write(&recording->outputs, &marked, recording->time);
 }
 
 static void on_profile(void *context, const struct profile *profile)

@@ -115,16 +115,19 @@ static int add_up(struct report *report, const struct operands *inputs)
 	struct query *query = &report->query;
 	struct sources sources = query_sources(query, inputs->words, inputs->count);
 	CLEANUP(profile_freep) struct profile *profile = NULL;
+	CLEANUP(profile_freep) struct profile *both_times = NULL;
 
 	if (!inputs->count && !query->from)
 		sources.range = query_recent(query);
 	sources.step = report->step;
 	sources.has_timeline = writes_page(&query->outputs);
+	sources.both_times = &both_times;
 	if (sources_load(&sources, &profile, &query->outputs.is_private) < 0)
 		return EXIT_FAILURE;
 	if (report->source.text)
 		return annotate(report, profile);
 	query->view.profile = profile;
+	query->view.both_times = both_times;
 	query->view.rows.sliced = report->step;
 	if (report->step && !query->by)
 		query->view.rows.by = BY_SERVICE;
@@ -161,6 +164,7 @@ static int run(UNUSED int argc, char **argv)
 	const struct option_group groups[] = {
 		{ "Which samples", query_range_options, query },
 		{ NULL, query_filter_options, query },
+		{ NULL, time_options, &query->time },
 		{ "Tables", query_table_options, query },
 		{ NULL, table_options, &report },
 		{ "perf.data", recording_options, &query->recording.choices },

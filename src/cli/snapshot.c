@@ -16,7 +16,7 @@ static int convert(char *path, struct outputs *outputs)
 	CLEANUP(profile_freep) struct profile *profile = NULL;
 	int r = sources_load(&sources, &profile, &outputs->is_private);
 
-	return r < 0 ? r : outputs_write(outputs, profile);
+	return r < 0 ? r : outputs_write(outputs, profile, (struct time_choice){ TIME_CPU });
 }
 
 /* A profile on standard output leaves no room for paths. */

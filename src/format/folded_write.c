@@ -98,7 +98,8 @@ static int add_line(struct writer *writer, const struct profile_sample *sample, 
 static int gather_lines(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
-	size_t count_type = profile_count_type(profile);
+	size_t count_type =
+		profile->time_kind == TIME_CPU ? profile_count_type(profile) : profile->main_type;
 	int error = array_push(&writer->starts, 0);
 
 	for (size_t i = 0; !error && i < intern_count(&profile->locations); i++)
@@ -196,7 +197,12 @@ static int put_line(const struct writer *writer, const struct line *line, FILE *
 		if (ferror(out))
 			return last_error();
 	}
-	return fprintf(out, "%" PRId64 "\n", line->count) < 0 ? last_error() : 0;
+
+	/* Waits are timed, not counted, and are written as microseconds. */
+	int64_t count =
+		writer->profile->time_kind == TIME_CPU ? line->count : MAX(line->count / 1000, 1);
+
+	return fprintf(out, "%" PRId64 "\n", count) < 0 ? last_error() : 0;
 }
 
 int folded_write(const struct profile *profile, FILE *out)

@@ -107,16 +107,27 @@ const char *outputs_capture(const struct outputs *outputs)
 struct formatted {
 	const struct format *format;
 	const struct profile *profile;
+	struct time_choice time;
 };
 
 static int write_formatted(const void *content, FILE *out)
 {
 	const struct formatted *formatted = content;
+	const struct format *format = formatted->format;
+	CLEANUP(profile_freep) struct profile *chosen = NULL;
 
-	return formatted->format->write(formatted->profile, out);
+	if (format->stores_waits || !profile_has_waits(formatted->profile))
+		return format->write(formatted->profile, out);
+
+	int error = profile_copy_time(formatted->profile, formatted->time, &chosen);
+
+	if (error || !format->show)
+		return error ?: format->write(chosen, out);
+	return format->show(&(struct view){ chosen, .both_times = formatted->profile }, out);
 }
 
-int outputs_write(const struct outputs *outputs, const struct profile *profile)
+int outputs_write(const struct outputs *outputs, const struct profile *profile,
+		  struct time_choice time)
 {
 	int result = 0;
 
@@ -126,7 +137,7 @@ int outputs_write(const struct outputs *outputs, const struct profile *profile)
 		if (outputs_is_capture(outputs, path))
 			continue;
 
-		struct formatted formatted = { outputs_format(outputs, path), profile };
+		struct formatted formatted = { outputs_format(outputs, path), profile, time };
 		int r = formatted.format ? output_write(path, outputs->is_private, write_formatted,
 							&formatted)
 					 : -EINVAL;
@@ -147,6 +158,9 @@ static int show(const void *content, FILE *out)
 
 	if (showing->format->show)
 		return showing->format->show(&showing->view, out);
+	if (showing->format->stores_waits && showing->view.both_times &&
+	    showing->view.profile->time_kind == TIME_CPU)
+		return showing->format->write(showing->view.both_times, out);
 	return showing->format->write(showing->view.profile, out);
 }
 

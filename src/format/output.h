@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "format/format.h"
+#include "profile/waits.h"
 
 struct outputs {
 	ARRAY(const char *) paths; /* "-" is standard output */
@@ -17,8 +18,12 @@ const struct format *outputs_format(const struct outputs *outputs, const char *p
 bool outputs_is_capture(const struct outputs *outputs, const char *path);
 /* The first of the paths that is for a capture, or NULL. */
 const char *outputs_capture(const struct outputs *outputs);
-/* Writes every one that it can, each atomically, and logs those that it cannot. */
-int outputs_write(const struct outputs *outputs, const struct profile *profile);
+/*
+ * Writes every one that it can, each atomically, and logs those that it cannot. A format that holds
+ * one kind of time gets the chosen one.
+ */
+int outputs_write(const struct outputs *outputs, const struct profile *profile,
+		  struct time_choice time);
 /* The same for a view. Without a limit of its own, a terminal gets a screenful of a table. */
 int outputs_show(const struct outputs *outputs, const struct view *view);
 /* The enum grid_style of the only output; or -EINVAL if there are more, or it is no table. */

@@ -118,14 +118,14 @@ static void put_subject(struct grid *grid, const struct table *table, const stru
 		  subject->name);
 }
 
-/* How many CPUs the row kept busy, on average. */
+/* How many CPUs the row kept busy, or how many threads it held, on average. */
 static void put_cpus(struct grid *grid, const struct table *table, int64_t value, uint64_t duration)
 {
 	struct phrase cpus = { "" };
 
 	if (duration && text_equal(profile_unit(table->profile), UNIT_NANOSECONDS))
 		cpus = phrase_format("%.3f", (double)value / (double)duration);
-	grid_number(grid, "cpus", cpus.text);
+	grid_number(grid, table->profile->time_kind == TIME_CPU ? "cpus" : "threads", cpus.text);
 }
 
 /* With milliseconds, if the step has any. Then one of two slices in a row shows it. */
@@ -210,6 +210,8 @@ static void open_json(const struct table *table, FILE *out)
 	escape_json(profile_measure(table->profile), out);
 	fputs(",\n  \"unit\": ", out);
 	escape_json(profile_unit(table->profile), out);
+	if (table->profile->time_kind != TIME_CPU)
+		fprintf(out, ",\n  \"idle_hidden\": %" PRIu64, table->profile->idle_hidden);
 	fputs(",\n  ", out);
 }
 

@@ -12,10 +12,12 @@ static void describe_amount(const struct profile *profile, struct amount amount,
 {
 	const char *measure = profile_measure(profile);
 
+	if (profile->time_kind != TIME_CPU)
+		measure = profile->time_kind == TIME_WALL ? "wall time" : "waiting";
 	fprintf(out, "%s %s%s", phrase_amount((double)amount.value, profile_unit(profile)).text,
 		text_equal(profile_unit(profile), "count") ? "" : "of ",
 		text_equal(measure, "cpu") ? "CPU" : measure);
-	if (profile_count_type(profile) != profile->main_type)
+	if (profile_count_type(profile) != profile->main_type && profile->time_kind == TIME_CPU)
 		fprintf(out, " (%" PRId64 " samples)", amount.samples);
 	if (duration)
 		fprintf(out, " in %s", phrase_duration(duration).text);
@@ -82,6 +84,10 @@ char *view_summary(const struct view *view)
 		describe_comparison(view->comparison, out);
 	else
 		describe_profile(view, out);
+	if (view->profile->idle_hidden)
+		fprintf(out, "%s%s of threads at rest is hidden; --idle shows it",
+			view->comparison ? " " : "; ",
+			phrase_amount((double)view->profile->idle_hidden, UNIT_NANOSECONDS).text);
 	fclose(out);
 	return text;
 }

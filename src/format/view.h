@@ -10,8 +10,9 @@ struct view {
 	struct breakdown_options rows;	     /* if sliced, the slices' keys are wall times */
 	size_t limit;			     /* of rows: in all, or in each slice; 0 for none */
 	bool utc;
-	const char *title; /* clean text */
-	const char *note;  /* whole lines, on how to read a text table */
+	const char *title;		  /* clean text */
+	const struct profile *both_times; /* what `profile` was chosen from, if that has waits */
+	const char *note;		  /* whole lines, on how to read a text table */
 };
 
 /* Says in a line of plain words how much the view holds, and of when. The caller frees it. */

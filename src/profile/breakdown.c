@@ -6,6 +6,7 @@
 #include "profile/breakdown.h"
 
 #include "base/text.h"
+#include "profile/waiting_code.h"
 
 static const char *const by_names[] = {
 	[BY_FUNCTION] = "function", [BY_LINE] = "line",	      [BY_ADDRESS] = "address",
@@ -269,14 +270,19 @@ static int count_sample(struct builder *builder, size_t number, size_t count_typ
 	bool by_label = breakdown_by_label(builder->options->by);
 	const uint32_t *sources = by_label ? &sample.stored.labels : sample.locations;
 	size_t depth = by_label ? 1 : sample.depth;
+	struct stack_position own = by_label ? (struct stack_position){ 0 }
+					     : own_time_position(builder->profile, &sample);
 
 	for (size_t i = 0; amount.value && i < depth; i++) {
 		const size_t *start = &builder->breakdown->starts.items[sources[i]];
 
 		for (size_t j = start[0]; j < start[1]; j++) {
 			uint32_t subject = builder->breakdown->members.items[j];
+			bool is_own =
+				i == own.location && j == MIN(start[0] + own.line, start[1] - 1);
+			bool is_new = builder->progress.items[subject].sample != number + 1;
 
-			if (builder->progress.items[subject].sample == number + 1)
+			if (!is_own && !is_new)
 				continue;
 			builder->progress.items[subject].sample = number + 1;
 
@@ -284,8 +290,9 @@ static int count_sample(struct builder *builder, size_t number, size_t count_typ
 
 			if (!row)
 				return -ENOMEM;
-			amount_add(&row->total, amount);
-			if (i == 0 && j == start[0])
+			if (is_new)
+				amount_add(&row->total, amount);
+			if (is_own)
 				amount_add(&row->self, amount);
 		}
 	}

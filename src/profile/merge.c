@@ -249,6 +249,7 @@ static int new_profile_like(const struct profile *model, struct profile **ret)
 		return error;
 	(*ret)->main_type = model->main_type;
 	(*ret)->is_whole_run = model->is_whole_run;
+	(*ret)->time_kind = model->time_kind;
 	return 0;
 }
 
@@ -313,6 +314,7 @@ static void merge_header(struct merger *merger)
 	into->wall_start = earlier(into->wall_start, from->wall_start);
 	into->duration = add_durations(into->duration, from->duration);
 	into->is_whole_run &= from->is_whole_run;
+	into->idle_hidden += from->idle_hidden;
 	if (from->period > into->period) {
 		into->period = from->period;
 		into->period_type.name = copy_string(merger, from->period_type.name);

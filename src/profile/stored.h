@@ -20,6 +20,17 @@
 #define KERNEL_PATH "[kernel.kallsyms]"
 #define UNIT_NANOSECONDS "nanoseconds"
 
+/* See profile/waits.h. */
+#define LABEL_STATE "state" /* of a wait: blocked, disk, runnable or throttled */
+#define LABEL_IDLE "idle"   /* "true", if the thread was at rest */
+#define STATE_RUNNING "running"
+
+enum time_kind {
+	TIME_CPU,
+	TIME_OFF_CPU,
+	TIME_WALL,
+};
+
 /* Records are compared as bytes, so none has padding. */
 struct stored_type {
 	uint32_t name;
@@ -93,6 +104,9 @@ struct profile {
 	uint64_t wall_start; /* 0 if unknown, as is the duration */
 	uint64_t duration;
 	bool is_whole_run; /* of a command, from its start to its end */
+	/* What profile_keep_time() has kept, and left out. Files hold neither. */
+	enum time_kind time_kind;
+	uint64_t idle_hidden;
 
 	struct intern strings;
 	struct intern mappings;

@@ -14,6 +14,7 @@
 #include "query/coverage.h"
 
 #define TIMELINE_SLICES 360
+#define WAITS_HINT "give --off-cpu to 'record' or 'daemon'"
 
 struct loader {
 	const struct sources *sources;
@@ -25,8 +26,9 @@ struct loader {
 	bool is_private;
 	bool sum_failed;
 	bool warned_of_types;
-	bool had_samples;	/* before the filter */
-	size_t skipped;		/* damaged windows */
+	bool had_samples; /* before the filter */
+	size_t skipped;	  /* damaged windows */
+	size_t without_waits;
 	struct range available; /* of all that was seen, in range or not */
 	coverage taken;		/* of each profile that has a time */
 };
@@ -124,6 +126,10 @@ static int deliver(struct input *input, const struct profile *profile)
 		if (!range_overlaps(sources->range, time.from, time.to))
 			return 0;
 	}
+	if (!profile_offers(profile, sources->time.kind)) {
+		loader->without_waits++;
+		return 0;
+	}
 
 	if (source_is(loader->source, STORED_SNAPSHOT) &&
 	    coverage_has(&loader->taken, home, time)) {
@@ -176,6 +182,9 @@ static int explain_nothing(const struct loader *loader)
 {
 	const struct sources *sources = loader->sources;
 
+	if (loader->without_waits)
+		return log_error(-ENODATA, "time off the CPU was not recorded%s; " WAITS_HINT,
+				 range_is_bounded(sources->range) ? " then" : "");
 	if (loader->skipped)
 		return log_error(-ENODATA, "no window in the range could be read");
 	if (!loader->available.from)
@@ -210,6 +219,28 @@ static int read_sources(struct loader *loader)
 	return 0;
 }
 
+static int choose_time(struct loader *loader)
+{
+	const struct sources *sources = loader->sources;
+	struct profile *chosen = NULL;
+
+	if (loader->without_waits)
+		log_warning(0,
+			    "left out %zu of the windows, in which time off the CPU was not "
+			    "recorded; " WAITS_HINT,
+			    loader->without_waits);
+	if (!sources->both_times || !profile_has_waits(loader->sum))
+		return profile_keep_time(loader->sum, sources->time);
+
+	int error = profile_copy_time(loader->sum, sources->time, &chosen);
+
+	if (!error) {
+		*sources->both_times = loader->sum;
+		loader->sum = chosen;
+	}
+	return error;
+}
+
 int sources_load(const struct sources *sources, struct profile **ret, bool *is_private)
 {
 	CLEANUP(loader_release) struct loader loader = { sources };
@@ -222,6 +253,9 @@ int sources_load(const struct sources *sources, struct profile **ret, bool *is_p
 				 sources->side);
 	if (!sources->side && loader.had_samples && !profile_sample_count(loader.sum))
 		return log_error(-ENODATA, "no sample passes the filters; " FILTERS_HINT);
+	error = choose_time(&loader);
+	if (error)
+		return log_error(error, "cannot add up the inputs: %m");
 	*is_private |= loader.is_private;
 	*ret = TAKE(loader.sum);
 	return 0;

@@ -3,6 +3,7 @@
 
 #include "format/input.h"
 #include "profile/merge.h"
+#include "profile/waits.h"
 #include "query/when.h"
 
 #define FILTERS_HINT "--by service, process, module or a label lists the names that there are"
@@ -23,6 +24,9 @@ struct sources {
 	struct range range;
 	const struct filter *filter;
 	struct reshaping reshaping;
+	struct time_choice time; /* an input that did not record it is left out, as a gap */
+	struct profile *
+		*both_times; /* if set, is given the sum before that choice, if it has waits */
 	struct source_plugins plugins;
 	const char *event; /* of an input that has several; or NULL */
 	uint64_t step;	   /* slice the profile at multiples of this; or 0 */
