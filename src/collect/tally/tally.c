@@ -7,6 +7,7 @@
 #include "profile/stored.h"
 
 #define MAX_TALLY_BYTES (64 * MIB)
+#define MAX_TRACING_FRAMES 6
 
 #define MAX_LABELS (24 + MAX_FIXED_LABELS)
 
@@ -24,6 +25,7 @@ struct owner {
 enum {
 	KEY_OWNER,
 	KEY_STOP,
+	KEY_MEASURE,
 	KEY_FRAMES
 };
 
@@ -83,7 +85,7 @@ static size_t number_like_newest(const struct tally *tally, const struct frame *
 	return depth;
 }
 
-static int stack_number(struct tally *tally, struct owner owner, enum stop stop,
+static int stack_number(struct tally *tally, struct owner owner, enum stop stop, unsigned measure,
 			const struct frame *frames, size_t depth)
 {
 	bool full =
@@ -94,21 +96,23 @@ static int stack_number(struct tally *tally, struct owner owner, enum stop stop,
 
 	key[KEY_OWNER] = number;
 	key[KEY_STOP] = stop;
+	key[KEY_MEASURE] = measure;
 	for (size_t i = 0; i < unnumbered && number >= 0; i++)
 		key[KEY_FRAMES + i] = number = frame_number(tally, &frames[i], full);
+	if (number >= 0)
+		number = number_of(&tally->stacks, key, (KEY_FRAMES + depth) * sizeof(*key), full);
 	if (number < 0)
 		return number;
-	return number_of(&tally->stacks, key, (KEY_FRAMES + depth) * sizeof(*key), full);
+	if ((size_t)number == tally->counts.count)
+		tally->counts.items[tally->counts.count++] = (struct tally_count){ 0 };
+	tally->newest = number;
+	return number;
 }
 
-static void count(struct tally *tally, int number, struct tally_count more)
+static void count(struct tally *tally, int number, unsigned measure, struct tally_count more)
 {
-	if (number >= 0 && (size_t)number == tally->counts.count)
-		tally->counts.items[tally->counts.count++] = (struct tally_count){ 0 };
-	if (number >= 0)
-		tally->newest = number;
-
-	struct tally_count *sum = number < 0 ? &tally->overflow : &tally->counts.items[number];
+	struct tally_count *sum =
+		number < 0 ? &tally->overflow[measure] : &tally->counts.items[number];
 
 	sum->samples += more.samples;
 	sum->periods += more.periods;
@@ -162,35 +166,60 @@ static void describe_owner(struct buffer *buffer, const struct stack *stack)
 	}
 }
 
-void tally_add(struct tally *tally, const struct stack *stack)
+int tally_keep(struct tally *tally, const struct stack *stack)
 {
 	struct buffer *draft = &tally->draft;
 
 	draft->size = 0;
 	describe_owner(draft, stack);
-	count(tally,
-	      draft->failed ? -ENOMEM
-			    : stack_number(tally, (struct owner){ draft->data, draft->size },
-					   stack->stop, stack->frames, stack->depth),
+	if (draft->failed)
+		return -ENOMEM;
+	return stack_number(tally, (struct owner){ draft->data, draft->size }, stack->stop,
+			    MEASURE_TICKS, stack->frames, stack->depth);
+}
+
+void tally_add(struct tally *tally, const struct stack *stack)
+{
+	count(tally, tally_keep(tally, stack), MEASURE_TICKS,
 	      (struct tally_count){ 1, stack->event->sample.period });
+}
+
+static int copy_stack(struct tally *tally, const struct tally *other, int number, unsigned measure)
+{
+	if (number < 0)
+		return number;
+
+	struct frame frames[MAX_STACK_DEPTH];
+	const uint32_t *key = intern_data(&other->stacks, number);
+	size_t depth = depth_of(other, number);
+
+	for (size_t i = 0; i < depth; i++)
+		frames[i] = *frame_at(other, key[KEY_FRAMES + i]);
+	return stack_number(tally, owner_at(other, key[KEY_OWNER]), key[KEY_STOP], measure, frames,
+			    depth);
+}
+
+int tally_keep_from(struct tally *tally, const struct tally *keeper, int number)
+{
+	return copy_stack(tally, keeper, number, MEASURE_TICKS);
+}
+
+void tally_credit(struct tally *tally, const struct credit *credit)
+{
+	count(tally, copy_stack(tally, credit->keeper, credit->stack, credit->measure),
+	      credit->measure, (struct tally_count){ 0, credit->time });
 }
 
 void tally_absorb(struct tally *tally, const struct tally *other)
 {
-	struct frame frames[MAX_STACK_DEPTH];
-
 	for (size_t i = 0; i < other->counts.count; i++) {
 		const uint32_t *key = intern_data(&other->stacks, i);
-		size_t depth = depth_of(other, i);
 
-		for (size_t j = 0; j < depth; j++)
-			frames[j] = *frame_at(other, key[KEY_FRAMES + j]);
-		count(tally,
-		      stack_number(tally, owner_at(other, key[KEY_OWNER]), key[KEY_STOP], frames,
-				   depth),
+		count(tally, copy_stack(tally, other, (int)i, key[KEY_MEASURE]), key[KEY_MEASURE],
 		      other->counts.items[i]);
 	}
-	count(tally, -1, other->overflow);
+	for (unsigned measure = 0; measure < MEASURES; measure++)
+		count(tally, -1, measure, other->overflow[measure]);
 }
 
 void tally_release(struct tally *tally)
@@ -219,7 +248,7 @@ void tally_count_stops(const struct tally *tally, struct sample_stats *stats)
 
 		stats->by_stop[key[KEY_STOP]] += tally->counts.items[i].samples;
 	}
-	stats->by_stop[STOP_PROFILE_FULL] += tally->overflow.samples;
+	stats->by_stop[STOP_PROFILE_FULL] += tally->overflow[MEASURE_TICKS].samples;
 }
 
 static int add_location(struct profile *profile, const struct module *module, const char *path,
@@ -319,15 +348,52 @@ static size_t join_unknown_kernel_frames(const struct profile *profile, uint32_t
 	return kept;
 }
 
-/* `locations` has room for one more than `depth`. */
-static int pour_stack(struct owner owner, enum stop stop, uint32_t *locations, size_t depth,
-		      struct tally_count count, uint64_t period, struct profile *profile)
+/* The kernel stack of a switch begins with our own program, and the tracepoint that calls it. */
+static size_t drop_tracing_frames(const struct profile *profile, uint32_t *locations, size_t depth)
 {
-	int64_t values[] = { (int64_t)count.samples,
-			     (int64_t)(count.periods ?: count.samples * period) };
-	struct profile_label labels[MAX_LABELS];
+	for (size_t i = 0; i < MIN(depth, MAX_TRACING_FRAMES + 1); i++) {
+		const struct stored_location *location = profile_location(profile, locations[i]);
+
+		if (location->kind == FRAME_KERNEL &&
+		    text_equal(profile_line_name(profile, location->lines[0]), "__schedule")) {
+			memmove(locations, locations + i + 1, (depth - i - 1) * sizeof(*locations));
+			return depth - i - 1;
+		}
+	}
+	return depth;
+}
+
+/* Adds two at most, and returns how many. */
+static size_t label_measure(unsigned measure, struct profile_label *labels)
+{
+	static const char *const states[WAIT_STATES] = {
+		[WAIT_BLOCKED] = "blocked",
+		[WAIT_DISK] = "disk",
+		[WAIT_RUNNABLE] = "runnable",
+		[WAIT_THROTTLED] = "throttled",
+	};
+
+	if (measure == MEASURE_TICKS)
+		return 0;
+	labels[0] = (struct profile_label){ LABEL_STATE, states[(measure - 1) / 2] };
+	labels[1] = (struct profile_label){ LABEL_IDLE, "true" };
+	return 1 + (measure - 1) % 2;
+}
+
+/* `locations` has room for one more than `depth`. */
+static int pour_stack(struct owner owner, enum stop stop, unsigned measure, uint32_t *locations,
+		      size_t depth, struct tally_count count, uint64_t period,
+		      struct profile *profile)
+{
+	int64_t amount = (int64_t)(count.periods ?: count.samples * period);
+	bool is_wait = measure != MEASURE_TICKS;
+	int64_t values[] = { (int64_t)count.samples, is_wait ? 0 : amount, is_wait ? amount : 0 };
+	struct profile_label labels[MAX_LABELS + 2];
 	size_t label_count = read_labels(owner, labels);
 
+	label_count += label_measure(measure, labels + label_count);
+	if (is_wait)
+		depth = drop_tracing_frames(profile, locations, depth);
 	if (stop_reason(stop)) {
 		char name[64];
 
@@ -385,12 +451,14 @@ int tally_pour_part(const struct tally *tally, uint64_t period, struct kernel_pa
 		if (r < 0)
 			return r;
 		depth = join_unknown_kernel_frames(profile, locations, depth);
-		r = pour_stack(owner_at(tally, key[KEY_OWNER]), key[KEY_STOP], locations, depth,
-			       tally->counts.items[i], period, profile);
+		r = pour_stack(owner_at(tally, key[KEY_OWNER]), key[KEY_STOP], key[KEY_MEASURE],
+			       locations, depth, tally->counts.items[i], period, profile);
 	}
-	if (r >= 0 && tally->overflow.samples)
-		r = pour_stack((struct owner){ &various, sizeof(various) }, STOP_PROFILE_FULL,
-			       locations, 0, tally->overflow, period, profile);
+	for (unsigned measure = 0; r >= 0 && measure < MEASURES; measure++)
+		if (tally->overflow[measure].samples || tally->overflow[measure].periods)
+			r = pour_stack((struct owner){ &various, sizeof(various) },
+				       STOP_PROFILE_FULL, measure, locations, 0,
+				       tally->overflow[measure], period, profile);
 	return MIN(r, 0);
 }
 

@@ -5,27 +5,47 @@
 #pragma once
 
 #include "binary/symbol/answer.h"
+#include "bpf/wait_state.h"
 #include "collect/stack/stack.h"
 #include "collect/stack/stats.h"
 #include "profile/profile.h"
 
+/* What a count is of: the ticks of a clock, or one kind of wait. */
+#define MEASURE_TICKS 0
+#define MEASURE_WAIT(state, is_idle) (1 + 2 * (state) + (is_idle))
+#define MEASURES MEASURE_WAIT(WAIT_STATES, false)
+
 struct tally_count {
-	uint64_t samples;
-	uint64_t periods; /* their sum, if samples have their own */
+	uint64_t samples; /* 0 for waits */
+	uint64_t periods; /* their sum, if samples have their own; or the time waited */
 };
 
 struct tally {
 	struct intern frames;		  /* struct frame, each with a reference to its module */
 	struct intern owners;		  /* each one's labels */
-	struct intern stacks;		  /* uint32_t: owner, stop, and frames, leaf first */
+	struct intern stacks;		  /* uint32_t: owner, stop, measure, frames from the leaf */
 	ARRAY(struct tally_count) counts; /* of each stack */
 	size_t newest;			  /* the stack that was counted last */
-	struct tally_count overflow;	  /* samples that there was no room to tell apart */
-	struct buffer draft;		  /* of an owner */
+	struct tally_count overflow[MEASURES]; /* what there was no room to tell apart */
+	struct buffer draft;		       /* of an owner */
 };
 
 /* Never loses a sample. Once the tally is full, new stacks are only counted. */
 void tally_add(struct tally *tally, const struct stack *stack);
+/* Stores a stack without counting it, for tally_credit(). Returns its number; negative if full. */
+int tally_keep(struct tally *tally, const struct stack *stack);
+/* The same, for a stack that another tally has kept. */
+int tally_keep_from(struct tally *tally, const struct tally *keeper, int number);
+
+/* Time that was waited, in a stack that some tally has kept. */
+struct credit {
+	const struct tally *keeper;
+	int stack;
+	unsigned measure;
+	uint64_t time;
+};
+
+void tally_credit(struct tally *tally, const struct credit *credit);
 /* Adds all of another. */
 void tally_absorb(struct tally *tally, const struct tally *other);
 void tally_release(struct tally *tally);
@@ -45,7 +65,10 @@ struct kernel_parts {
 	const void *context;
 };
 
-/* Adds every stack, with the names that are here, to a sampled profile of this period. */
+/*
+ * Adds every stack, with the names that are here, to a sampled profile of this period. If the tally
+ * has waits, so must the profile.
+ */
 int tally_pour(const struct tally *tally, uint64_t period, struct kernel_parts kernel,
 	       struct profile *profile);
 /*

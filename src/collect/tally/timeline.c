@@ -58,6 +58,23 @@ void timeline_add(struct timeline *timeline, const struct stack *stack)
 	tally_add(&slice->tally, stack);
 }
 
+void timeline_credit(struct timeline *timeline, struct credit credit, uint64_t from, uint64_t to)
+{
+	uint64_t left = credit.time;
+
+	list_for_each(struct time_slice, slice, &timeline->slices, link) {
+		if (slice->sealed || slice->end <= from)
+			continue;
+		credit.time = slice->end >= to ? left
+					       : (uint64_t)((unsigned __int128)left *
+							    (slice->end - from) / (to - from));
+		if (credit.time)
+			tally_credit(&slice->tally, &credit);
+		left -= credit.time;
+		from = slice->end;
+	}
+}
+
 int timeline_cut(struct timeline *timeline, uint64_t time)
 {
 	struct time_slice *last = last_of(timeline);

@@ -26,6 +26,11 @@ void timeline_release(struct timeline *timeline);
 
 /* Adds a stack to the slice of its time or, if that is sealed, to the first that is not. */
 void timeline_add(struct timeline *timeline, const struct stack *stack);
+/*
+ * Spreads a credit evenly over the time from `from` to `to`. What falls in sealed slices goes to
+ * the first that is not.
+ */
+void timeline_credit(struct timeline *timeline, struct credit credit, uint64_t from, uint64_t to);
 /* Ends the last slice, and starts another. No sample after `time` may have been added. */
 int timeline_cut(struct timeline *timeline, uint64_t time);
 /* The memory that the last slice holds, in bytes. */
