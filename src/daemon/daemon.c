@@ -16,7 +16,8 @@ struct daemon {
 	struct daemon_options options;
 	struct store *store;
 	struct session *session;
-	struct uploader *uploader; /* these two may be NULL */
+	struct uploader *uploader; /* these three may be NULL */
+	struct uploader *stopped_uploader;
 	struct http_pages *pages;
 
 	struct timer timer;
@@ -66,11 +67,8 @@ static void end_if_stopped(struct daemon *daemon)
 
 static void protect_unsent(struct daemon *daemon)
 {
-	uint64_t from = NEVER;
-
-	if (daemon->uploader)
-		from = uploader_stats(daemon->uploader).oldest_queued ?: clock_read(CLOCK_REALTIME);
-	store_set_unsent(daemon->store, from);
+	store_set_unsent(daemon->store,
+			 daemon->uploader ? uploader_unsent_from(daemon->uploader) : NEVER);
 }
 
 static void on_window_stored(void *context, const struct stored_file *file)
@@ -300,12 +298,16 @@ int daemon_start(sd_event *loop, const struct daemon_options *options, struct da
 
 static void reconfigure_uploads(struct daemon *daemon, const struct daemon_options *options)
 {
-	if (!options->upload.target.route.url)
-		uploader_free(TAKE(daemon->uploader));
-	else if (daemon->uploader)
+	bool is_wanted = options->upload.target.route.url;
+
+	if (daemon->uploader && is_wanted) {
 		(void)uploader_configure(daemon->uploader, &options->upload, options->interval);
-	else
+	} else if (daemon->uploader) {
+		uploader_stop(daemon->uploader);
+		daemon->stopped_uploader = TAKE(daemon->uploader);
+	} else if (is_wanted) {
 		log_warning(0, "upload-url has been set, and needs a restart");
+	}
 }
 
 void daemon_reconfigure(struct daemon *daemon, const struct daemon_options *options)
@@ -336,6 +338,7 @@ void daemon_free(struct daemon *daemon)
 	timer_release(&daemon->timer);
 	timer_release(&daemon->pause_timer);
 	uploader_free(daemon->uploader);
+	uploader_free(daemon->stopped_uploader);
 	http_pages_free(daemon->pages);
 	session_free(daemon->session);
 	free(daemon);

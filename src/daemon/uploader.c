@@ -43,6 +43,7 @@ struct uploader {
 	struct timer finish_timer;
 	void (*finished)(void *context);
 	void *context;
+	bool is_stopped;
 	bool has_ended;
 };
 
@@ -84,7 +85,7 @@ static void end_round(struct uploader *uploader)
 		timer_set(&uploader->idle_timer, clock_now() + LINGER);
 		return;
 	}
-	if (!uploader->has_ended)
+	if (!uploader->is_stopped)
 		upload_queue_fail(&uploader->queue, net_process_failure(error),
 				  may_be_batch ? error : 0, clock_now());
 	end_process(uploader);
@@ -142,6 +143,12 @@ static void proceed(void *context)
 
 	if (uploader->is_busy || uploader->has_ended)
 		return;
+	if (uploader->is_stopped) {
+		end_process(uploader);
+		if (queue->cursor_moved)
+			start_errand(uploader, false);
+		return;
+	}
 
 	bool has_order = upload_queue_next(queue, clock_read(CLOCK_REALTIME), &order);
 	bool is_due = has_order && clock_now() >= queue->next_try;
@@ -220,13 +227,21 @@ int uploader_new(sd_event *loop, const char *folder, const stored_files *found,
 	return 0;
 }
 
+void uploader_stop(struct uploader *uploader)
+{
+	uploader->is_stopped = true;
+	if (uploader->process.pid)
+		shutdown(uploader->process.socket, SHUT_RDWR); /* which ends any round */
+	if (uploader->timer.source)
+		timer_set(&uploader->timer, 0);
+}
+
 void uploader_free(struct uploader *uploader)
 {
 	if (!uploader)
 		return;
 	uploader->has_ended = true;
-	if (uploader->process.pid)
-		shutdown(uploader->process.socket, SHUT_RDWR); /* which ends any round */
+	uploader_stop(uploader);
 	chores_free(uploader->chores);
 	if (uploader->queue.cursor_moved)
 		(void)upload_cursor_save(uploader->errand.round.folder, &uploader->queue.cursor);
@@ -256,6 +271,14 @@ void uploader_finish(struct uploader *uploader, void (*done)(void *context), voi
 	upload_queue_finish(&uploader->queue);
 	timer_set(&uploader->finish_timer, uploader->queue.next_try < deadline ? deadline : 0);
 	timer_set(&uploader->timer, 0);
+}
+
+uint64_t uploader_unsent_from(const struct uploader *uploader)
+{
+	const struct upload_queue *queue = &uploader->queue;
+
+	/* A window is on the disk for a while before it is queued. */
+	return queue->windows.count ? queue->windows.items[0].time : queue->cursor.done + 1;
 }
 
 struct upload_stats uploader_stats(const struct uploader *uploader)

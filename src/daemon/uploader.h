@@ -13,10 +13,15 @@ int uploader_new(sd_event *loop, const char *folder, const stored_files *found,
 /* Must follow, and may be repeated. `window` is the length of one. Borrows nothing. */
 int uploader_configure(struct uploader *uploader, const struct upload_options *options,
 		       uint64_t window);
+/* Sends no more, and returns at once. The cursor is saved when the disk allows. */
+void uploader_stop(struct uploader *uploader);
+/* Waits for the disk. */
 void uploader_free(struct uploader *uploader);
 
 void uploader_add(struct uploader *uploader, const struct stored_file *window);
 /* Sends what it can in a few seconds, and calls `done` from the loop. The rest awaits a restart. */
 void uploader_finish(struct uploader *uploader, void (*done)(void *context), void *context);
 
+/* No window from this wall time on is known to have been dealt with. */
+uint64_t uploader_unsent_from(const struct uploader *uploader);
 struct upload_stats uploader_stats(const struct uploader *uploader);
