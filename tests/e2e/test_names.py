@@ -159,6 +159,23 @@ class Debuginfod(NamesTest):
                              pid == fetcher)
         self.assert_leaves(Stacks.from_profiles(daemon.stop()), NAMELESS)
 
+    def test_slow_server_has_the_90_seconds_that_the_library_gives_it(self):
+        """Sooner than wait so long, this reads the settings that the library is given."""
+        listener = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        listener.settimeout(harness.PATIENCE)
+        daemon = self.start_daemon("-p", self.start(self.stripped.path, 100000).pid, "--interval",
+                                   "100ms", "--debuginfod-url",
+                                   f"http://127.0.0.1:{listener.getsockname()[1]}",
+                                   env=self.environment)
+        self.enterContext(listener.accept()[0])
+        fetcher = pathlib.Path(f"/proc/{daemon.helper('fetcher')}")
+        heap = re.search(r"(\w+)-(\w+) .*\[heap]", (fetcher / "maps").read_text())
+        start, end = (int(address, 16) for address in heap.groups())
+        with (fetcher / "mem").open("rb") as memory:
+            held = os.pread(memory.fileno(), end - start, start)
+        self.assertEqual(set(re.findall(rb"DEBUGINFOD_(\w+)=", held)),
+                         {b"URLS", b"CACHE_PATH", b"RETRY_LIMIT"})
+
 
 class Options(NamesTest):
     def test_demangling_styles(self):
