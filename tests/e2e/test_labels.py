@@ -67,9 +67,10 @@ class Labels(HostTestCase):
         self.assert_labels(windows, "second", container=CONTAINER, service_name="second")
 
     def test_pod_is_named_as_the_kubelet_names_it(self):
-        self.assert_labels(self.labelled(first=self.pod("shop", "cart-7d9f", "app")), "first",
-                           namespace="shop", pod="cart-7d9f", container=CONTAINER,
-                           service_name="shop/app")
+        pod = "cart-7d9f8b6c54-x2k4q"
+        self.assert_labels(self.labelled(first=self.pod("shop", pod, "app")), "first",
+                           namespace="shop", pod=pod, container=CONTAINER,
+                           service_name="shop/cart")
 
     def test_host_is_seen_from_a_container_that_mounts_its_hierarchy(self):
         script = ('echo 0 > "$1/cgroup.procs" && mkdir own host && exec unshare --cgroup sh -c '

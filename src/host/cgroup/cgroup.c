@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/cgroup/workload.h"
 
 #define ROOT_CGROUP_ID 1
 #define FILEID_KERNFS 0xfe
@@ -233,7 +234,12 @@ bool cgroup_service_name(const struct cgroup_owner *owner, char *name, size_t si
 {
 	const char *unit = owner->unit;
 
-	if (*owner->container_name) {
+	if (*owner->pod && strchr(owner->pod_uid, '-')) {
+		snprintf(name, size, "%s/%.*s", owner->namespace,
+			 (int)workload_name_length(owner->pod), owner->pod);
+		return true;
+	}
+	if (*owner->container_name) { /* a static pod's name ends with that of its node */
 		snprintf(name, size, "%s/%s", owner->namespace, owner->container_name);
 		return true;
 	}

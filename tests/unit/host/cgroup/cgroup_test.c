@@ -8,12 +8,19 @@
 
 #define ID "3f5a1c0de2b94877a6c1d0e9f8b7a65443210fedcba9876543210123456789ab"
 #define OTHER_ID "0000000000000000000000000000000000000000000000000000000000000001"
+#define STATIC_ID "0000000000000000000000000000000000000000000000000000000000000002"
+#define POD "cart-7d9f8b6c54-x2k4q"
 #define UID "1b2c3d4e-0000-4111-8222-abcdef012345"
 #define UID_IN_SLICE "1b2c3d4e_0000_4111_8222_abcdef012345"
 
 static char logs[] = "/tmp/pilotlight-test-XXXXXX";
-static const char *const entries[] = { "pods", "containers", "pods/shop_cart-7d9f-x2_" UID,
-				       "containers/cart-7d9f-x2_shop_web-app-" ID ".log" };
+static const char *const entries[] = {
+	"pods",
+	"containers",
+	"pods/shop_" POD "_" UID,
+	"containers/" POD "_shop_web-app-" ID ".log",
+	"containers/etcd-node-1_kube-system_etcd-" STATIC_ID ".log",
+};
 
 static int make_logs(UNUSED void **state)
 {
@@ -86,14 +93,18 @@ static void a_pod_is_named_by_the_kubelets_logs(UNUSED void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
 		cgroup_owner_of(paths[i], logs, &owner);
-		assert_string_equal(owner.pod, "cart-7d9f-x2");
+		assert_string_equal(owner.pod, POD);
+		assert_string_equal(owner.container_name, "web-app");
 		assert_true(cgroup_service_name(&owner, name, sizeof(name)));
-		assert_string_equal(name, "shop/web-app");
+		assert_string_equal(name, "shop/cart");
 	}
 	cgroup_owner_of("/kubepods/pod" UID "/" OTHER_ID, logs, &owner); /* its sandbox */
 	assert_string_equal(owner.namespace, "shop");
-	assert_string_equal(owner.pod, "cart-7d9f-x2");
-	assert_false(cgroup_service_name(&owner, name, sizeof(name)));
+	assert_string_equal(owner.pod, POD);
+	assert_true(cgroup_service_name(&owner, name, sizeof(name)));
+	assert_string_equal(name, "shop/cart");
+	assert_owner("/kubepods/pod0123456789abcdef0123456789abcdef/" STATIC_ID, "", STATIC_ID,
+		     "kube-system/etcd");
 }
 
 static void names_below_a_unit_or_a_container_do_not_count(UNUSED void **state)
