@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "collect/live/cpus.h"
 #include "collect/live/host.h"
 #include "collect/live/scope.h"
 
@@ -90,7 +91,7 @@ int program_load(const struct sampler_options *options, struct sampler_bpf **ret
 {
 	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = options->btf);
 	CLEANUP(freep) char *log = calloc(1, VERIFIER_LOG_SIZE);
-	int cpus = libbpf_num_possible_cpus();
+	int cpus = cpu_number_limit();
 
 	if (cpus < 0)
 		return log_error(cpus, "cannot count the CPUs: %m; mount /sys");

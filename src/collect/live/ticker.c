@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/log.h"
+#include "collect/live/cpus.h"
 #include "collect/perfdata/decode.h"
 
 #define RING_SIZE (256 * KIB)
@@ -32,6 +33,10 @@ int ticker_open(struct ticker *ticker, int cpu, uint64_t period, int program)
 		.watermark = true,
 		.wakeup_watermark = 1,
 	};
+
+	if (!cpu_is_possible(cpu))
+		return -ENODEV;
+
 	CLEANUP(closep)
 	int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
