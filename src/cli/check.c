@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/findings.h"
 #include "cli/sampling.h"
 #include "collect/live/examine.h"
 #include "collect/live/host.h"
@@ -23,62 +24,50 @@ static const struct cli_option check_options[] = {
 	{ 0 },
 };
 
-enum verdict {
-	GOOD,
-	POOR,
-	BAD
+static const char *option_format(const char *text, void *is_json)
+{
+	*(bool *)is_json = strcasecmp(text, "json") == 0;
+	return *(bool *)is_json || strcasecmp(text, "text") == 0 ? NULL : "text or json";
+}
+
+static const struct cli_option format_options[] = {
+	{ "format", 0, "NAME", option_format, offsetof(struct findings, is_json), "text",
+	  "text or json" },
+	{ 0 },
 };
 
-/* Returns false for BAD. */
-static bool print_verdict(enum verdict verdict, const char *subject, const char *detail)
+static void check_host(struct findings *findings, const struct sampler_options *options)
 {
-	static const char *const words[] = { "ok", "warning", "FAILED" };
-	char line[PATH_MAX + 512];
-
-	snprintf(line, sizeof(line), "%-8s%s%s%s", words[verdict], subject, detail ? ": " : "",
-		 detail ? detail : "");
-	text_clean(line, strlen(line));
-	puts(line);
-	fflush(stdout);
-	return verdict != BAD;
-}
-
-static bool check_host(const struct sampler_options *options)
-{
-	bool good = true;
-
 	for (const struct host_check *check = host_checks; check->subject; check++) {
 		const char *problem = check->problem(options);
+		enum verdict verdict = check->fatal ? BAD : POOR;
 
-		good &= print_verdict(!problem	     ? GOOD
-				      : check->fatal ? BAD
-						     : POOR,
-				      check->subject, problem);
+		findings_add(findings, problem ? verdict : GOOD, check->subject, problem);
 	}
-	return good;
 }
 
-static bool check_sampling(const struct sampler_options *sampler)
+static void check_sampling(struct findings *findings, const struct sampler_options *sampler)
 {
 	struct trial trial;
 	const char *problem = trial_run(sampler, &trial);
 	char detail[128];
 
-	if (problem)
-		return print_verdict(BAD, "sampling", problem);
-	snprintf(detail, sizeof(detail),
-		 "%" PRIu64 " of %" PRIu64 " trial samples had a whole stack%s", trial.complete,
-		 trial.samples, trial.complete ? "" : "; --verbose shows why");
-	return print_verdict(trial.complete ? GOOD : BAD, "sampling", detail);
+	if (!problem)
+		snprintf(detail, sizeof(detail),
+			 "%" PRIu64 " of %" PRIu64 " trial samples had a whole stack%s",
+			 trial.complete, trial.samples,
+			 trial.complete ? "" : "; --verbose shows why");
+	findings_add(findings, !problem && trial.complete ? GOOD : BAD, "sampling",
+		     problem ?: detail);
 }
 
 struct process_check {
 	struct examination examination;
 	const struct language_runtime *runtime; /* or NULL */
-	bool good;
+	struct findings *findings;
 };
 
-static void print_coverage(const struct mapping_report *report)
+static void judge_coverage(struct findings *findings, const struct mapping_report *report)
 {
 	unsigned unwound = report->with_rule * 100 / MAX(report->places, 1);
 	unsigned named = report->with_name * 100 / MAX(report->places, 1);
@@ -91,10 +80,10 @@ static void print_coverage(const struct mapping_report *report)
 		 lacks_rules ? "; build it with -fasynchronous-unwind-tables or frame pointers"
 			     : "",
 		 lacks_names ? "; install its debug symbols, or give --debuginfod-url" : "");
-	print_verdict(lacks_rules || lacks_names ? POOR : GOOD, report->path, detail);
+	findings_add(findings, lacks_rules || lacks_names ? POOR : GOOD, report->path, detail);
 }
 
-static void print_missing_file(const struct mapping_report *report)
+static void judge_missing_file(struct findings *findings, const struct mapping_report *report)
 {
 	char detail[PATH_MAX + 256];
 
@@ -102,7 +91,7 @@ static void print_missing_file(const struct mapping_report *report)
 		 "its inlined functions are missing: dwz moved their names to %s; install the "
 		 "package that has that, or give --debug-dir or --debuginfod-url",
 		 report->missing_file);
-	print_verdict(POOR, report->path, detail);
+	findings_add(findings, POOR, report->path, detail);
 }
 
 static const char *failure_words(enum stop failure)
@@ -127,15 +116,15 @@ static void on_mapping(struct examination *examination, const struct mapping_rep
 
 	check->runtime = check->runtime ?: runtime_of_file(report->path);
 	if (report->failure)
-		check->good &= print_verdict(BAD, report->path, failure_words(report->failure));
+		findings_add(check->findings, BAD, report->path, failure_words(report->failure));
 	else
-		print_coverage(report);
+		judge_coverage(check->findings, report);
 	if (report->missing_file)
-		print_missing_file(report);
+		judge_missing_file(check->findings, report);
 }
 
 /* Executable memory alone is no sign of a JIT: libffi and regular expressions have some too. */
-static void print_runtime(const struct process_check *check)
+static void judge_runtime(const struct process_check *check)
 {
 	const struct language_runtime *runtime = check->runtime ?: &unknown_runtime;
 	char subject[64], detail[256];
@@ -143,31 +132,34 @@ static void print_runtime(const struct process_check *check)
 	snprintf(subject, sizeof(subject), "%s code", runtime->name);
 	snprintf(detail, sizeof(detail), "it has no names; %s", runtime->remedy);
 	if (check->examination.lists_code)
-		print_verdict(GOOD, subject, "the runtime lists its names");
+		findings_add(check->findings, GOOD, subject, "the runtime lists its names");
 	else if (check->runtime)
-		print_verdict(POOR, subject, detail);
+		findings_add(check->findings, POOR, subject, detail);
 	else if (check->examination.generates_code)
-		print_verdict(GOOD, subject, "any that runs is [jit], unless a perf map names it");
+		findings_add(check->findings, GOOD, subject,
+			     "any that runs is [jit], unless a perf map names it");
 }
 
-static bool check_process(const struct sampling *sampling, pid_t pid)
+static void check_process(struct findings *findings, const struct sampling *sampling, pid_t pid)
 {
-	struct process_check check = { { sampling->naming, on_mapping }, .good = true };
+	struct process_check check = { { sampling->naming, on_mapping }, .findings = findings };
 
 	check.examination.naming.download_patience = DOWNLOAD_PATIENCE;
-	printf("\nProcess %d\n", pid);
+	findings_turn_to(findings, pid);
 	if (examine_process(pid, &check.examination) < 0)
-		return print_verdict(BAD, "mappings",
-				     "they cannot be read; run as root, on a process that is "
-				     "running and is not a kernel thread");
-	print_runtime(&check);
-	return check.good;
+		findings_add(findings, BAD, "mappings",
+			     "they cannot be read; run as root, on a process that is "
+			     "running and is not a kernel thread");
+	else
+		judge_runtime(&check);
 }
 
 static int run(int argc, char **argv)
 {
 	CLEANUP(sampling_release) struct sampling sampling = { 0 };
+	struct findings findings = { 0 };
 	const struct option_group groups[] = { { "Options", check_options, &sampling },
+					       { NULL, format_options, &findings },
 					       { NULL, naming_options, &sampling.naming },
 					       { NULL, host_options, &sampling },
 					       { 0 } };
@@ -189,12 +181,13 @@ static int run(int argc, char **argv)
 		(void)log_error(r, "cannot make an event loop: %m");
 		return EXIT_FAILURE;
 	}
-
-	bool good = check_host(&sampling.sampler) && check_sampling(&sampling.sampler);
-
+	findings_begin(&findings);
+	check_host(&findings, &sampling.sampler);
+	if (!findings.has_bad)
+		check_sampling(&findings, &sampling.sampler);
 	for (size_t i = 0; i < sampling.pids.count; i++)
-		good &= check_process(&sampling, sampling.pids.items[i]);
-	return good ? EXIT_SUCCESS : EXIT_FAILURE;
+		check_process(&findings, &sampling, sampling.pids.items[i]);
+	return findings_end(&findings);
 }
 
 const struct command check_command = {
