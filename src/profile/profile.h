@@ -22,6 +22,7 @@
 #define LABEL_START_TIMES "start_times" /* of each of those: Unix times, between spaces */
 #define LABEL_UNIT "unit"
 #define LABEL_CONTAINER "container"
+#define LABEL_CONTAINER_NAME "container_name"
 #define LABEL_POD "pod"
 #define LABEL_NAMESPACE "namespace"
 #define LABEL_PID "pid" /* this and those below are numbers */

@@ -168,6 +168,7 @@ struct labels labeller_describe(struct labeller *labeller, const struct sighting
 	if (cgroup) {
 		labels.unit = cgroup->owner.unit;
 		labels.container = cgroup->owner.container;
+		labels.container_name = cgroup->owner.container_name;
 		labels.pod = cgroup->owner.pod;
 		labels.namespace = cgroup->owner.namespace;
 	}

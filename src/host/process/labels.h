@@ -44,6 +44,7 @@ struct labels {
 	const char *start_times;
 	const char *unit;
 	const char *container;
+	const char *container_name;
 	const char *pod;
 	const char *namespace;
 	const char *service;
