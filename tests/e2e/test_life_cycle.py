@@ -5,8 +5,8 @@ import signal
 import harness
 from harness import PID_NAMESPACE
 from stacks import MAIN, THREAD, chain
-from workloads import (FIRST, OUTER, REPORT_CPU, SECOND, cpu_seconds_reported, in_plugin, life,
-                       named, plugin, run_to_end)
+from workloads import (FIRST, OUTER, REPORT_CPU, SECOND, await_cpu, cpu_seconds_reported,
+                       in_plugin, life, named, plugin, run_to_end)
 
 
 class ShortLives(harness.TestCase):
@@ -163,11 +163,12 @@ class EitherOrder(harness.TestCase):
 
 
 class Gaps(harness.TestCase):
-    def swap_unseen(self, milliseconds):
+    def swap_unseen(self, milliseconds, *options):
         """Returns a process that has swapped libraries, and its recorder, which is stopped."""
         process = self.start("sh", "-c", 'read _; exec "$@"', "-", life(), "swapping_after_flood",
                              milliseconds, plugin("first"), plugin("second"))
-        recorder = self.start_record("-p", process.pid, "--", "sh", "-c", "echo started; read _")
+        recorder = self.start_record("-p", process.pid, *options, "--", "sh", "-c",
+                                     "echo started; read _")
         recorder.wait_for("started")
         process.proceed()
         process.wait_for("before the flood")
@@ -196,6 +197,19 @@ class Gaps(harness.TestCase):
         self.assertGreater(recording.stats["lost_records"], 0)
         self.assert_chains(recording.stacks.of("life"), in_plugin("swapping_after_flood", "first"),
                            in_plugin("swapping_after_flood", "second"), share=0.8, at_least=600)
+
+    def test_bystander_of_a_loss_keeps_its_names(self):
+        bystander = self.start(named("first"), 600000)
+        await_cpu(bystander, 0.02)
+        _, recorder = self.swap_unseen(300, "-p", bystander.pid)
+        await_cpu(bystander, 0.3)
+        recorder.send_signal(signal.SIGCONT)
+        await_cpu(bystander, 0.3)
+        recorder.proceed()
+        recording = recorder.result()
+
+        self.assertGreater(recording.stats["lost_records"], 0)
+        self.assert_share(recording.stacks.of("first"), lambda stack: stack.is_whole(FIRST), 0.99)
 
     def test_program_that_came_and_went_unseen_is_counted_and_never_misnamed(self):
         path = self.copy(named("first"))

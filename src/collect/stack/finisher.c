@@ -59,16 +59,26 @@ static bool wait_for_survey(struct pending *pending)
 	return true;
 }
 
-/* The walk may have stopped in a file that the opener has yet to look at. */
-static bool wait_for_last_file(struct pending *pending)
+/* A frame has no module until the opener has looked at its file, even if the kernel walked it. */
+static bool wait_for_files(struct pending *pending)
 {
-	const struct mapping *mapping = pending_mapping(pending, pending_last_frame(pending));
+	const struct mapping *mapping = NULL;
 
-	if (!mapping || !mapping->file || !mapping->file->looking)
+	if (!pending->finisher->processes->modules->looks)
 		return false;
-	pending->blocked_on = &mapping->file->waiters;
-	list_append(pending->blocked_on, &pending->waiter.link);
-	return true;
+	for (size_t i = 0; i < pending->walker.walk.depth; i++) {
+		uint64_t address = pending->walker.frames[i];
+
+		if (mapping && address >= mapping->start && address < mapping->end)
+			continue;
+		mapping = pending_mapping(pending, address);
+		if (mapping && mapping->file && mapping->file->looking) {
+			pending->blocked_on = &mapping->file->waiters;
+			list_append(pending->blocked_on, &pending->waiter.link);
+			return true;
+		}
+	}
+	return false;
 }
 
 static bool advance_stack(struct pending *pending)
@@ -88,7 +98,7 @@ static bool advance_stack(struct pending *pending)
 		pending->stop = WALK_ON;
 		return true;
 	}
-	return pending->stop != STOP_ROOT && wait_for_last_file(pending);
+	return wait_for_files(pending);
 }
 
 /* Does all that can be done now. Returns true if the sample must wait. */
