@@ -63,6 +63,7 @@ class FoldedFunctions(TestCase):
     def test_aliases_are_not_taken_for_folded(self):
         path = self.link('extern "C" { int __lib_get(int n) { return n * 77; }\n'
                          'int get(int) __attribute__((alias("__lib_get")));\n'
+                         'int __get_impl(int) __attribute__((alias("__lib_get")));\n'
                          'int obtain(int) __attribute__((weak, alias("__lib_get"))); }\n'
                          "struct A { int n; A(); }; A::A() : n(5) {}")
         self.assertEqual(names_in(path, "get"), {("get",)})

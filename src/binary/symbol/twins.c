@@ -79,13 +79,18 @@ static int candidate_compare(const void *left, const void *right)
 	return order ? order : strcmp(a->name, b->name);
 }
 
-/* Whether `name` is `public` in a library's private spelling, such as __libc_malloc. */
+/* Whether `name` is `public` as a library spells it within: __libc_malloc, or __sync_impl. */
 static bool is_private_spelling(const char *name, const char *public)
 {
-	size_t prefix = strlen(name) - strlen(public);
+	const char *stem = public + strspn(public, "_");
+	size_t length = strlen(stem);
 
-	return name[0] == '_' && text_ends_with(name, public) && prefix > 0 &&
-	       name[prefix - 1] == '_';
+	if (name[0] != '_' || !length)
+		return false;
+	for (const char *found = name; (found = strstr(found + 1, stem));)
+		if (found[-1] == '_' && (found[length] == '_' || !found[length]))
+			return true;
+	return false;
 }
 
 /* The functions that will name one piece of code. */
