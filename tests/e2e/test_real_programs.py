@@ -68,9 +68,13 @@ class RealPrograms(harness.TestCase):
                                   at_least=20)
                 self.assert_rooted(recording.stacks.of(name), 0.8)
 
-    def test_building_this_project(self):
-        recorder = self.start_record("--", "make", "-j2", "-C", ROOT, f"BUILD={self.folder}/build",
-                                     frequency=199)
+    def test_building_a_part_of_this_project(self):
+        """It takes every tool that the whole does."""
+        build = self.folder / "build"
+        objects = [build / path.relative_to(ROOT).with_suffix(".o")
+                   for path in ROOT.glob("src/base/*.c")]
+        recorder = self.start_record("--", "make", "-j2", "-C", ROOT, f"BUILD={build}", *objects,
+                                     build / "libpilotlight-count.so", frequency=199)
         recorder.wait(10 * harness.PATIENCE)
         self.assert_mostly_complete(recorder.result())
 

@@ -26,6 +26,7 @@ class Time(DaemonTestCase):
     def test_paused_time_is_in_no_window_and_no_snapshot(self):
         daemon = self.daemon("--interval", "200ms")
         process = self.spin("first")
+        await_cpu(process, 0.1)
         daemon.pause_file.touch()
         daemon.wait_for("paused")
         paused = time.time_ns()
