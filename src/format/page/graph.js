@@ -72,7 +72,7 @@ class Graph {
 		const { model, tree, found } = this.scene;
 		const frame = model.frames[node.frame];
 		if (found && (node.members || [node.frame]).some(index => found.frames[index]))
-			return ["match", 1];
+			return ["match", frame ? 1 : 0.4];
 		if (frame && frame.kind === "marker")
 			return ["marker", 1];
 		if (!model.comparison || node.members)

@@ -90,7 +90,7 @@ class Scene {
 		});
 		this.chosen = view.function ? model.frames.findIndex((frame, index) => model.token(index) === view.function) : -1;
 		const marked = this.keep("marked", [this.found, this.chosen],
-			() => (this.chosen < 0 ? this.found : model.find((frame, index) => index === this.chosen)));
+			() => (this.found || this.chosen < 0 ? this.found : model.find((frame, index) => index === this.chosen)));
 		if (this.timeline && marked)
 			this.markedTimes = this.keep("markedTimes", [marked, measure, owners],
 				() => sumMarked(model, measure, owners, marked));

@@ -31,12 +31,13 @@ class Strip {
 	}
 
 	/* `chosen` are slices, or null for all. */
-	draw({ timeline, markedTimes }, chosen) {
+	draw({ timeline, markedTimes, found }, chosen) {
 		const { clientWidth, clientHeight } = this.canvas;
 		const context = prepareCanvas(this.canvas, clientWidth, clientHeight);
 		const colour = themeColours();
 		const floor = clientHeight - AXIS_HEIGHT, scale = (floor - 3) / (timeline.peak || 1);
 		const bright = new Set(chosen || this.times);
+		const steadiestFirst = [...timeline.series].sort((a, b) => b.values.size - a.values.size);
 		context.fillStyle = colour("panel");
 		context.fillRect(0, 0, clientWidth, floor);
 		for (const slice of this.times) {
@@ -48,11 +49,10 @@ class Strip {
 					Math.max(width - (width > 4), 1), -rateOf(slice, value) * scale);
 				return base + value;
 			};
-			/* The steady ones lie below, and the bursts on top of them. */
-			timeline.series.reduceRight((base, series) =>
+			steadiestFirst.reduce((base, series) =>
 				fill(series.colour, markedTimes ? 0.4 : 1, base, series.values.get(slice.index) || 0), 0);
 			if (markedTimes)
-				fill("match", 1, 0, markedTimes[slice.index]);
+				fill(found ? "match" : "accent", 1, 0, markedTimes[slice.index]);
 		}
 		context.globalAlpha = 1;
 		if (chosen) {

@@ -42,7 +42,7 @@ const COMPARISON_LAYOUT = {
 	cells: ({ measure }, row) => [...changeCells(measure, row.change, row.verdict),
 		make("td", row.place, { className: "place", title: PLACES.get(row.place) })],
 	colours: row => (row.goesBothWays ? ["grew", "shrank"] : [row.verdict]),
-	caption: scene => `Changes of ${scene.measure.title} in ${zoomedName(scene)}`,
+	caption: scene => `${scene.measure.title} of ${zoomedName(scene)}, before and after`,
 };
 
 class Table {
