@@ -63,6 +63,7 @@ int flame_top_find(const struct view *view, struct flame_top *top)
 	top->count = 0;
 	if (!view->comparison)
 		return find_functions(view->profile, top);
-	find_changes(view->comparison, top);
+	if (view->rows.by == BY_FUNCTION) /* or the rows that were judged are of something else */
+		find_changes(view->comparison, top);
 	return 0;
 }

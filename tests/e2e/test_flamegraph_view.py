@@ -99,7 +99,7 @@ class View(PageCase):
                                  [name, 0, 0])
                 self.assertLessEqual(self.browser.box("#lines tr")["bottom"],
                                      min(size[1], self.browser.box("#functions")["bottom"]))
-                self.assertGreaterEqual(self.browser.box("#graph")["height"], 57)
+                self.assertGreaterEqual(self.browser.box("#graph")["height"], 95)
                 self.assertLessEqual(self.browser.each("html", "it.scrollWidth")[0], size[0])
 
     def test_long_names_show_what_tells_them_apart(self):
@@ -114,6 +114,15 @@ class View(PageCase):
             self.assertTrue(label.endswith(ending) and len(label) < 70, label)
         self.click("#lines tr:last-child button")
         self.assertEqual(self.browser.text("#chosen"), names[-1])
+
+    def test_a_narrow_frame_keeps_the_part_of_its_name_that_says_most(self):
+        self.show("report", self.saved(STACKS))
+        for name, label in (("std::vector<int>::operator<<(int)", "…operator<<(…)"),
+                            ("github.com/shop/cart.(*Cart).Add", "…cart.(*Cart).Add"),
+                            ("com.example.shop.Cart.add", "…Cart.add"),
+                            ("kworker/u4:2-events_unbound", "kworker/u4:2-even…"),
+                            ("JS:*add /srv/shop/cart.js:10", "JS:*add /srv/shop…")):
+            self.assertEqual(self.browser.evaluate(f"fitName({name!r}, 18)"), label)
 
     def test_the_focus_shows_on_the_graph(self):
         self.show("report", self.saved(STACKS))

@@ -7,13 +7,19 @@ class FrameSums extends Sums {
 	constructor({ model, sums }) {
 		super(model.frames.length);
 		this.ofStacks = sums;
+		this.compares = Boolean(model.comparison);
 		this.latest = new Int32Array(model.frames.length).fill(-1);
 	}
 
+	/* The page's hottest code. Only a comparison needs all four sums. */
 	count(frame, stack) {
-		if (this.latest[frame] !== stack)
-			this.add(frame, this.ofStacks, stack);
+		if (this.latest[frame] === stack)
+			return;
 		this.latest[frame] = stack;
+		if (this.compares)
+			this.add(frame, this.ofStacks, stack);
+		else
+			this.after[frame] += this.ofStacks.after[stack];
 	}
 
 	has(frame) {

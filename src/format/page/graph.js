@@ -8,7 +8,7 @@
 
 const ROW_HEIGHT = 19;
 const MIN_WIDTH = 0.6;
-const CALLERS_IN_SIGHT = 2; /* rows above the zoomed frame */
+const CALLERS_IN_SIGHT = 2; /* rows above the zoomed frame, if there is room */
 
 /* Neighbours differ a little, and a name keeps its shade from one page to the next. */
 function shadeOf(frame) {
@@ -38,7 +38,8 @@ class Graph {
 		if (moved) {
 			this.cursor = this.cursor && scene.zoomed;
 			this.layOut();
-			this.element.scrollTop = (scene.zoomed.depth - CALLERS_IN_SIGHT) * ROW_HEIGHT;
+			const callers = Math.min(CALLERS_IN_SIGHT, Math.floor(this.element.clientHeight / ROW_HEIGHT / 4));
+			this.element.scrollTop = (scene.zoomed.depth - callers) * ROW_HEIGHT;
 		}
 		this.draw();
 	}

@@ -3,8 +3,8 @@
 "use strict";
 
 const ELLIPSIS = "\u2026";
-/* Up to a "::", a "/", or the class after a Java package. */
-const OUTER_SCOPE = /^.+?(?:::|\/)(?=.)|^(?:[a-z]\w*\.)+(?=[A-Z][\w$]*\.)/;
+/* A C++ or Rust scope, a folder of a Go package, or a Java package. */
+const OUTER_SCOPE = /^.+?::(?=.)|^[\w.-]+\/(?=[\w-]+[./])|^(?:[a-z]\w*\.)+(?=[A-Z][\w$]*\.)/;
 
 /* Empties the brackets of templates and parameters. Rust's "<Type as Trait>::f" keeps its first. */
 function withoutArguments(name) {
