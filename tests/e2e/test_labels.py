@@ -70,7 +70,7 @@ class Labels(HostTestCase):
         pod = "cart-7d9f8b6c54-x2k4q"
         self.assert_labels(self.labelled(first=self.pod("shop", pod, "app")), "first",
                            namespace="shop", pod=pod, container=CONTAINER,
-                           service_name="shop/cart")
+                           container_name="app", service_name="shop/cart")
 
     def test_host_is_seen_from_a_container_that_mounts_its_hierarchy(self):
         script = ('echo 0 > "$1/cgroup.procs" && mkdir own host && exec unshare --cgroup sh -c '

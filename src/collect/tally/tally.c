@@ -155,6 +155,7 @@ static void describe_owner(struct buffer *buffer, const struct stack *stack)
 	append_label(buffer, LABEL_START_TIMES, labels->start_times, PATH_MAX);
 	append_label(buffer, LABEL_UNIT, labels->unit, PATH_MAX);
 	append_label(buffer, LABEL_CONTAINER, labels->container, PATH_MAX);
+	append_label(buffer, LABEL_CONTAINER_NAME, labels->container_name, PATH_MAX);
 	append_label(buffer, LABEL_POD, labels->pod, PATH_MAX);
 	append_label(buffer, LABEL_NAMESPACE, labels->namespace, PATH_MAX);
 	for (size_t i = 0; i < labels->fixed_count; i++) {
