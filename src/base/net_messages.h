@@ -42,12 +42,17 @@ struct capture_end {
 	int32_t error; /* -ECANCELED if the daemon is stopping */
 };
 
-/* Each is a file of net/export/, which defines ID_exporter, and a name for --upload-protocol. */
-#define EXPORTERS(each) each(pyroscope, "pyroscope") each(parca, "parca") each(http, "http")
-#define EXPORTER_NAMES "pyroscope, parca or http"
+/* For each, net/export/ defines ID_exporter. The name is for --upload-protocol. */
+#define EXPORTERS(each)                                                         \
+	each(pyroscope, "pyroscope") each(parca, "parca") each(otlp, OTLP_HTTP) \
+		each(otlp_grpc, OTLP_GRPC) each(http, "http")
+#define EXPORTER_NAMES "pyroscope, parca, otlp, otlp-grpc or http"
+#define OTLP_HTTP "otlp"
+#define OTLP_GRPC "otlp-grpc"
 
 #define UPLOAD_MAX_TIMEOUT (5 * MINUTE)
 #define UPLOAD_MAX_LABELS 24 /* Pyroscope allows a series 30, and adds some of its own */
+#define UPLOAD_MAX_PAIRS 32
 #define UPLOAD_MAX_AT_ONCE 16
 #define UPLOAD_HOST_SIZE 256
 
@@ -59,13 +64,17 @@ enum credential {
 	CREDENTIALS
 };
 
+/* Names and values in turn, none of them empty, and then NULL. */
+typedef const char *upload_pairs[2 * UPLOAD_MAX_PAIRS + 1];
+
 /* How to reach a server. Every text but the URL may be NULL. */
 struct http_route {
 	const char *url;
 	const char *proxy;
 	const char *user;
 	const char *files[CREDENTIALS];
-	uint64_t timeout; /* for the whole of a request */
+	upload_pairs headers; /* their values are secrets */
+	uint64_t timeout;     /* for the whole of a request */
 };
 
 /* Where windows go, and how. */
@@ -74,6 +83,11 @@ struct upload_target {
 	struct http_route route;
 	const char *tenant;			   /* or NULL */
 	const char *labels[UPLOAD_MAX_LABELS + 1]; /* their keys; ends with NULL */
+
+	/* Only OTLP has these. */
+	upload_pairs attributes; /* of every resource, in place of any from its labels */
+	bool has_whole_url;	 /* so no path is added */
+	bool is_uncompressed;
 };
 
 void upload_target_append(struct buffer *body, const struct upload_target *target);
@@ -108,7 +122,14 @@ enum upload_verdict {
 	VERDICT_REFUSED, /* for what it holds, so it would be refused again */
 	VERDICT_LATER,	 /* the fault lies with the server, the way there, or the credentials */
 	VERDICT_UNCLEAR, /* it may be either, so it is worth a few more tries */
+	VERDICT_WARNED,	 /* accepted, with words that the user should see */
 };
+
+static inline bool verdict_is_final(enum upload_verdict verdict)
+{
+	return verdict == VERDICT_ACCEPTED || verdict == VERDICT_WARNED ||
+	       verdict == VERDICT_REFUSED;
+}
 
 struct upload_attempt {
 	uint64_t number;

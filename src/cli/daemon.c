@@ -137,8 +137,9 @@ static int settings_load(struct settings *settings, const struct config *argumen
 	if (settings->options.interval < SHORTEST_INTERVAL)
 		return usage_error(&daemon_command, "--interval must be at least 100ms");
 
-	int status = network_settings_complete(&settings->network, &daemon_command,
-					       &settings->options, &settings->labels);
+	int status =
+		network_settings_complete(&settings->network, &daemon_command, &settings->config,
+					  &settings->options, &settings->labels);
 
 	return status >= 0 ? status : sampling_check_options(&settings->sampling, &daemon_command);
 }

@@ -47,8 +47,8 @@ const struct cli_option upload_option_table[] = {
 	{ "upload-protocol", 0, "NAME", option_protocol, AT(upload.target.protocol), "pyroscope",
 	  EXPORTER_NAMES, OPTION_RELOADS },
 	{ "upload-labels", 0, "KEY[,KEY]", option_line, AT(upload_labels),
-	  "service_name,host,namespace", "the labels to send, besides those of --label",
-	  OPTION_RELOADS },
+	  "service_name,host,namespace,container_name,state,idle",
+	  "the labels to send, besides those of --label", OPTION_RELOADS },
 	{ "upload-interval", 0, "DURATION", option_duration, AT(upload.interval), NULL,
 	  "merge so many windows into each upload", OPTION_RELOADS },
 	{ "upload-max-age", 0, "DURATION", option_duration, AT(upload.max_age), NULL,
@@ -110,18 +110,25 @@ static int list_keys(struct network_settings *settings, const string_list *label
 }
 
 int network_settings_complete(struct network_settings *settings, const struct command *command,
-			      const struct daemon_options *options, const string_list *labels)
+			      const struct config *config, const struct daemon_options *options,
+			      const string_list *labels)
 {
 	struct upload_options *upload = &settings->upload;
 	const struct http_route *route = &upload->target.route;
+	struct otel_overrides overrides = { config_is_set(config, "upload-timeout"),
+					    config_is_set(config, "service-rule"), labels->items,
+					    labels->count };
 	struct upload_check check;
 
+	if (otel_complete(&upload->target, &overrides, &settings->otel) < 0)
+		return EXIT_USAGE;
 	if (!route->url)
 		return GO_ON;
 	if (net_check_target(&upload->target, &check) < 0)
 		return EXIT_FAILURE;
 	if (*check.fault)
-		return usage_error(command, "--upload-url: %s", check.fault);
+		return usage_error(command, "%s: %s", settings->otel.url_variable ?: "--upload-url",
+				   check.fault);
 	if (route->user && !route->files[CREDENTIAL_TOKEN])
 		return usage_error(command,
 				   "--upload-user needs --upload-token-file, with the password");
@@ -180,4 +187,5 @@ int network_settings_check_files(const struct network_settings *settings)
 void network_settings_release(struct network_settings *settings)
 {
 	buffer_release(&settings->keys);
+	otel_environment_release(&settings->otel);
 }

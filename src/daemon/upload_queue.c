@@ -137,7 +137,9 @@ static void settle(struct upload_queue *queue, const struct upload_attempt *atte
 	struct upload_progress *progress = &queue->cursor.progress;
 	char name[STORED_NAME_SIZE];
 
-	if (attempt->verdict == VERDICT_ACCEPTED) {
+	if (attempt->verdict == VERDICT_WARNED)
+		log_warning(0, "%s took an upload, and warns: %s", queue->host, attempt->words);
+	if (attempt->verdict == VERDICT_ACCEPTED || attempt->verdict == VERDICT_WARNED) {
 		queue->stats.bytes_sent += attempt->bytes;
 	} else {
 		stored_name(queue->windows.items, name);
@@ -163,7 +165,7 @@ void upload_queue_settle(struct upload_queue *queue, const struct upload_report 
 	if (queue->cursor.progress.checksum != report->checksum)
 		queue->cursor.progress = (struct upload_progress){ report->checksum };
 	for (const struct upload_attempt *attempt = report->attempts; attempt < end; attempt++) {
-		if (attempt->verdict == VERDICT_ACCEPTED || attempt->verdict == VERDICT_REFUSED ||
+		if (verdict_is_final(attempt->verdict) ||
 		    (attempt->verdict == VERDICT_UNCLEAR && is_last_try)) {
 			settle(queue, attempt);
 			continue;

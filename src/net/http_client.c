@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+#define SHORTEST_SECRET 6 /* of a header; stars for less would spoil the rest of a reply */
+
 /* Until they are redacted, there is room for a token that begins in the part that is kept. */
 struct received {
 	size_t size;
@@ -13,6 +15,8 @@ struct received {
 
 /* A post on its way. */
 struct transfer {
+	const struct http_route *route;
+	const struct http_credentials *credentials;
 	CURL *handle;
 	struct curl_slist *headers;
 	CURLcode result;
@@ -71,7 +75,18 @@ static bool set_request(CURL *handle, const struct buffer *body, struct transfer
 	       SET(WRITEDATA, &transfer->received) || SET(ERRORBUFFER, transfer->cause);
 }
 
-static struct curl_slist *list_headers(const char *const *headers)
+/* Without TLS there is no way to agree on HTTP/2, and a proxy must be a tunnel. */
+static bool set_http2(CURL *handle)
+{
+	/* libcurl 7.88 fails every request but the first on a connection that it began so. */
+	long is_single_use = curl_version_info(CURLVERSION_NOW)->version_num < 0x080000;
+
+	return SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE) ||
+	       SET(HTTPPROXYTUNNEL, 1L) || SET(FRESH_CONNECT, is_single_use) ||
+	       SET(FORBID_REUSE, is_single_use);
+}
+
+static struct curl_slist *list_headers(const char *const *headers, const struct http_route *route)
 {
 	/* Otherwise a large body waits for "100 Continue", which many servers never send. */
 	struct curl_slist *list = curl_slist_append(NULL, "Expect:");
@@ -79,64 +94,89 @@ static struct curl_slist *list_headers(const char *const *headers)
 	for (; list && *headers; headers++)
 		if (!curl_slist_append(list, *headers))
 			curl_slist_free_all(TAKE(list));
+	for (const char *const *pair = route->headers; list && pair[0] && pair[1]; pair += 2) {
+		CLEANUP(freep) char *line = NULL;
+
+		if (asprintf(&line, "%s: %s", pair[0], pair[1]) < 0 ||
+		    !curl_slist_append(list, line))
+			curl_slist_free_all(TAKE(list));
+	}
 	return list;
 }
 
-/* Keeps the beginning of what the server said, with stars for the token and for its base64. */
-static size_t keep(char *to, size_t room, struct received *from, const struct token *token)
+static void hide(const char *secret, char *text, size_t size)
 {
-	static const char basic[] = "Basic ";
-	size_t length = strlen(token->text);
-	char *end = from->bytes + from->size;
+	size_t length = strlen(secret);
 
-	*end = '\0';
-	for (char *at = from->bytes; length && (at = memmem(at, end - at, token->text, length));
+	for (char *at = text; length && (at = memmem(at, text + size - at, secret, length));
 	     at += length)
 		memset(at, '*', length);
-	for (char *at = from->bytes; length && (at = memmem(at, end - at, basic, strlen(basic)));)
-		for (at += strlen(basic); isalnum((uint8_t)*at) || (*at && strchr("+/=", *at));
-		     at++)
-			*at = '*';
+}
 
+void http_hide_secrets(const struct http_route *route, const struct http_credentials *credentials,
+		       char *text, size_t size)
+{
+	static const char basic[] = "Basic ";
+	char *end = text + size;
+
+	hide(credentials->token.text, text, size);
+	for (char *at = text; route->user && (at = memmem(at, end - at, basic, strlen(basic)));)
+		for (at += strlen(basic);
+		     at < end && (isalnum((uint8_t)*at) || (*at && strchr("+/=", *at))); at++)
+			*at = '*';
+	for (const char *const *pair = route->headers; pair[0] && pair[1]; pair += 2) {
+		const char *space = strrchr(pair[1], ' '); /* as after "Bearer" */
+		const char *secret = space ? space + 1 : pair[1];
+
+		if (strlen(secret) >= SHORTEST_SECRET)
+			hide(secret, text, size);
+	}
+}
+
+/* Keeps the beginning of what the server said. */
+static size_t keep(char *to, size_t room, struct received *from, const struct transfer *transfer)
+{
 	size_t size = MIN(from->size, room - 1);
 
+	http_hide_secrets(transfer->route, transfer->credentials, from->bytes, from->size);
 	memcpy(to, from->bytes, size);
 	to[size] = '\0';
 	return size;
 }
 
-static void keep_header(CURL *handle, char *to, size_t room, const char *name,
-			const struct token *token)
+static const char *header_of(CURL *handle, const char *name)
 {
-	struct received value = { 0 };
 	struct curl_header *header;
+	CURLHcode code =
+		curl_easy_header(handle, name, 0, CURLH_HEADER | CURLH_TRAILER, -1, &header);
 
-	if (curl_easy_header(handle, name, 0, CURLH_HEADER | CURLH_TRAILER, -1, &header) ==
-	    CURLHE_OK)
-		on_body(header->value, 1, strlen(header->value), &value);
-	keep(to, room, &value, token);
+	return code == CURLHE_OK ? header->value : "";
 }
 
-static void read_reply(struct transfer *transfer, const struct token *token,
-		       struct http_reply *reply)
+#define COPY_HEADER(to, name) snprintf(to, sizeof(to), "%s", header_of(handle, name))
+
+static void read_reply(struct transfer *transfer, struct http_reply *reply)
 {
-	static const struct token none;
 	CURL *handle = transfer->handle;
+	struct received message = { 0 };
 	curl_off_t seconds = 0;
 
 	curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &reply->status);
 	curl_easy_getinfo(handle, CURLINFO_RETRY_AFTER, &seconds);
 	reply->retry_after = (uint64_t)CLAMP(seconds, 0, INT32_MAX) * SECOND;
-	reply->size = keep(reply->body, sizeof(reply->body), &transfer->received, token);
-	keep_header(handle, reply->content_type, sizeof(reply->content_type), "content-type",
-		    &none);
-	keep_header(handle, reply->grpc_status, sizeof(reply->grpc_status), "grpc-status", &none);
-	keep_header(handle, reply->grpc_message, sizeof(reply->grpc_message), "grpc-message",
-		    token);
+	reply->size = keep(reply->body, sizeof(reply->body), &transfer->received, transfer);
+	COPY_HEADER(reply->content_type, "content-type");
+	COPY_HEADER(reply->grpc_status, "grpc-status");
+	COPY_HEADER(reply->grpc_details, "grpc-status-details-bin");
+	COPY_HEADER(message.bytes, "grpc-message");
+	message.size = strlen(message.bytes);
+	keep(reply->grpc_message, sizeof(reply->grpc_message), &message, transfer);
 }
 
-static const char *failure_of(const struct transfer *transfer, const struct http_route *route)
+static const char *failure_of(const struct transfer *transfer)
 {
+	const struct http_route *route = transfer->route;
+
 	/* libcurl quotes a malformed proxy, whose URL may hold a password. */
 	if (!*transfer->cause || (route->proxy && strstr(transfer->cause, route->proxy)))
 		return curl_easy_strerror(transfer->result);
@@ -177,10 +217,13 @@ int http_post_all(const struct http_route *route, const struct http_credentials 
 	for (size_t i = 0; i < count; i++) {
 		CURL *handle = transfers[i].handle = curl_easy_init();
 
-		transfers[i].headers = list_headers(posts[i].headers);
+		transfers[i].route = route;
+		transfers[i].credentials = credentials;
+		transfers[i].headers = list_headers(posts[i].headers, route);
 		transfers[i].result = CURLE_FAILED_INIT;
 		if (handle && transfers[i].headers && !set_route(handle, route) &&
 		    !set_credentials(handle, route, credentials) &&
+		    !(posts[i].needs_http2 && set_http2(handle)) &&
 		    !set_request(handle, posts[i].body, &transfers[i]))
 			curl_multi_add_handle(pool, handle);
 	}
@@ -190,10 +233,9 @@ int http_post_all(const struct http_route *route, const struct http_credentials 
 
 		*reply = (struct http_reply){ 0 };
 		if (transfers[i].result == CURLE_OK)
-			read_reply(&transfers[i], &credentials->token, reply);
+			read_reply(&transfers[i], reply);
 		else
-			snprintf(reply->body, sizeof(reply->body), "%s",
-				 failure_of(&transfers[i], route));
+			snprintf(reply->body, sizeof(reply->body), "%s", failure_of(&transfers[i]));
 		curl_multi_remove_handle(pool, transfers[i].handle);
 		curl_easy_cleanup(transfers[i].handle);
 		curl_slist_free_all(transfers[i].headers);

@@ -50,8 +50,8 @@ static int cut(struct cutting *cutting, struct buffer *order)
 	cutting->exporter = exporter_find(cutting->target.protocol);
 	if (body.failed || !cutting->exporter)
 		return -EINVAL;
-	cutting->batch = (struct export_batch){ cutting->target.labels, head.first, head.windows,
-						open_window };
+	cutting->batch =
+		(struct export_batch){ &cutting->target, head.first, head.windows, open_window };
 
 	int r = cutting->exporter->cut(&cutting->batch, &cutting->requests);
 
@@ -132,7 +132,7 @@ static void prepare_post(const struct exporter *exporter, const struct export_re
 {
 	const char **next = ret->headers;
 
-	*ret = (struct http_post){ .body = &request->body };
+	*ret = (struct http_post){ .body = &request->body, .needs_http2 = exporter->needs_http2 };
 	for (const char *const *header = exporter->headers; *header; header++)
 		*next++ = *header;
 	if (request->header)
@@ -143,8 +143,8 @@ static void prepare_post(const struct exporter *exporter, const struct export_re
 static int post(const struct cutting *cutting, struct upload_report *report)
 {
 	CLEANUP(credentials_release) struct http_credentials credentials = { 0 };
-	CLEANUP(freep)
-	char *url = url_with_path(cutting->target.route.url, cutting->exporter->path);
+	const char *path = cutting->target.has_whole_url ? "" : cutting->exporter->path;
+	CLEANUP(freep) char *url = url_with_path(cutting->target.route.url, path);
 	CLEANUP(freep) char *tenant = NULL;
 	struct http_route route = cutting->target.route;
 	struct http_post posts[UPLOAD_MAX_AT_ONCE];
@@ -162,8 +162,13 @@ static int post(const struct cutting *cutting, struct upload_report *report)
 
 	int r = http_post_all(&route, &credentials, posts, report->attempt_count);
 
-	for (size_t i = 0; r == 0 && i < report->attempt_count; i++)
+	for (size_t i = 0; r == 0 && i < report->attempt_count; i++) {
+		char *words = report->attempts[i].words;
+
 		exporter_judge(cutting->exporter, &posts[i].reply, &report->attempts[i]);
+		/* They may have come compressed. */
+		http_hide_secrets(&route, &credentials, words, strlen(words));
+	}
 	return r;
 }
 
@@ -175,8 +180,7 @@ static bool is_over(struct upload_progress progress, const struct upload_report 
 				   : progress.settled + __builtin_popcountll(progress.ahead);
 
 	for (size_t i = 0; i < report->attempt_count; i++)
-		settled += report->attempts[i].verdict == VERDICT_ACCEPTED ||
-			   report->attempts[i].verdict == VERDICT_REFUSED;
+		settled += verdict_is_final(report->attempts[i].verdict);
 	return settled >= report->requests;
 }
 

@@ -286,6 +286,18 @@ const char *config_value(const struct config *config, const char *name)
 	return NULL;
 }
 
+bool config_is_set(const struct config *config, const char *name)
+{
+	for (size_t i = 0; i < config->settings.count; i++) {
+		const struct setting *setting = &config->settings.items[i];
+
+		if (text_equal(setting->option->name, name) &&
+		    !text_equal(setting->origin ?: "", "default"))
+			return true;
+	}
+	return false;
+}
+
 /* As next_of, but only those that count: each of a list's, or else the last. */
 static const struct setting *next_in_force(const struct config *config,
 					   const struct cli_option *option, size_t *index)

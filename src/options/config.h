@@ -33,6 +33,8 @@ void config_release(struct config *config);
 
 /* The last value of the option with this name, or NULL. */
 const char *config_value(const struct config *config, const char *name);
+/* Whether it has a value other than by default. */
+bool config_is_set(const struct config *config, const char *name);
 bool config_differs(const struct config *a, const struct config *b,
 		    const struct cli_option *option);
 /* Prints the settings that count, as a file that gives the same, but for passwords. */

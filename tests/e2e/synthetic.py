@@ -71,7 +71,8 @@ class Encoder:
     def add(self, stack, count, **labels):
         ids = [self.frames.get(frame) or self.frames.setdefault(frame, self.location(frame))
                for frame in reversed(stack.split(";") if isinstance(stack, str) else stack)]
-        values = [count * PERIOD if unit == "nanoseconds" else count for _, unit in self.types]
+        values = count if isinstance(count, list) else [
+            count * PERIOD if unit == "nanoseconds" else count for _, unit in self.types]
         self.samples.append(message(
             b"".join(map(varint, ids)), b"".join(map(varint, values)),
             [message(self.string(key), self.string(value)) if isinstance(value, str) else
@@ -86,7 +87,7 @@ class Encoder:
                    for number in (3, 4, 5)]
         strings = [text.encode(errors="surrogateescape") for text in self.strings]
         return message(types, self.samples, *records, strings, 0, 0, (START + start) * SECOND,
-                       seconds * SECOND, types[-1], PERIOD)
+                       seconds * SECOND, types[:2][-1], PERIOD)
 
     def write(self, path, start=0, seconds=10):
         path.write_bytes(gzip.compress(self.encode(start, seconds), 6))

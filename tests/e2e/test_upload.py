@@ -67,6 +67,13 @@ class UploadTestCase(DaemonTestCase):
         daemon.stop(windows_kept=False)
         return daemon.stats["uploads"]
 
+    def certificate(self, name, alias="IP:127.0.0.1"):
+        stem = self.folder / name
+        harness.output_of("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
+                          f"/CN={name}", "-addext", f"subjectAltName={alias}", "-keyout",
+                          f"{stem}.key", "-out", f"{stem}.pem")
+        return f"{stem}.pem", f"{stem}.key"
+
     def assert_arrived(self, server, *paths):
         self.assertEqual(stacks_of(series.profile for series in server.accepted),
                          stacks_of(map(pprof.read, paths)))
@@ -364,13 +371,6 @@ class Access(UploadTestCase):
         self.token.write_text(f"\ufeff{SECRET}\r\n")
         self.folder.chmod(0o700)  # windows, token and keys are for root alone
 
-    def certificate(self, name, alias="IP:127.0.0.1"):
-        stem = self.folder / name
-        harness.output_of("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
-                          f"/CN={name}", "-addext", f"subjectAltName={alias}", "-keyout",
-                          f"{stem}.key", "-out", f"{stem}.pem")
-        return f"{stem}.pem", f"{stem}.key"
-
     def test_tls_is_verified_both_ways(self):
         ours, theirs = self.certificate("client"), self.certificate("server")
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=ours[0])
@@ -450,7 +450,7 @@ class Access(UploadTestCase):
         for status, pattern, *options in [
                 (2, "http://", "--upload-url", "127.0.0.1"),
                 (2, "password", "--upload-url", url.replace("//", f"//me:{SECRET}@")),
-                (2, "pyroscope, parca or http", "--upload-protocol", "otlp"),
+                (2, "pyroscope, parca, otlp", "--upload-protocol", "ftp"),
                 (2, "one line", "--upload-tenant", "a\r\nHost: b"),
                 (2, "needs --upload-token-file", "--upload-user", "me"),
                 (2, "too old", "--upload-interval", "1h"),

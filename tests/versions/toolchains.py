@@ -40,3 +40,17 @@ def go(version):
             for tool in *root.glob("pkg/tool/*/*"), root / "bin/go":  # a module has no modes
                 tool.chmod(0o755)
     return root / "bin/go"
+
+
+def go_program(version, module, main):
+    """Builds `main`, a package or a file, against a MODULE@VERSION; unoptimised, for speed."""
+    folder = FOLDER / module.replace("/", "-")
+    options = {"cwd": folder, "timeout": INSTALL_PATIENCE,
+               "env": {**os.environ, "GOMODCACHE": str(FOLDER / "go"), "CGO_ENABLED": "0"}}
+    with locked(folder):
+        if not (folder / "program").exists():
+            (folder / "go.mod").write_text("module program\n")
+            output_of(go(version), "get", module, **options)
+            output_of(go(version), "build", "-mod=mod", "-gcflags=all=-N -l -dwarf=false", "-o",
+                      "program", main, **options)
+    return folder / "program"

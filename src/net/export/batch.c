@@ -1,6 +1,5 @@
 #include "net/export/batch.h"
 
-#include "base/net_messages.h"
 #include "format/gzip.h"
 #include "format/input.h"
 #include "format/pprof.h"

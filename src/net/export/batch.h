@@ -1,12 +1,12 @@
 /* The windows that are uploaded together, read in turn. One that cannot be is only counted. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/net_messages.h"
 #include "profile/profile.h"
 
 struct export_batch {
-	const char *const *labels; /* the keys of those to send; ends with NULL */
-	uint64_t first;		   /* the time in the name of the first window */
+	const struct upload_target *target;
+	uint64_t first; /* the time in the name of the first window */
 	uint32_t count;
 	int (*open)(uint32_t place); /* gives a descriptor, or a negative errno */
 

@@ -36,14 +36,18 @@ void export_append(struct buffer *body, const ProtobufCMessage *message)
 		protobuf_c_message_pack(message, room);
 }
 
+bool export_asks_for_tls(const struct http_reply *reply)
+{
+	return reply->status == 400 &&
+	       (strstr(reply->body, "HTTPS") || strstr(reply->body, "SSL certificate"));
+}
+
 /* Only a reply that is about what was sent may condemn it. */
 static enum upload_verdict judge_status(const struct http_reply *reply)
 {
 	switch (reply->status) {
-	case 400: /* which is also how servers ask for TLS, or for a client's certificate */
-		return strstr(reply->body, "HTTPS") || strstr(reply->body, "SSL certificate")
-			       ? VERDICT_LATER
-			       : VERDICT_REFUSED;
+	case 400:
+		return export_asks_for_tls(reply) ? VERDICT_LATER : VERDICT_REFUSED;
 	case 409: /* Conflict */
 	case 413: /* Content Too Large */
 	case 422: /* Unprocessable Content */

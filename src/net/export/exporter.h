@@ -18,8 +18,9 @@ typedef ARRAY(struct export_request) export_requests;
 struct exporter {
 	const char *path;	/* follows the user's URL */
 	const char *headers[4]; /* of every request; ends with NULL */
-	uint64_t max_age;	/* of a window that the back end will take */
-	size_t weight_at_once;	/* requests go side by side up to this much; 0 for one at a time */
+	bool needs_http2;
+	uint64_t max_age;      /* of a window that the back end will take */
+	size_t weight_at_once; /* requests go side by side up to this much; 0 for one at a time */
 
 	/* Appends the requests. The same windows must always give the same bytes. */
 	int (*cut)(struct export_batch *batch, export_requests *requests);
@@ -40,5 +41,7 @@ void export_requests_release(export_requests *requests);
 /* For exporters. */
 
 void export_append(struct buffer *body, const ProtobufCMessage *message);
+/* Servers ask for TLS, or for a client's certificate, with a 400. */
+bool export_asks_for_tls(const struct http_reply *reply);
 /* For a reply that is not in the protocol, such as a proxy's page: the back end has not spoken. */
 void export_judge_stranger(const struct http_reply *reply, struct upload_attempt *attempt);

@@ -7,12 +7,12 @@
  */
 #include "base/text.h"
 #include "net/export/push_series.h"
+#include "net/export/pyroscope_limits.h"
 
 #define CONTENT_TYPE "application/proto"
-#define MAX_BYTES MIB /* a profile above its burst of 2 MiB would get 429 for ever */
 
-static void add(struct buffer *body, Push__Label **labels, size_t label_count,
-		Push__Profile *profile)
+static void wrap(struct buffer *body, Push__Label **labels, size_t label_count,
+		 Push__Profile *profile)
 {
 	Push__PyroscopeRequest__Series series = PUSH__PYROSCOPE_REQUEST__SERIES__INIT;
 	Push__PyroscopeRequest request = PUSH__PYROSCOPE_REQUEST__INIT;
@@ -24,17 +24,22 @@ static void add(struct buffer *body, Push__Label **labels, size_t label_count,
 	export_append(body, &request.base);
 }
 
+static int add(const struct series_piece *piece, const struct buffer *pprof,
+	       struct export_request *request)
+{
+	return push_add(piece, pprof, request, wrap);
+}
+
 static int cut(struct export_batch *batch, export_requests *requests)
 {
-	static const struct push_format format = {
-		.bytes = MAX_BYTES,
-		.samples = 16000,
-		.depth = 1000,
-		.one_a_request = true,
+	static const struct series_format format = {
+		PYROSCOPE_LIMITS,
+		.identify = push_identify,
+		.encode = push_encode,
 		.add = add,
 	};
 
-	return push_series_export(&format, batch, requests);
+	return series_export(&format, batch, requests);
 }
 
 /* Only the words tell these from its limit on rate and its quota for a whole tenant. */
@@ -59,7 +64,7 @@ const struct exporter pyroscope_exporter = {
 	.path = "/push.v1.PusherService/Push",
 	.headers = { "Content-Type: " CONTENT_TYPE },
 	.max_age = 55 * MINUTE, /* it refuses what is an hour old */
-	.weight_at_once = MAX_BYTES,
+	.weight_at_once = PYROSCOPE_MAX_BYTES,
 	.cut = cut,
 	.judge = judge,
 };

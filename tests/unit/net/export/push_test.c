@@ -14,7 +14,7 @@
 #define ROUNDS 40
 #define SERVICES 3
 
-static struct push_format tight = { .bytes = 3000, .samples = 20, .depth = 12 };
+static struct series_format tight = { .bytes = 3000, .samples = 20, .depth = 12 };
 static int64_t expected[SERVICES], received[SERVICES];
 
 /* Takes the place of a protocol's encoder, and checks each piece. A body holds them plain. */
@@ -35,6 +35,12 @@ static void receive(struct buffer *body, Push__Label **labels, size_t count, Pus
 	received[labels[1]->value[0] - 'a'] += profile->totals[0];
 	buffer_append(body, plain.data, plain.size);
 	assert_in_range(body->size, 1, tight.bytes);
+}
+
+static int add(const struct series_piece *piece, const struct buffer *pprof,
+	       struct export_request *request)
+{
+	return push_add(piece, pprof, request, receive);
 }
 
 static void add_random_sample(struct profile *window)
@@ -79,15 +85,19 @@ static int open_random_window(UNUSED uint32_t place)
 static void cutting_keeps_every_sample_in_its_series_and_within_the_limits(UNUSED void **state)
 {
 	srandom(1);
-	tight.add = receive;
+	tight.identify = push_identify;
+	tight.encode = push_encode;
+	tight.add = add;
 	for (int round = 0; round < ROUNDS; round++) {
-		struct export_batch batch = { .labels = (const char *[]){ LABEL_SERVICE, NULL },
-					      .count = random() % 4,
-					      .open = open_random_window };
+		struct export_batch batch = {
+			.target = &(struct upload_target){ .labels = { LABEL_SERVICE } },
+			.count = random() % 4,
+			.open = open_random_window
+		};
 		CLEANUP(export_requests_release) export_requests requests = { 0 };
 
 		tight.one_a_request = round % 2;
-		assert_int_equal(push_series_export(&tight, &batch, &requests), 0);
+		assert_int_equal(series_export(&tight, &batch, &requests), 0);
 		assert_memory_equal(received, expected, sizeof(expected));
 	}
 }
@@ -141,6 +151,48 @@ static void only_a_reply_about_the_window_settles_it(UNUSED void **state)
 	}
 }
 
+/* The statuses from `first` to `last` that are tried again. Any other must be refused. */
+static void assert_retried(const char *protocol, long first, long last, const char *wanted)
+{
+	char retried[128] = "";
+
+	for (long status = first; status <= last; status++) {
+		struct http_reply reply = { .status = first < 100 ? 200 : status };
+		struct upload_attempt attempt;
+
+		snprintf(reply.grpc_status, sizeof(reply.grpc_status), "%d", (int)status);
+		exporter_judge(exporter_find(protocol), &reply, &attempt);
+		if (attempt.verdict == VERDICT_LATER)
+			snprintf(retried + strlen(retried), 8, "%d ", (uint16_t)status);
+		else
+			assert_int_equal(attempt.verdict, VERDICT_REFUSED);
+	}
+	assert_string_equal(retried, wanted);
+}
+
+static void otlp_retries_what_its_rules_say_and_faults_of_access(UNUSED void **state)
+{
+	assert_retried("otlp", 400, 599, "401 403 404 407 429 502 503 504 ");
+	assert_retried("otlp-grpc", 1, 20, "1 4 5 7 10 11 12 14 15 16 ");
+}
+
+static void otlp_success_of_any_bytes_is_never_sent_again(UNUSED void **state)
+{
+	srandom(1);
+	for (int i = 0; i < 20000; i++) {
+		struct http_reply reply = { .status = 200,
+					    .content_type = "application/x-protobuf",
+					    .grpc_status = "0",
+					    .size = random() % 24 };
+		struct upload_attempt attempt;
+
+		for (size_t j = 0; j < reply.size; j++)
+			reply.body[j] = "\0\1\2\x08\x0a\x12\x80\xff"[random() % 8];
+		exporter_judge(exporter_find(i % 2 ? "otlp" : "otlp-grpc"), &reply, &attempt);
+		assert_true(verdict_is_final(attempt.verdict));
+	}
+}
+
 static void grpc_reply_cut_short_anywhere_is_accepted_only_with_its_status(UNUSED void **state)
 {
 	static const char body[] = "\0\0\0\0\2hi\x80\0\0\0\x10"
@@ -162,6 +214,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cutting_keeps_every_sample_in_its_series_and_within_the_limits),
 		cmocka_unit_test(only_a_reply_about_the_window_settles_it),
+		cmocka_unit_test(otlp_retries_what_its_rules_say_and_faults_of_access),
+		cmocka_unit_test(otlp_success_of_any_bytes_is_never_sent_again),
 		cmocka_unit_test(grpc_reply_cut_short_anywhere_is_accepted_only_with_its_status),
 	};
 
