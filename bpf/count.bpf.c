@@ -13,12 +13,6 @@ struct trace_uprobe {
 struct uprobe_dispatch_data {
 	struct trace_uprobe *tu;
 };
-struct uprobe_task {
-	unsigned long vaddr; /* while a handler runs, its struct uprobe_dispatch_data */
-};
-struct task_struct___probed {
-	struct uprobe_task *utask;
-};
 #pragma clang attribute pop
 
 struct {
@@ -62,7 +56,7 @@ int on_linked_call(bpf_user_pt_regs_t *registers)
 SEC("uprobe")
 int on_event_call(bpf_user_pt_regs_t *registers)
 {
-	struct task_struct___probed *task = (void *)current_task();
+	struct task_struct *task = current_task();
 	struct uprobe_dispatch_data *dispatch = (void *)BPF_CORE_READ(task, utask, vaddr);
 	struct trace_uprobe *probe = BPF_CORE_READ(dispatch, tu);
 	struct probe_key key = { .offset = BPF_CORE_READ(probe, offset) };

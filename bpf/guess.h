@@ -23,6 +23,17 @@
 #define NOT_FOUND 0
 #define NOT_AT_HAND 1
 
+/* Leaves `ret` alone if the code is not at hand. */
+INLINE enum stop walk_follows_call(struct walk *walk, __u64 pc, bool *ret)
+{
+	__u64 code = 0;
+	enum stop stop = walk_code(walk, pc - 8, &code);
+
+	if (!stop)
+		*ret = code_direct_call(code) || code_indirect_call(code);
+	return stop;
+}
+
 /* What the instruction before a return address calls. */
 struct callee {
 	enum {
@@ -130,7 +141,13 @@ INLINE __u64 walk_frame_size(struct walk *walk, __u64 prologue)
 	return size & -8ULL;
 }
 
-/* walk_frame_record(), walk_from_frameless_leaf(), walk_cfa_by_record(), walk_to_goroutine() */
+/* This place in Go's runtime has never moved: g.stack.hi. */
+#define GO_G_STACK_TOP 8
+
+/*
+ * walk_frame_record(), walk_from_frameless_leaf(), walk_by_epilogue(), walk_cfa_by_record() and
+ * walk_to_goroutine()
+ */
 #include ARCH_RECORD_H
 
 /* Returns STOP_GAP if a slot of the stack could hold the last frame's own return address. */
@@ -271,6 +288,12 @@ INLINE __u64 walk_by_guess(struct walk *walk, __u64 kind)
 	if (!stop && !has_gap)
 		stop = walk_check_record(walk, caller.sp - 16, opening);
 	has_gap |= stop == STOP_GAP;
+	if (walk->in_jit && (stop || has_gap) && stop != STOP_TABLE_PENDING) {
+		enum stop other = WALK_RARE(walk_by_epilogue, walk, walk->registers.value[R_PC]);
+
+		if (other != STOP_NO_INFO)
+			return other;
+	}
 	if (stop && stop != STOP_GAP)
 		return stop == STOP_UNREADABLE ? STOP_NO_INFO : stop;
 	if (walk->depth != depth)
@@ -297,7 +320,8 @@ INLINE __u64 walk_by_guess(struct walk *walk, __u64 kind)
 /* Returns STOP_BAD_FRAME if a slot holds an address that follows a call. */
 INLINE __u64 walk_check_above_root(struct walk *walk, __u64 slot)
 {
-	__u64 pc = 0, code = 0;
+	__u64 pc = 0;
+	bool is_call = false;
 
 	if (!walk_load(walk, slot, &pc) || pc < SMALLEST_PAGE)
 		return WALK_ON;
@@ -306,10 +330,10 @@ INLINE __u64 walk_check_above_root(struct walk *walk, __u64 slot)
 	enum stop stop = walk_in_code(walk, pc - 1);
 
 	if (!stop)
-		stop = walk_code(walk, pc - 8, &code);
-	if (stop)
-		return stop == STOP_TABLE_PENDING ? stop : WALK_ON;
-	return code_direct_call(code) || code_indirect_call(code) ? STOP_BAD_FRAME : WALK_ON;
+		stop = walk_follows_call(walk, pc, &is_call);
+	if (stop == STOP_TABLE_PENDING)
+		return stop;
+	return is_call ? STOP_BAD_FRAME : WALK_ON;
 }
 
 /*

@@ -66,6 +66,15 @@ struct path {
 struct fs_struct {
 	struct path pwd;
 };
+struct return_instance {
+	unsigned long stack;
+	unsigned long orig_ret_vaddr;
+	struct return_instance *next;
+};
+struct uprobe_task {
+	struct return_instance *return_instances;
+	unsigned long vaddr; /* while a handler runs, its struct uprobe_dispatch_data */
+};
 struct task_struct {
 	void *stack;
 	unsigned int flags;
@@ -81,6 +90,7 @@ struct task_struct {
 	char comm[COMM_SIZE];
 	__u64 self_exec_id;
 	struct css_set *cgroups;
+	struct uprobe_task *utask;
 	struct thread_struct thread;
 };
 #pragma clang attribute pop
@@ -193,6 +203,23 @@ INLINE void read_saved_registers(bpf_user_pt_regs_t *ret)
 	else
 		bpf_probe_read_kernel(ret, sizeof(*ret),
 				      BPF_CORE_READ(current_task(), stack) + user_registers_offset);
+}
+
+#define MAX_PROBED_CALLS 64 /* the kernel's own limit */
+
+/* The calls under way that return probes wait for, innermost first; or NULL. */
+INLINE struct return_instance *task_probed_calls(struct task_struct *task)
+{
+	struct uprobe_task *probed =
+		bpf_core_field_exists(task->utask) ? BPF_CORE_READ(task, utask) : NULL;
+
+	return probed ? BPF_CORE_READ(probed, return_instances) : NULL;
+}
+
+/* The stack pointer once it has returned. */
+INLINE __u64 probed_call_sp(struct return_instance *call)
+{
+	return BPF_CORE_READ(call, stack) + CALL_PUSHES;
 }
 
 /* Where a thread's own stack began. libc puts the control block just above all but the first's. */

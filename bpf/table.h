@@ -29,10 +29,13 @@ enum rule_kind {
 	RULE_SIGNAL, /* sp points at a signal frame, which holds every register of the caller */
 	RULE_OUTERMOST,	  /* the root of a stack */
 	RULE_UNSUPPORTED, /* the file has a rule, but none of these can express it */
+	/* As STEP and DEREF, but the caller may be on another stack, and may have made no call. */
+	RULE_HOP,
+	RULE_HOP_DEREF,
 	/*
-	 * Back from Go's system stack: CFA = g.sched.sp + cfa_offset, with a frame of Go's below
-	 * it. If cfa_reg is sp, g is the word there. Otherwise it is the word at cfa_reg's m +
-	 * cfa_addend.
+	 * Back from Go's system stack: CFA = the goroutine's sp + cfa_offset. If cfa_reg is sp,
+	 * the two words at sp + cfa_addend are g, and that sp's depth in its stack, which may have
+	 * moved. Otherwise it is g.sched.sp, and g is the word at cfa_reg's m + cfa_addend.
 	 */
 	RULE_GOROUTINE,
 	RULE_KINDS,
@@ -63,6 +66,17 @@ struct rule {
 	__s32 bx_offset;
 };
 _Static_assert(sizeof(struct rule) == 24, "a rule and its tag fill half a cache line");
+
+INLINE int rule_loads_cfa(const struct rule *rule)
+{
+	return rule->kind == RULE_DEREF || rule->kind == RULE_HOP_DEREF;
+}
+
+INLINE int rule_may_switch_stacks(const struct rule *rule)
+{
+	return rule->kind == RULE_SWITCH || rule->kind == RULE_LEAP || rule->kind == RULE_HOP ||
+	       rule->kind == RULE_HOP_DEREF;
+}
 
 struct table_header {
 	__u32 first_page; /* file offset >> TABLE_PAGE_SHIFT */

@@ -294,13 +294,17 @@ INLINE __u64 walk_recall(struct walk *walk)
 
 /*
  * Calls nest at most 8 deep, with 512 bytes of stack in all, and old kernels round each frame up
- * to 32. The deepest chain, through walk_check_slot, takes all of both.
+ * to 32. The deepest chain, through walk_check_slot, takes nearly all of both.
  */
 /* clang-format off */
 #define RARE_STEPS(X)                                                               \
-	X(walk_out_of_signal) X(walk_by_guess) X(walk_from_frameless_leaf)          \
+	X(walk_out_of_signal) X(walk_by_hop) X(walk_by_goroutine_rule)              \
+	X(walk_by_guess) X(walk_from_frameless_leaf) X(walk_by_epilogue)            \
 	X(walk_check_slot) X(walk_frame_size)                                       \
 	X(walk_prologue_before) X(walk_prologue_in_block)                           \
+	X(walk_rescue) X(walk_by_inherited_register) X(walk_judge_forgery)          \
+	X(walk_resume) X(walk_resume_at) X(walk_check_entry)                        \
+	X(walk_callers_record) X(walk_check_is_record)                              \
 	X(walk_judge_zero) X(walk_check_above_root)
 /* clang-format on */
 #define DECLARE_RARE(step) __u64 rare_##step(__u32 cpu, __u64 argument);
@@ -311,6 +315,7 @@ INLINE __u64 walk_recall(struct walk *walk)
 		return state ? step(&state->walk, argument) : STOP_UNREADABLE; \
 	}
 #define WALK_RARE(step, walk, argument) rare_##step(state_of(walk)->cpu, argument)
+#define WALK_CAN_DEFER true
 
 RARE_STEPS(DECLARE_RARE)
 
@@ -330,11 +335,41 @@ __noinline int unwind_some(__u32 cpu)
 	return stop;
 }
 
+/* Notes the nearest calls above the last frame that return probes have diverted. */
+__noinline int note_diverted_returns(__u32 cpu)
+{
+	struct cpu_state *state = element(&cpu_states, cpu);
+	struct return_instance *call = task_probed_calls(current_task());
+
+	if (!state)
+		return 0;
+	for (int i = 0; call && i < MAX_PROBED_CALLS; i++) {
+		if (probed_call_sp(call) >= state->walk.registers.value[R_SP])
+			break;
+		call = BPF_CORE_READ(call, next);
+	}
+	for (int i = 0; i < MAX_DIVERTED; i++) {
+		state->walk.diverted[i] = (struct diverted_return){ 0 };
+		if (!call)
+			continue;
+		state->walk.diverted[i].sp = probed_call_sp(call);
+		state->walk.diverted[i].pc = BPF_CORE_READ(call, orig_ret_vaddr);
+		call = BPF_CORE_READ(call, next);
+	}
+	return 0;
+}
+
 __noinline int unwind_all(__u32 cpu)
 {
 	for (int i = 0; i < MAX_USER_FRAMES / STEPS_IN_A_CALL; i++) {
 		int stop = unwind_some(cpu);
 
+		if (stop == STOP_ROOT)
+			return stop;
+		if (stop) {
+			note_diverted_returns(cpu);
+			stop = (int)rare_walk_rescue(cpu, stop);
+		}
 		if (stop)
 			return stop;
 	}
@@ -347,8 +382,10 @@ INLINE enum stop unwind(struct cpu_state *state)
 	const struct published_process *process =
 		bpf_map_lookup_elem(&processes, &state->sample.key);
 
-	if (!process)
+	if (!process) {
+		note_diverted_returns(state->cpu);
 		return STOP_UNKNOWN_CODE;
+	}
 	state->process = *process;
 	state->sample.generation = state->process.generation;
 	state->salt = rule_salt(state->process.generation);

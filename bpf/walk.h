@@ -15,7 +15,8 @@
  *
  * A rule from walk_find need last only until the next call. Code that has no file has the kind
  * RULE_JIT. A step either succeeds or leaves the walk as it was, so a walk that stopped for want
- * of a table can be taken up again, in another place and at another time.
+ * of a table can be taken up again, in another place and at another time. When walk_step() has
+ * stopped, the includer calls walk_rescue(), and steps on if that succeeds.
  */
 #pragma once
 
@@ -38,13 +39,18 @@ INLINE void walk_push(struct walk *walk, int after_call)
 	walk->depth++;
 }
 
-INLINE void walk_enter(struct walk *walk, const struct caller *caller)
+INLINE void walk_set_caller(struct walk *walk, const struct caller *caller)
 {
 	walk->registers.value[R_PC] = caller->pc;
 	walk->registers.value[R_SP] = caller->sp;
 	walk->registers.value[R_FP] = caller->fp;
 	walk->registers.value[R_BX] = caller->bx;
 	walk->registers.known = caller->known | R_BIT(R_PC);
+}
+
+INLINE void walk_enter(struct walk *walk, const struct caller *caller)
+{
+	walk_set_caller(walk, caller);
 	walk_push(walk, true);
 }
 
@@ -52,6 +58,7 @@ INLINE void walk_enter(struct walk *walk, const struct caller *caller)
 INLINE void walk_begin(struct walk *walk)
 {
 	walk->depth = walk->doubt = walk->guessed = 0;
+	walk->switched_from = walk->search.resumptions = 0;
 	walk_push(walk, false);
 }
 
@@ -77,6 +84,7 @@ INLINE enum stop walk_recover(struct walk *walk, __u8 from, __s32 offset, __u64 
 /* The BPF program makes the rare steps functions of their own, which are verified only once. */
 #ifndef WALK_RARE
 #define WALK_RARE(step, walk, argument) step(walk, argument)
+#define WALK_CAN_DEFER false
 #endif
 
 #include "guess.h"
@@ -88,7 +96,7 @@ INLINE enum stop walk_cfa(struct walk *walk, const struct rule *rule, __u64 *ret
 	if (!walk_register(walk, rule->cfa_reg, ret))
 		return walk_cfa_by_record(walk, rule, ret);
 	*ret += rule->cfa_offset;
-	if (rule->kind != RULE_DEREF)
+	if (!rule_loads_cfa(rule))
 		return WALK_ON;
 
 	if (rule->cfa_index != FROM_NOWHERE && !walk_register(walk, rule->cfa_index, &index))
@@ -99,32 +107,78 @@ INLINE enum stop walk_cfa(struct walk *walk, const struct rule *rule, __u64 *ret
 	return WALK_ON;
 }
 
-INLINE enum stop walk_by_rule(struct walk *walk, const struct rule *rule)
+/* The pc that it finds may be 0. */
+INLINE enum stop walk_caller_by_rule(struct walk *walk, const struct rule *rule, struct caller *ret)
 {
-	struct caller caller = { .known = R_BIT(R_SP) };
-	enum stop stop = walk_cfa(walk, rule, &caller.sp);
+	*ret = (struct caller){ .known = R_BIT(R_SP) };
+
+	enum stop stop = walk_cfa(walk, rule, &ret->sp);
 
 	if (stop)
 		return stop;
 	/* The stack must grow, except where a leaf holds its return address in a register. */
-	if (rule->kind != RULE_SWITCH && rule->kind != RULE_LEAP &&
-	    caller.sp < walk->registers.value[R_SP] + ((rule->ra_from & FROM_MEMORY) ? 1 : 0))
+	if (!rule_may_switch_stacks(rule) &&
+	    ret->sp < walk->registers.value[R_SP] + ((rule->ra_from & FROM_MEMORY) ? 1 : 0))
 		return STOP_BAD_FRAME;
-	stop = walk_recover(walk, rule->ra_from, rule->ra_offset, caller.sp, &caller.pc);
+	stop = walk_recover(walk, rule->ra_from, rule->ra_offset, ret->sp, &ret->pc);
 	if (stop)
 		return stop;
-	caller.pc = without_signature(caller.pc);
-	if (!caller.pc)
-		return WALK_RARE(walk_judge_zero, walk, caller.sp);
+	ret->pc = without_signature(ret->pc);
 
 	/* Losing one of these matters only if a later rule asks for it. */
-	if (!walk_recover(walk, rule->fp_from, rule->fp_offset, caller.sp, &caller.fp))
-		caller.known |= R_BIT(R_FP);
-	if (!walk_recover(walk, rule->bx_from, rule->bx_offset, caller.sp, &caller.bx))
-		caller.known |= R_BIT(R_BX);
+	if (!walk_recover(walk, rule->fp_from, rule->fp_offset, ret->sp, &ret->fp))
+		ret->known |= R_BIT(R_FP);
+	if (!walk_recover(walk, rule->bx_from, rule->bx_offset, ret->sp, &ret->bx))
+		ret->known |= R_BIT(R_BX);
+	return WALK_ON;
+}
+
+INLINE enum stop walk_by_rule(struct walk *walk, const struct rule *rule)
+{
+	struct caller caller;
+	enum stop stop = walk_caller_by_rule(walk, rule, &caller);
+
+	if (stop)
+		return stop;
+	if (!caller.pc)
+		return WALK_RARE(walk_judge_zero, walk, caller.sp);
+	if (rule->kind == RULE_SWITCH)
+		walk->switched_from = walk->registers.value[R_SP];
 	walk->guessed |= rule->kind == RULE_LEAP;
 	walk_enter(walk, &caller);
 	return WALK_ON;
+}
+
+/*
+ * CFI's signal flag says that the caller was interrupted, but most often it is there to let a
+ * debugger change stacks. The caller's code tells which.
+ */
+INLINE __u64 walk_by_hop(struct walk *walk, __u64 address)
+{
+	const struct rule *rule;
+	struct caller caller;
+	bool is_call = true;
+	enum stop stop = walk_find(walk, address, &rule);
+
+	if (!stop)
+		stop = walk_caller_by_rule(walk, rule, &caller);
+	if (stop)
+		return stop;
+	if (!caller.pc)
+		return WALK_RARE(walk_judge_zero, walk, caller.sp);
+	if (walk_follows_call(walk, caller.pc, &is_call) == STOP_TABLE_PENDING)
+		return STOP_TABLE_PENDING;
+	walk_set_caller(walk, &caller);
+	walk_push(walk, is_call);
+	return WALK_ON;
+}
+
+INLINE __u64 walk_by_goroutine_rule(struct walk *walk, __u64 address)
+{
+	const struct rule *rule;
+	enum stop stop = walk_find(walk, address, &rule);
+
+	return stop ?: walk_to_goroutine(walk, rule);
 }
 
 #define FROM_FRAME (FROM_MEMORY | R_CFA)
@@ -214,8 +268,11 @@ INLINE enum stop walk_step(struct walk *walk)
 	case RULE_SWITCH:
 	case RULE_LEAP:
 		return walk_by_rule(walk, rule);
+	case RULE_HOP:
+	case RULE_HOP_DEREF:
+		return WALK_RARE(walk_by_hop, walk, walk_address(walk));
 	case RULE_GOROUTINE:
-		return walk_to_goroutine(walk, rule);
+		return WALK_RARE(walk_by_goroutine_rule, walk, walk_address(walk));
 	case RULE_SIGNAL:
 		return WALK_RARE(walk_out_of_signal, walk,
 				 walk->registers.value[R_SP] + UCONTEXT_REGISTERS);
@@ -226,3 +283,5 @@ INLINE enum stop walk_step(struct walk *walk)
 		return STOP_UNSUPPORTED;
 	}
 }
+
+#include "rescue.h"

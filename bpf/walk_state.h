@@ -52,6 +52,22 @@ enum stop {
 	STOP_COUNT,
 };
 
+/* A call that will return to a probe's trampoline: the caller's sp, and its true pc or 0. */
+struct diverted_return {
+	__u64 sp;
+	__u64 pc;
+};
+
+#define MAX_DIVERTED 4
+
+/* For the call that entered generated code: see rescue.h. */
+struct stack_search {
+	__u64 next; /* slot */
+	__u64 end;
+	__u64 fp; /* as the generated code had it */
+	__u64 resumptions;
+};
+
 struct walk {
 	struct registers registers; /* of the last frame */
 	__u16 depth;		    /* frames so far; the last is the next to be unwound */
@@ -59,6 +75,9 @@ struct walk {
 	__u8 guessed;		    /* some step trusted the frame pointer */
 	__u8 in_jit;		    /* during a guess: the last frame has no file */
 	__u16 after_call;	    /* the pc is a return address */
+	__u64 switched_from;	    /* sp before the last RULE_SWITCH, or 0 */
+	struct stack_search search;
+	struct diverted_return diverted[MAX_DIVERTED]; /* the nearest, once the walk has stopped */
 };
 
 /*

@@ -114,6 +114,13 @@ INLINE __u64 walk_from_frameless_leaf(const struct walk *walk, __u64 prologue)
 	return STOP_GAP;
 }
 
+/* Generated code that makes a call keeps a frame record here. */
+INLINE __u64 walk_by_epilogue(const struct walk *walk, __u64 pc)
+{
+	(void)walk, (void)pc;
+	return STOP_NO_INFO;
+}
+
 /* For a rule that needs a lost sp: if it saves a frame record, the frame pointer points there. */
 INLINE enum stop walk_cfa_by_record(const struct walk *walk, const struct rule *rule, __u64 *ret)
 {
@@ -131,26 +138,35 @@ INLINE enum stop walk_cfa_by_record(const struct walk *walk, const struct rule *
 #define GO_G_SP 56
 
 /* No rule restores x28. Go's code never changes it, and the check tells if some other code has. */
-INLINE bool walk_running_goroutine(struct walk *walk, const struct rule *rule, __u64 *ret)
+INLINE bool walk_running_goroutine_sp(struct walk *walk, const struct rule *rule, __u64 *ret)
 {
 	__u64 g0 = walk->registers.value[R_GO];
-	__u64 thread = 0, its_g0 = 0;
+	__u64 thread = 0, its_g0 = 0, g = 0;
 
 	return walk_load(walk, g0 + GO_G_M, &thread) &&
 	       walk_load(walk, thread + GO_M_G0, &its_g0) && its_g0 == g0 &&
-	       walk_load(walk, thread + rule->cfa_addend, ret);
+	       walk_load(walk, thread + rule->cfa_addend, &g) && walk_load(walk, g + GO_G_SP, ret);
+}
+
+INLINE bool walk_calling_goroutine_sp(struct walk *walk, __u64 *ret)
+{
+	__u64 sp = 0, g = 0, depth = 0;
+
+	if (!walk_register(walk, R_SP, &sp) || !walk_load(walk, sp, &g) ||
+	    !walk_load(walk, sp + 8, &depth) || !walk_load(walk, g + GO_G_STACK_TOP, ret))
+		return false;
+	*ret -= depth;
+	return true;
 }
 
 INLINE enum stop walk_to_goroutine(struct walk *walk, const struct rule *rule)
 {
 	struct caller caller = { .known = R_BIT(R_SP) | R_BIT(R_FP) };
-	__u64 g = 0, sp = 0;
-	bool is_found = rule->cfa_reg == R_GO
-				? walk_running_goroutine(walk, rule, &g)
-				: walk_register(walk, R_SP, &sp) && walk_load(walk, sp, &g);
+	__u64 sp = 0;
+	bool is_found = rule->cfa_reg == R_GO ? walk_running_goroutine_sp(walk, rule, &sp)
+					      : walk_calling_goroutine_sp(walk, &sp);
 
-	if (!is_found || !walk_load(walk, g + GO_G_SP, &sp) || !walk_load(walk, sp, &caller.pc) ||
-	    !walk_load(walk, sp - 8, &caller.fp))
+	if (!is_found || !walk_load(walk, sp, &caller.pc) || !walk_load(walk, sp - 8, &caller.fp))
 		return STOP_UNREADABLE;
 	caller.sp = sp + rule->cfa_offset;
 	walk_enter(walk, &caller);

@@ -125,6 +125,26 @@ INLINE __u64 code_grows_frame(__u64 code, __u64 *size)
 	return opcode == 0x83 ? 4 : 7;
 }
 
+/* Adds what it frees of the stack, and gives its length; 0 unless it is a pop or add $N,%rsp. */
+INLINE __u64 code_shrinks_frame(__u64 code, __u64 *size)
+{
+	__u64 rex = (__u8)code == 0x41;
+
+	if ((code >> 8 * rex & 0xf8) == 0x58 && (__u8)code != 0x5c) {
+		*size += 8;
+		return rex + 1;
+	}
+	if ((code & 0xfffdff) != 0xc48148)
+		return 0;
+	*size += code & 0x200 ? (__s8)(code >> 24) : (__s32)(code >> 24);
+	return code & 0x200 ? 4 : 7;
+}
+
+INLINE int code_pops_fp(__u64 code)
+{
+	return (__u8)code == 0x5d;
+}
+
 /* [bnd] jmp *slot(%rip): a PLT stub. */
 INLINE int code_is_stub(__u64 code)
 {

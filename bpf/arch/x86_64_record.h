@@ -73,6 +73,45 @@ INLINE __u64 walk_from_frameless_leaf(struct walk *walk, __u64 prologue)
 	return WALK_ON;
 }
 
+#define MAX_EPILOGUE_INSTRUCTIONS 10
+
+/*
+ * Generated stubs often do nothing after their call but free their frame and return. Following
+ * those instructions gives the caller exactly. Returns STOP_NO_INFO for any other code.
+ */
+INLINE __u64 walk_by_epilogue(struct walk *walk, __u64 pc)
+{
+	struct caller caller = { .sp = walk->registers.value[R_SP],
+				 .fp = walk->registers.value[R_FP],
+				 .known = R_BIT(R_SP) | (walk->registers.known & R_BIT(R_FP)) };
+	__u64 code = 0;
+	bool is_call = false;
+	enum stop stop = WALK_ON;
+
+#pragma GCC unroll 1
+	for (int i = 0; i < MAX_EPILOGUE_INSTRUCTIONS; i++) {
+		stop = walk_code(walk, pc, &code);
+		if (!stop && code_pops_fp(code) && !walk_load(walk, caller.sp, &caller.fp))
+			stop = STOP_UNREADABLE;
+
+		__u64 length = stop ? 0 : code_shrinks_frame(code, &caller.sp);
+
+		if (!length)
+			break;
+		OPAQUE(length);
+		pc += length;
+	}
+	if (!stop && (__u8)code == 0xc3 && caller.sp >= walk->registers.value[R_SP] &&
+	    walk_load(walk, caller.sp, &caller.pc))
+		stop = walk_follows_call(walk, caller.pc, &is_call);
+	if (!is_call)
+		return stop == STOP_TABLE_PENDING ? stop : STOP_NO_INFO;
+	caller.sp += 8;
+	walk->guessed = true;
+	walk_enter(walk, &caller);
+	return WALK_ON;
+}
+
 /* The stack pointer is never lost here, and a record makes up for no other register. */
 INLINE enum stop walk_cfa_by_record(const struct walk *walk, const struct rule *rule,
 				    const __u64 *ret)
@@ -81,9 +120,31 @@ INLINE enum stop walk_cfa_by_record(const struct walk *walk, const struct rule *
 	return STOP_LOST_REGISTER;
 }
 
-/* No table has this rule here, since Go's switches of stack keep the frame pointer. */
-INLINE enum stop walk_to_goroutine(const struct walk *walk, const struct rule *rule)
+#define GO_CALLBACK_FRAME 40 /* runtime.cgocallback's, with its return address */
+#define GO_CALLER_REACH 256
+
+/*
+ * Only asmcgocall has this rule here. A copy of a stack does not hold g. But if the walk came
+ * through a callback, that ran just below the goroutine's sp, as the frame pointer confirms.
+ */
+INLINE enum stop walk_to_goroutine(struct walk *walk, const struct rule *rule)
 {
-	(void)walk, (void)rule;
-	return STOP_LOST_REGISTER;
+	struct caller caller = { .known = R_BIT(R_SP) };
+	__u64 slots = walk->registers.value[R_SP] + rule->cfa_addend;
+	__u64 depth = 0, g = 0;
+
+	if (walk_load(walk, slots, &depth) && walk_load(walk, slots + 8, &g) &&
+	    walk_load(walk, g + GO_G_STACK_TOP, &caller.sp))
+		caller.sp -= depth;
+	else if (walk->registers.value[R_FP] - walk->switched_from < GO_CALLER_REACH)
+		caller.sp = walk->switched_from + GO_CALLBACK_FRAME;
+	else
+		return STOP_UNREADABLE;
+	if (rule->cfa_offset > CALL_PUSHES && walk_load(walk, caller.sp, &caller.fp))
+		caller.known |= R_BIT(R_FP);
+	caller.sp += rule->cfa_offset;
+	if (!walk_load(walk, caller.sp - 8, &caller.pc))
+		return STOP_UNREADABLE;
+	walk_enter(walk, &caller);
+	return WALK_ON;
 }

@@ -223,7 +223,7 @@ class WithoutEhFrame(FramesTestCase):
     def test_jit_code_without_a_frame_is_counted_and_marked(self):
         stacks = self.stacks_of("half_in_frameless_jit")
         self.assert_chains(stacks, chain(MAIN, "half_in_frameless_jit spin"))
-        in_jit = stacks.where(lambda stack: stack.reason and len(stack.user) == 1)
+        in_jit = stacks.where(lambda stack: stack.reason and stack.user[-1] == "[jit]")
         self.assertAlmostEqual(in_jit.total / stacks.total, 0.5, delta=0.15, msg=stacks)
 
     def test_gmp_assembly_is_right_or_marked(self):

@@ -29,7 +29,7 @@ run_on_zero:
 	.section .rodata
 	.globl generated, skipping, through_frameless_leaf, with_leftover, generated_end
 generated:
-/* Only the outermost of three functions keeps a frame pointer. */
+/* Only the outermost of three functions keeps a frame pointer. The others work on after a call. */
 skipping:
 	push %rbp
 	mov %rsp, %rbp
@@ -38,10 +38,12 @@ skipping:
 	ret
 1:	push %rax
 	call 2f
+	xor %eax, %eax
 	pop %rax
 	ret
 2:	push %rax
 	call *%rdi
+	xor %eax, %eax
 	pop %rax
 	ret
 

@@ -26,4 +26,5 @@ void go_paint_frames(const struct painter *painter, uint64_t end);
 void go_paint_switching(const struct painter *painter, uint64_t end);
 /* One that leaves its stack for good. Returns whether the place where it does was found. */
 bool go_paint_until_switch(const struct painter *painter);
+void go_paint_called_from_c(const struct painter *painter);
 void go_paint_clone(const struct painter *painter);

@@ -18,6 +18,7 @@ enum manner {
 	KEEPS_FRAME_POINTER,
 	/* Parks the goroutine, which may move elsewhere, and starts afresh on the system stack. */
 	LEAVES_GOROUTINE,
+	CALLED_FROM_C,
 	CLONES,
 	RETURNS_FROM_SIGNAL,
 	UNKNOWN,
@@ -47,8 +48,9 @@ static const struct {
 	{ "runtime.sigreturn__sigaction", RETURNS_FROM_SIGNAL },
 	/* Flagged as a top frame, but the kernel's signal frame lies right above it. */
 	{ "runtime.sigtramp", ORDINARY },
-	/* It hides the C frames behind a forged one, and its caller's stack may have moved. */
-	{ "runtime.cgocallback", UNKNOWN },
+	/* It forges a frame that hides C's, but its frame pointer stays on the system stack. */
+	{ "runtime.cgocallback", KEEPS_FRAME_POINTER },
+	{ "crosscall2", CALLED_FROM_C },
 	/* A signal handler forges these calls, so the return address follows no call. */
 	{ "runtime.asyncPreempt", UNKNOWN },
 	{ "runtime.debugCallV2", UNKNOWN },
@@ -103,6 +105,8 @@ static void paint_function(const struct painter *painter)
 	switch (manner_of(function)) {
 	case ORDINARY:
 		return go_paint_frames(painter, function->end);
+	case CALLED_FROM_C:
+		return go_paint_called_from_c(painter);
 	case RETURNS_FROM_SIGNAL:
 		return paint_sigreturn(painter);
 	case KEEPS_FRAME_POINTER:

@@ -40,11 +40,13 @@ static bool rule_valid(const struct rule *rule)
 		return memcmp(rule, &(struct rule){ .kind = rule->kind }, sizeof(*rule)) == 0;
 	case RULE_STEP:
 	case RULE_CLONE:
+	case RULE_HOP:
 	case RULE_SWITCH:
 	case RULE_LEAP:
 		if (rule->cfa_index != 0 || rule->cfa_addend != 0)
 			return false;
 		break;
+	case RULE_HOP_DEREF:
 	case RULE_GOROUTINE:
 	case RULE_DEREF:
 		if (rule->cfa_index >= R_COUNT && rule->cfa_index != FROM_NOWHERE)

@@ -82,8 +82,10 @@ enum stop walker_run(struct walker *walker)
 {
 	enum stop stop;
 
-	do
+	do {
 		stop = walk_step(&walker->walk);
-	while (stop == WALK_ON);
+		if (stop)
+			stop = walk_rescue(&walker->walk, stop);
+	} while (stop == WALK_ON);
 	return stop;
 }

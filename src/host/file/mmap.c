@@ -11,3 +11,10 @@ bool mmap_is_anonymous(const struct mmap_event *mmap)
 			return true;
 	return mmap->path[0] != '/' && !text_equal(mmap->path, "[vdso]");
 }
+
+bool mmap_may_be_copy(const struct mmap_event *mmap)
+{
+	return mmap_is_anonymous(mmap) ||
+	       (!mmap->offset &&
+		(text_after(mmap->path, "/memfd:") || text_ends_with(mmap->path, " (deleted)")));
+}

@@ -21,3 +21,5 @@ struct mmap_event {
 
 /* Whether a mapping is of memory, and not of a file that could hold an ELF image. */
 bool mmap_is_anonymous(const struct mmap_event *mmap);
+/* Whether it may hold a copy of some file's text: memory, or the start of a file without a name. */
+bool mmap_may_be_copy(const struct mmap_event *mmap);

@@ -26,14 +26,15 @@ static bool is_copy_of(uint32_t tid, uint64_t address, int file, uint64_t offset
 }
 
 /*
- * Some programs replace their text with an anonymous copy, to have it on huge pages. Such memory
+ * Some programs replace their text with a copy, to have it on huge pages. Such memory
  * follows another part of the same file, and starts with that file's bytes. Linkers differ by a
  * page in where the next segment's offset lies.
  */
 static void adopt_copied_text(uint32_t tid, const struct mmap_event *before,
 			      struct mmap_event *entry)
 {
-	if (!before->file.inode || before->end != entry->start || mmap_is_anonymous(before))
+	if (!before->file.inode || before->end != entry->start || mmap_is_anonymous(before) ||
+	    before->file.inode == entry->file.inode)
 		return;
 
 	CLEANUP(closep) int path_fd = root_open_mapping(tid, before->start, before->end);
@@ -62,7 +63,7 @@ int opener_maps(struct reader *body, UNUSED int file, struct message *reply)
 
 	while (r == 0 && reply->body.size < MAX_LIST_BYTES &&
 	       proc_maps_next(&maps, &entry, &executable)) {
-		if (executable && mmap_is_anonymous(&entry))
+		if (executable && mmap_may_be_copy(&entry))
 			adopt_copied_text(maps.tid, &before, &entry);
 		if (executable) {
 			struct maps_entry sent = { entry.start, entry.end, entry.offset,

@@ -130,7 +130,10 @@ void processes_on_mmap(struct processes *table, struct moment at, const struct m
 		return;
 
 	const struct mapping *under =
-		mapping.file ? NULL : space_find(process->space, mapping.start);
+		mmap_may_be_copy(mmap) ? space_find(process->space, mapping.start) : NULL;
+
+	if (under && mapping.file && (!under->file || under->file->id.inode == mmap->file.inode))
+		under = NULL;
 
 	/*
 	 * Text copied to huge pages, or a JIT in the place of an unloaded library? Only /proc

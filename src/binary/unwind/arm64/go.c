@@ -71,6 +71,12 @@ static bool links_fp(uint32_t instruction)
 	return instruction == LINK_FP;
 }
 
+/* stp x29, x30, [sp, #N] */
+static bool saves_record(uint32_t instruction)
+{
+	return (instruction & 0xffe07fff) == 0xa9007bfd;
+}
+
 static bool is_syscall(uint32_t instruction)
 {
 	return instruction == SVC;
@@ -149,7 +155,7 @@ void go_paint_frames(const struct painter *painter, uint64_t end)
 }
 
 /*
- * The rule at the call that is made on the system stack. asmcgocall leaves the goroutine at sp.
+ * The rule at the call that is made on the system stack. asmcgocall leaves the way back at sp.
  * systemstack does not, but shows where the thread keeps it, as it checks that it is the caller.
  */
 static struct rule goroutine_rule(const struct painter *painter, uint64_t turn)
@@ -205,6 +211,27 @@ bool go_paint_until_switch(const struct painter *painter)
 	paint_frames(painter, call ? MIN(call, turn) : turn, 0);
 	rows_paint(painter->rows, painter->function.start, turn + A64_LENGTH, &unsupported);
 	return true;
+}
+
+/* It has no prologue, but saves a frame record among C's other registers. */
+void go_paint_called_from_c(const struct painter *painter)
+{
+	struct go_run run = gopclntab_frame_sizes(painter->table, &painter->function);
+	uint64_t save = find_instruction(painter, 0, saves_record);
+	int32_t record = (int32_t)(8 * a64_field(instruction_at(painter, save), 15, 6));
+
+	while (save && go_run_next(&run) && run.value >= 0 && run.value <= MAX_FRAME_BYTES) {
+		struct rule rule = frame_rule(0, 0, false);
+
+		rule.cfa_offset = run.value;
+		rows_paint(painter->rows, run.start, MIN(save + A64_LENGTH, run.end), &rule);
+		if (run.value > 0) {
+			rule.ra_from = rule.fp_from = FROM_MEMORY | R_CFA;
+			rule.fp_offset = record - run.value;
+			rule.ra_offset = rule.fp_offset + 8;
+		}
+		rows_paint(painter->rows, run.start, run.end, &rule);
+	}
 }
 
 void go_paint_clone(const struct painter *painter)

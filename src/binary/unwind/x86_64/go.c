@@ -181,15 +181,75 @@ void go_paint_frames(const struct painter *painter, uint64_t end)
 	paint_frames(painter, end, false);
 }
 
-void go_paint_switching(const struct painter *painter, uint64_t end)
+/* sub %rdx, %rdi; mov %rdi, N(%rsp): asmcgocall saves how deep the goroutine's stack is. */
+static size_t is_depth_save(const uint8_t code[static 4])
+{
+	return memcmp(code, "\x48\x29\xd7\x48", 4) == 0 ? 3 : 0;
+}
+
+/* mov %rsi, %rsp */
+static size_t is_switch_back(const uint8_t code[static 4])
+{
+	return memcmp(code, "\x48\x89\xf4", 3) == 0 ? 3 : 0;
+}
+
+/* Where asmcgocall is on the system stack, with C above it. */
+struct call_to_c {
+	uint64_t start;
+	uint64_t end;
+	struct rule rule;
+};
+
+/* If C calls back into Go, the goroutine's stack may move, and leave the frame pointer behind. */
+static struct call_to_c find_call_to_c(const struct painter *painter, bool has_frame)
+{
+	uint64_t save = find_instruction(painter, is_depth_save);
+	uint64_t back = find_instruction(painter, is_switch_back);
+	uint8_t code[5];
+
+	go_read_code(painter, save, code, sizeof(code));
+
+	bool has_offset = code[2] == 0x7c;
+
+	if (!save || back < save || code[1] != 0x89 || (!has_offset && code[2] != 0x3c))
+		return (struct call_to_c){ 0 };
+	return (struct call_to_c){ save + 4 + has_offset,
+				   back,
+				   { .kind = RULE_GOROUTINE,
+				     .cfa_reg = R_SP,
+				     .cfa_addend = has_offset ? code[4] : 0,
+				     .cfa_offset = has_frame ? 16 : 8 } };
+}
+
+/* Each stroke starts where the last one ended. */
+static void paint_switching(const struct painter *painter, uint64_t end, bool has_frame)
 {
 	const struct go_function *function = &painter->function;
 	const struct rule leap = frame_pointer_rule(RULE_LEAP);
 
-	if (links_frame_pointer(painter))
-		paint_frames(painter, function->end, true);
+	if (has_frame)
+		paint_frames(painter, end, true);
 	else if (strstr(function->name, "systemstack") || strstr(function->name, "asmcgocall"))
 		rows_paint(painter->rows, function->start, end, &leap);
+}
+
+void go_paint_switching(const struct painter *painter, uint64_t end)
+{
+	bool has_frame = links_frame_pointer(painter);
+
+	if (strstr(painter->function.name, "asmcgocall")) {
+		struct call_to_c call = find_call_to_c(painter, has_frame);
+
+		paint_switching(painter, call.start, has_frame);
+		rows_paint(painter->rows, call.start, call.end, &call.rule);
+	}
+	paint_switching(painter, end, has_frame);
+}
+
+/* It saves rbp as any other function does. */
+void go_paint_called_from_c(const struct painter *painter)
+{
+	paint_frames(painter, painter->function.end, false);
 }
 
 bool go_paint_until_switch(const struct painter *painter)

@@ -94,7 +94,8 @@ static void the_runtime_has_roots_and_switches(UNUSED void **state)
 			 1 << RULE_STEP | 1 << RULE_OUTERMOST);
 	assert_int_equal(kinds_in(&subject, "runtime.nanotime1"),
 			 1 << RULE_STEP | 1 << RULE_SWITCH);
-	assert_int_equal(kinds_in(&subject, "runtime.cgocallback"), 1 << RULE_UNSUPPORTED);
+	assert_int_equal(kinds_in(&subject, "runtime.cgocallback"),
+			 1 << RULE_STEP | 1 << RULE_SWITCH);
 }
 
 static void vfork_has_its_return_address_in_a_register(UNUSED void **state)

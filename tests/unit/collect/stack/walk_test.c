@@ -130,6 +130,86 @@ static void a_register_that_a_callee_may_have_changed_is_not_trusted(UNUSED void
 	assert_walk(STOP_LOST_REGISTER, AT(2, 0), AT(1, 8));
 }
 
+static void a_register_from_the_innermost_frame_stands_if_it_leads_to_a_call(UNUSED void **state)
+{
+	const int doubt_of[][2] = { { R_AX, 0 }, { R_12, 2 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(doubt_of); i++) {
+		reset(AT(2, 0), 0);
+		rules[1].cfa_reg = doubt_of[i][0];
+		walker.walk.registers.value[doubt_of[i][0]] = SLOT(7);
+		stack[0] = AT(1, 9);
+		stack[7] = call(0, 1);
+		assert_walk(STOP_ROOT, AT(2, 0), AT(1, 8), AT(0, 20));
+		assert_int_equal(walker.walk.doubt, doubt_of[i][1]);
+	}
+}
+
+static void a_hop_leads_down_the_stack_to_a_call_or_an_exact_pc(UNUSED void **state)
+{
+	for (int is_call = 0; is_call <= 1; is_call++) {
+		reset(AT(1, 0), 0);
+		walker.walk.registers.value[R_SP] = SLOT(100);
+		rules[1].kind = RULE_HOP_DEREF;
+		rules[1].cfa_index = FROM_NOWHERE;
+		stack[101] = SLOT(5);
+		stack[4] = is_call ? call(0, 1) : AT(0, 21);
+		assert_walk(STOP_ROOT, AT(1, 0), AT(0, 21 - is_call));
+	}
+}
+
+static void a_diverted_return_is_put_back(UNUSED void **state)
+{
+	reset(AT(1, 0), 0);
+	stack[0] = AT(FUNCTIONS, 100);
+	walker.walk.diverted[0] = (struct diverted_return){ SLOT(3), AT(2, 9) };
+	assert_walk(STOP_UNKNOWN_CODE, AT(1, 0), AT(FUNCTIONS, 99));
+	walker.walk.diverted[1] = (struct diverted_return){ SLOT(1), AT(0, 9) };
+	assert_walk(STOP_ROOT, AT(1, 0), AT(0, 8));
+}
+
+static void a_forged_return_address_is_a_root_only_if_it_leads_to_a_call(UNUSED void **state)
+{
+	reset(AT(1, 0), 0);
+	walker.stack_root = UINT64_C(1) << 40;
+	rules[1] = step(16);
+	rules[2] = (struct rule){ RULE_NONE };
+	stack[1] = AT(2, 13);
+	assert_walk(STOP_NO_INFO, AT(1, 0), AT(2, 12));
+	call(2, 3);
+	assert_walk(STOP_ROOT, AT(1, 0), AT(2, 12));
+	walker.stack_root = SLOT(4096);
+	assert_walk(STOP_NO_INFO, AT(1, 0), AT(2, 12));
+}
+
+static uint64_t call_indirectly(int from)
+{
+	memcpy(&text[256 * from + 30], (uint8_t[]){ 0xff, 0xd0 }, 2);
+	return AT(from, 32);
+}
+
+static void generated_code_is_left_at_the_first_call_that_leads_to_a_root(UNUSED void **state)
+{
+	reset(AT(4, 0), 0);
+	rules[4] = (struct rule){ RULE_JIT };
+	stack[3] = call(2, 3);
+	stack[4] = call(0, 2);
+	stack[10] = call_indirectly(3);
+	stack[11] = AT(4, 50);
+	stack[20] = call_indirectly(1);
+	stack[21] = AT(0, 9);
+	assert_walk(STOP_ROOT, AT(4, 0), GAP_ADDRESS, AT(1, 31), AT(0, 8));
+}
+
+static void a_resumption_that_reaches_no_root_stays_in_doubt(UNUSED void **state)
+{
+	reset(AT(4, 0), 0);
+	rules[4] = (struct rule){ RULE_JIT };
+	stack[10] = call_indirectly(3);
+	assert_int_equal(walker_run(&walker), STOP_NO_INFO);
+	assert_int_equal(walker.walk.doubt, 1);
+}
+
 static void clone_is_a_root_in_the_child_alone(UNUSED void **state)
 {
 	reset(AT(1, 0), 0);
@@ -271,6 +351,12 @@ int main(void)
 		cmocka_unit_test(a_walk_that_lacked_a_table_goes_on_where_it_stopped),
 		cmocka_unit_test(a_signal_restores_every_register_and_an_exact_pc),
 		cmocka_unit_test(a_register_that_a_callee_may_have_changed_is_not_trusted),
+		cmocka_unit_test(a_register_from_the_innermost_frame_stands_if_it_leads_to_a_call),
+		cmocka_unit_test(a_hop_leads_down_the_stack_to_a_call_or_an_exact_pc),
+		cmocka_unit_test(a_diverted_return_is_put_back),
+		cmocka_unit_test(a_forged_return_address_is_a_root_only_if_it_leads_to_a_call),
+		cmocka_unit_test(generated_code_is_left_at_the_first_call_that_leads_to_a_root),
+		cmocka_unit_test(a_resumption_that_reaches_no_root_stays_in_doubt),
 		cmocka_unit_test(clone_is_a_root_in_the_child_alone),
 		cmocka_unit_test(a_frame_that_does_not_move_the_stack_ends_the_walk),
 		cmocka_unit_test(the_last_frame_that_fits_may_be_the_root),

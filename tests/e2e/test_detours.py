@@ -1,0 +1,70 @@
+"""Stacks that leave the usual way from a frame to its caller, and code that has moved."""
+
+import re
+
+import harness
+from harness import GO, PROGRAMS, built, program
+from stacks import MAIN, chain, fits
+
+GAP = "[missing frames]"
+
+
+class DetourCase(harness.TestCase):
+    def stacks_of(self, scenario, *files, flags=(), milliseconds=300):
+        self.recording = self.record("--", program("detours.c", "detours.S", *flags), scenario,
+                                     milliseconds, *files)
+        return self.recording.stacks.of("detours")
+
+    def check(self, scenario, rest):
+        self.assert_chains(self.stacks_of(scenario), chain(MAIN, scenario, rest))
+
+    def assert_whole_once_known(self, stacks, is_right):
+        """For what a copy of the stack does not hold, so that first samples may be marked."""
+        self.assertLessEqual(stacks.where(lambda stack: stack.reason).total,
+                             self.recording.stats["deferred"], stacks)
+        self.assert_share(stacks.where(lambda stack: not stack.reason), is_right, 1, at_least=30)
+
+
+class Rules(DetourCase):
+    def test_cfa_in_a_register_that_the_callee_leaves_alone(self):
+        self.check("inheriting", "cfa_in_scratch keeps_scratch")
+
+    def test_return_probes_hide_no_caller(self):
+        self.check("probing", "probed_outer probed_inner spin")
+
+    def test_forged_return_address_is_a_fibers_root(self):
+        self.assert_chains(self.stacks_of("forging").through("spin"),
+                           chain("start_fiber on_other_stack spin"))
+
+    def test_c_calls_back_into_go_whose_stack_then_moves(self):
+        sources = [PROGRAMS / "go" / name for name in ("main.go", "callback.go", "caller.go")]
+        path = built("gopher", sources, lambda path: [GO, "build", "-o", path, *sources])
+        self.recording = self.record("--", "env", "GODEBUG=asyncpreemptoff=1", path, "callBack",
+                                     700)
+        to_c = (r"runtime\.goexit\S* (\S+ )?main\.callC main\._Cfunc_c_calls_back\S* "
+                r"runtime\.cgocall runtime\.asmcgocall\S* (_cgo_\w+ )?c_calls_back ")
+        back = r"calledBack crosscall2 runtime\.cgocallback\S* (\S+ )+main\.calledBack main\.spin"
+        stacks = self.recording.stacks.where(
+            lambda stack: stack.user[-1:] in (["main.spin"], ["c_afterwards"]))
+        for leaf, rest in ("main.spin", back), ("c_afterwards", "c_afterwards"):
+            self.assert_whole_once_known(stacks.through(leaf), lambda stack, rest=rest:
+                                         re.fullmatch(to_c + rest, " ".join(stack.user)))
+
+
+class GeneratedCode(DetourCase):
+    def test_without_a_frame_pointer_its_callers_follow_a_marker(self):
+        marked = chain(MAIN, "through_frameless", [GAP], "[jit] spin")
+        for flags in [], ["-fno-omit-frame-pointer"]:
+            with self.subTest(flags):
+                self.assert_share(self.stacks_of("through_frameless", flags=flags).through("spin"),
+                                  lambda stack: stack.reason == "frames missing" and
+                                  fits(stack.user, marked), 0.99)
+
+    def test_stub_is_crossed_by_its_epilogue(self):
+        self.assert_whole_once_known(self.stacks_of("through_stub").through("spin"), lambda stack:
+                                     stack.is_whole(chain(MAIN, "through_stub [jit] spin")))
+
+
+class MovedCode(DetourCase):
+    def test_text_on_a_memory_file(self):
+        self.check("text_on_memfd", "spin")
