@@ -14,33 +14,9 @@ struct entry {
 	uint32_t owner;
 };
 
-static void add_measure(struct flame_data *data, size_t type)
-{
-	const struct profile *profile = data->view->profile;
-
-	data->measures[data->measure_count++] = (struct flame_measure){
-		profile_string(profile, profile->types[type].name),
-		profile_string(profile, profile->types[type].unit),
-		type,
-		profile_count_type(profile),
-	};
-}
-
-/* A comparison has judged the main type alone. The count of samples would only repeat it. */
-static void choose_measures(struct flame_data *data)
-{
-	const struct profile *profile = data->view->profile;
-
-	add_measure(data, profile->main_type);
-	for (size_t type = 0; !data->view->comparison && type < profile->type_count; type++)
-		if (type != profile->main_type && type != profile_count_type(profile) &&
-		    profile->totals[type])
-			add_measure(data, type);
-}
-
 static int add_sample(struct flame_data *data, size_t number)
 {
-	const struct profile *profile = data->view->profile;
+	const struct profile *profile = data->measures.profile;
 	struct profile_sample sample = profile_sample(profile, number);
 	const char *names[] = { profile_label_text(profile, &sample, LABEL_SERVICE),
 				profile_label_text(profile, &sample, LABEL_PROCESS) };
@@ -50,27 +26,28 @@ static int add_sample(struct flame_data *data, size_t number)
 
 	if (owner < 0 || entry < 0)
 		return -ENOMEM;
-	for (size_t i = 0; i < data->measure_count; i++) {
-		const struct flame_measure *measure = &data->measures[i];
-		size_t place = (size_t)entry * data->measure_count + i;
+	for (size_t i = 0; i < data->measures.count; i++) {
+		size_t place = (size_t)entry * data->measures.count + i;
 
 		if (place == data->amounts.count &&
 		    array_push(&data->amounts, (struct amount){ 0 }) < 0)
 			return -ENOMEM;
 		amount_add(&data->amounts.items[place],
-			   (struct amount){ sample.values[measure->value_type],
-					    sample.values[measure->count_type] });
+			   flame_measures_apply(&data->measures, i, &sample));
 	}
 	return 0;
 }
 
 int flame_data_build(struct flame_data *data, const struct view *view)
 {
-	int error = flame_build(&data->flame, view);
+	struct view whole = *view;
+	int error = flame_measures_find(&data->measures, view);
 
 	data->view = view;
-	choose_measures(data);
-	for (size_t i = 0; !error && i < profile_sample_count(view->profile); i++)
+	whole.profile = data->measures.profile;
+	if (!error)
+		error = flame_build(&data->flame, &whole);
+	for (size_t i = 0; !error && i < profile_sample_count(whole.profile); i++)
 		error = add_sample(data, i);
 	return error;
 }
@@ -78,6 +55,7 @@ int flame_data_build(struct flame_data *data, const struct view *view)
 void flame_data_release(struct flame_data *data)
 {
 	flame_release(&data->flame);
+	flame_measures_release(&data->measures);
 	intern_release(&data->owners);
 	intern_release(&data->entries);
 	free(data->amounts.items);
@@ -92,12 +70,18 @@ static void open_pair(size_t number, const char *first, const char *second, FILE
 	escape_json(second, out);
 }
 
-static void put_measures(const struct flame_data *data, FILE *out)
+static void put_measures(const struct flame_measures *measures, FILE *out)
 {
-	fputs("\"measures\":[", out);
-	for (size_t i = 0; i < data->measure_count; i++) {
-		open_pair(i, data->measures[i].name, data->measures[i].unit, out);
-		fputc(']', out);
+	fprintf(out, "\"shown\":%zu,\"measures\":[", measures->shown);
+	for (size_t i = 0; i < measures->count; i++) {
+		const struct flame_measure *measure = &measures->items[i];
+
+		open_pair(i, measure->name, measure->unit, out);
+		fputc(',', out);
+		escape_json(measure->title, out);
+		fputc(',', out);
+		escape_json(measure->summary, out);
+		fputs(measure->time.kind == TIME_CPU ? ",\"CPUs\"]" : ",\"threads\"]", out);
 	}
 	fputc(']', out);
 }
@@ -149,7 +133,7 @@ static void put_entries(const struct flame_data *data, FILE *out)
 
 		fprintf(out, "%s%" PRIu32 ",%" PRIu32 ",%" PRIu32, i ? ",\n" : "", entry->stack,
 			entry->slice, entry->owner);
-		for (size_t j = 0; j < data->measure_count; j++, amount++)
+		for (size_t j = 0; j < data->measures.count; j++, amount++)
 			fprintf(out, ",%" PRId64 ",%" PRId64, amount->value, amount->samples);
 	}
 	fputc(']', out);
@@ -211,7 +195,7 @@ void flame_data_write(const struct flame_data *data, FILE *out)
 	const struct view *view = data->view;
 
 	fputc('{', out);
-	put_measures(data, out);
+	put_measures(&data->measures, out);
 	if (view->comparison)
 		put_comparison(view->comparison, out);
 	put_slices(view->profile, out);

@@ -2,23 +2,15 @@
 #pragma once
 
 #include "format/flame.h"
-
-/* What a stack's width can stand for. */
-struct flame_measure {
-	const char *name; /* in the page's address */
-	const char *unit;
-	size_t value_type;
-	size_t count_type;
-};
+#include "format/flame_measure.h"
 
 struct flame_data {
 	const struct view *view;
 	struct flame flame;
-	struct flame_measure measures[PROFILE_MAX_TYPES]; /* the page opens with the first */
-	size_t measure_count;
+	struct flame_measures measures;
 	struct intern owners; /* pairs of strings: service and process */
 	struct intern entries;
-	ARRAY(struct amount) amounts; /* measure_count to an entry */
+	ARRAY(struct amount) amounts; /* for each entry, one of each measure */
 };
 
 /* Fills zeroed data, which must be released also after a failure. Fails as flame_build() does. */

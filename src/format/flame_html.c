@@ -18,13 +18,12 @@ EMBED(flame_page_parts, SCRIPT("dom") SCRIPT("address") SCRIPT("graph") SCRIPT("
 					SCRIPT("controls") SCRIPT("keys") SCRIPT("main"));
 
 /* Writes what the name at the start of `field` stands for. */
-static void put_field(const struct flame_data *data, const char *summary, const char *field,
-		      FILE *out)
+static void put_field(const struct flame_data *data, const char *field, FILE *out)
 {
 	if (text_after(field, "title"))
 		escape_xml(data->view->title ?: "Flame graph", SIZE_MAX, out);
 	else if (text_after(field, "summary"))
-		escape_xml(summary, SIZE_MAX, out);
+		escape_xml(data->measures.items[data->measures.shown].summary, SIZE_MAX, out);
 	else if (text_after(field, "colours"))
 		flame_put_colours(out);
 	else if (text_after(field, "style"))
@@ -38,15 +37,14 @@ static void put_field(const struct flame_data *data, const char *summary, const 
 int flame_write_html(const struct view *view, FILE *out)
 {
 	CLEANUP(flame_data_release) struct flame_data data = { 0 };
-	CLEANUP(freep) char *summary = view_summary(view);
-	int error = summary ? flame_data_build(&data, view) : -ENOMEM;
+	int error = flame_data_build(&data, view);
 	const char *rest = flame_page;
 
 	if (error)
 		return error;
 	for (const char *field; (field = strstr(rest, "{{")); rest = strchr(field, '}') + 2) {
 		fwrite(rest, 1, field - rest, out);
-		put_field(&data, summary, field + 2, out);
+		put_field(&data, field + 2, out);
 	}
 	fputs(rest, out);
 	return ferror(out) ? last_error() : 0;

@@ -6,17 +6,19 @@
 #include "base/text.h"
 #include "format/phrase.h"
 
+const char *view_measure(const struct profile *profile)
+{
+	if (profile->time_kind != TIME_CPU)
+		return profile->time_kind == TIME_WALL ? "wall time" : "waiting";
+	return text_equal(profile_measure(profile), "cpu") ? "CPU" : profile_measure(profile);
+}
+
 /* "2.50s of CPU (248 samples) in 10.0s" */
 static void describe_amount(const struct profile *profile, struct amount amount, uint64_t duration,
 			    FILE *out)
 {
-	const char *measure = profile_measure(profile);
-
-	if (profile->time_kind != TIME_CPU)
-		measure = profile->time_kind == TIME_WALL ? "wall time" : "waiting";
 	fprintf(out, "%s %s%s", phrase_amount((double)amount.value, profile_unit(profile)).text,
-		text_equal(profile_unit(profile), "count") ? "" : "of ",
-		text_equal(measure, "cpu") ? "CPU" : measure);
+		text_equal(profile_unit(profile), "count") ? "" : "of ", view_measure(profile));
 	if (profile_count_type(profile) != profile->main_type && profile->time_kind == TIME_CPU)
 		fprintf(out, " (%" PRId64 " samples)", amount.samples);
 	if (duration)

@@ -15,5 +15,7 @@ struct view {
 	const char *note;		  /* whole lines, on how to read a text table */
 };
 
+/* What the main type measures, as in "2.50s of CPU". */
+const char *view_measure(const struct profile *profile);
 /* Says in a line of plain words how much the view holds, and of when. The caller frees it. */
 char *view_summary(const struct view *view);

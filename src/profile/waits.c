@@ -82,6 +82,21 @@ static int label_running(struct profile *profile, const struct profile_sample *s
 	return profile_store_labels(profile, labels, count + 1);
 }
 
+static bool is_hidden(const struct profile *profile, const struct profile_sample *wait,
+		      struct time_choice choice)
+{
+	return !choice.with_idle && profile_label(profile, wait, LABEL_IDLE) &&
+	       !waits_for_lock(profile, wait);
+}
+
+int64_t profile_time_of(const struct profile *profile, const struct profile_sample *sample,
+			struct time_choice choice)
+{
+	if (!sample->values[OFF_CPU] || choice.kind == TIME_CPU)
+		return choice.kind == TIME_OFF_CPU ? 0 : sample->values[CPU];
+	return is_hidden(profile, sample, choice) ? 0 : sample->values[OFF_CPU];
+}
+
 struct keeper {
 	struct profile *profile;
 	struct time_choice choice;
@@ -105,8 +120,7 @@ static int keep_wait(struct keeper *keeper, const struct profile_sample *sample)
 	uint64_t period = MAX(profile->period, 1);
 	int64_t time = sample->values[OFF_CPU];
 
-	if (!keeper->choice.with_idle && profile_label(profile, sample, LABEL_IDLE) &&
-	    !waits_for_lock(profile, sample)) {
+	if (is_hidden(profile, sample, keeper->choice)) {
 		profile->idle_hidden += time;
 		return 0;
 	}

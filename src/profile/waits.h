@@ -25,6 +25,9 @@ int profile_new_with_waits(uint64_t period, struct profile **ret);
 bool profile_has_waits(const struct profile *profile);
 /* Whether that kind of time was recorded. Whatever any profile measures passes for TIME_CPU. */
 bool profile_offers(const struct profile *profile, enum time_kind kind);
+/* What a sample of a profile that has waits adds to the chosen time, in nanoseconds. */
+int64_t profile_time_of(const struct profile *profile, const struct profile_sample *sample,
+			struct time_choice choice);
 
 /*
  * Leaves a profile that offers a kind of time with that alone, as samples/count and nanoseconds.

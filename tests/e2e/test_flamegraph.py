@@ -8,7 +8,7 @@ import xml.etree.ElementTree
 from browser import SHIFT
 from flamepage import ROW_HEIGHT, STACKS, FlameCase, PageCase
 from harness import PILOTLIGHT
-from synthetic import Encoder, profile, write_window
+from synthetic import CPU_TYPES, Encoder, message, profile, varint, write_window
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -268,6 +268,33 @@ class Page(PageCase):
         self.browser.press("ArrowDown")
         self.assertRegex(self.status(), "^all .* 100B of space")
         self.assertEqual(self.browser.evaluate("location.hash"), "#measure=space")
+        self.assertRegex(self.browser.text("#summary"), "^100B of space")
+
+    def test_each_kind_of_time_is_a_switch_and_agrees_with_the_table(self):
+        encoder = Encoder(types=(*CPU_TYPES, ("off_cpu", "nanoseconds")))
+        for function, values, labels in (
+                ("work", (10, 10**8, 0), {}),
+                ("fsync", (0, 0, 2 * 10**8), {"state": "disk"}),
+                ("sleep", (0, 0, 4 * 10**8), {"state": "blocked", "idle": "true"})):
+            encoder.samples.append(message(
+                varint(encoder.location(function)), b"".join(map(varint, values)),
+                [message(*map(encoder.string, label)) for label in labels.items()]))
+        for start in 0, 10:
+            write_window(self.folder / "windows", start, encoder)
+        report = "report", self.folder / "windows"
+        self.show(*report, "--time", "wall")
+        self.assertRegex(self.status(), "^all .* 600ms of wall time")
+        self.assertEqual(self.browser.text("#peak"), "peak 0.03 threads")
+        self.browser.each("#measure", "it.focus()")
+        self.browser.press("ArrowUp", "ArrowUp")
+        for choice, amount in (("cpu", "200ms"), ("off-cpu", "400ms"), ("wall", "600ms"),
+                               ("off-cpu --idle", "1.20s"), ("wall --idle", "1.40s")):
+            table = self.draw("table.txt", *report, "--time", *choice.split()).read_text()
+            self.assertRegex(self.status(), f"^all .* {amount} of")
+            self.assertEqual(self.browser.text("#summary"), table.splitlines()[0])
+            self.browser.press("ArrowDown")
+        self.show(*report, "--time", "off-cpu", "--idle")
+        self.assertEqual(self.table()[0], ["66.7%", "66.7%", "sleep"])
 
 
 class Picture(FlameCase):

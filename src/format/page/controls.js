@@ -32,7 +32,7 @@ class Controls {
 		byId("search").oninput = ({ target }) => address.change({ search: target.value }, "search");
 		byId("search").onblur = () => address.endGesture();
 		byId("measure").onchange = ({ target }) =>
-			address.change({ measure: target.value === model.measures[0].name ? "" : target.value });
+			address.change({ measure: target.value === model.usualMeasure.name ? "" : target.value });
 		byId("owner").onchange = ({ target }) =>
 			address.change({ service: "", process: "", ...target.selectedOptions[0].filter });
 		byId("widths").onchange = ({ target }) => address.change({ widths: target.value });
@@ -48,6 +48,7 @@ class Controls {
 		if (!this.scene || this.scene.measure !== scene.measure)
 			this.listOwners(scene.measure);
 		this.scene = scene;
+		byId("summary").textContent = scene.measure.summary;
 		byId("measure").value = scene.measure.name;
 		byId("owner").value = owner ? `${owner.field}:${owner.name}` : "";
 		byId("widths").value = scene.widths;

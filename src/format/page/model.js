@@ -2,7 +2,8 @@
  * The profile, and the sums of the samples that pass the filters.
  *
  * The data has these fields:
- *   measures    [name, unit] of each thing that widths can stand for; the first is the default
+ *   measures    [name, unit, title, summary, what is busy] of each thing that widths can stand for
+ *   shown       the number of the one that the page opens with
  *   kinds       [name of its colour, meaning] of each kind of frame
  *   frames      [name, module, number of its kind] of each
  *   stacks      for each, flat: its depth, how many frames it shares with the one before, the rest
@@ -46,7 +47,8 @@ class Sums {
 
 class Model {
 	constructor(data) {
-		this.measures = data.measures.map(([name, unit], index) => new Measure(name, unit, index));
+		this.measures = data.measures.map((fields, index) => new Measure(fields, index));
+		this.usualMeasure = this.measures[data.shown];
 		this.comparison = data.comparison;
 		this.entries = data.entries;
 		this.entrySize = 3 + 2 * this.measures.length;

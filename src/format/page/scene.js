@@ -43,7 +43,7 @@ class Scene {
 	filter() {
 		const { model, view } = this;
 		const field = ["service", "process"].find(key => view[key] && model.owners.some(owner => owner[key] === view[key]));
-		this.measure = model.measures.find(({ name }) => name === view.measure) || model.measures[0];
+		this.measure = model.measures.find(({ name }) => name === view.measure) || model.usualMeasure;
 		this.widths = model.comparison && ["before", "after"].includes(view.widths) ? view.widths : "";
 		this.owner = field ? { field, name: view[field] } : null;
 		this.owners = this.keep("owners", [view.service, view.process],

@@ -43,8 +43,8 @@ function formatChange({ before, after }) {
 
 /* What the widths stand for, such as "cpu" in "nanoseconds". */
 class Measure {
-	constructor(name, unit, index) {
-		Object.assign(this, { name, unit, index, title: name.replace(/cpu$/, "CPU") });
+	constructor([name, unit, title, summary, busy], index) {
+		Object.assign(this, { name, unit, title, summary, busy, index });
 	}
 
 	/* "1.25s" */
@@ -59,7 +59,6 @@ class Measure {
 
 	/* Of a value for each nanosecond: "1.25 CPUs" or "4.00MiB/s". */
 	rate(value) {
-		return this.name === "cpu" && this.unit === "nanoseconds" ? `${value.toFixed(2)} CPUs`
-			: `${this.amount(value * 1e9)}/s`;
+		return this.unit === "nanoseconds" ? `${value.toFixed(2)} ${this.busy}` : `${this.amount(value * 1e9)}/s`;
 	}
 }
