@@ -11,6 +11,7 @@
 	X(count) \
 	X(check) \
 	X(inspect) \
+	X(why) \
 	X(report) \
 	X(diff) \
 	X(top) \

@@ -215,7 +215,7 @@ int options_scan(const struct command *command, const struct option_group *group
 			operands.command = parser.next;
 		} else if (text_after(word, "--")) {
 			status = parse_long(&parser, word + 2);
-		} else if (word[0] == '-' && word[1]) {
+		} else if (word[0] == '-' && word[1] && !strchr("0123456789", word[1])) { /* -15m */
 			for (const char *letters = word + 1; status == GO_ON && *letters;)
 				status = parse_letter(&parser, &letters);
 		} else {
