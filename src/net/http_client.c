@@ -177,6 +177,10 @@ static const char *failure_of(const struct transfer *transfer)
 {
 	const struct http_route *route = transfer->route;
 
+	/* libcurl 7.88 loses a reply that comes before the whole request has gone. */
+	if (transfer->result == CURLE_HTTP2_STREAM)
+		return "the server broke off the request, as one does that has no service for "
+		       "profiles, or a low limit on size";
 	/* libcurl quotes a malformed proxy, whose URL may hold a password. */
 	if (!*transfer->cause || (route->proxy && strstr(transfer->cause, route->proxy)))
 		return curl_easy_strerror(transfer->result);

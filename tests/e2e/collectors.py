@@ -141,7 +141,8 @@ class OtlpGrpc(Plain):
     def decode(self, request):
         headers, (is_gzip, size) = request.headers, struct.unpack_from(">BI", request.body)
         require(request.path == self.path, request.path)
-        require((headers["content-type"], headers["te"]) == ("application/grpc", "trailers"), "type")
+        require(headers["content-type"] == "application/grpc", "content type")
+        require(headers["te"] == "trailers", "no trailers asked for")
         require(size == len(request.body) - 5, "bad frame")
         require(is_gzip == (headers["grpc-encoding"] == "gzip"), "encoding")
         return decode(gzip.decompress(request.body[5:]) if is_gzip else request.body[5:])

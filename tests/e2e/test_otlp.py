@@ -230,7 +230,8 @@ class Variables(UploadTestCase):
                             ("HEADERS", f"a={SECRET}%0D%0Ab: c"), ("HEADERS", SECRET),
                             ("HEADERS", ",".join(f"h{i}=1" for i in range(33))),
                             ("PROFILES_COMPRESSION", "zstd"), ("TIMEOUT", "10s")):
-            result = self.pilotlight(*check, env=exporter_settings(**{"ENDPOINT": url, name: value}))
+            variables = {"ENDPOINT": url, name: value}
+            result = self.pilotlight(*check, env=exporter_settings(**variables))
             self.assert_refused(result, 2, f"OTEL_EXPORTER_OTLP_{name}")
             self.assertNotIn(SECRET, result.stderr)
         self.assertIn("nothing is uploaded", self.pilotlight(*check).stderr)

@@ -12,7 +12,6 @@ from harness import wait_until
 from test_upload import UploadTestCase
 
 
-
 class Disk(UploadTestCase):
     def test_window_is_rolled_up_once_it_is_sent_and_never_before(self):
         sent, chance = 9, random.Random(1)  # an hour and a half

@@ -7,10 +7,11 @@ import socket
 import types
 
 import pprof
+import synthetic
 import toolchains
 from collectors import Otlp
 from harness import output_of
-from test_otlp import waiting_window
+from test_otlp import exporter_settings, waiting_window
 from test_upload import UploadTestCase, stacks_of
 
 GO = "1.26.8"
@@ -21,6 +22,11 @@ PROFCHECK = "github.com/open-telemetry/sig-profiling/profcheck@v0.0.0-2026060505
 def free_address():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return f"127.0.0.1:{listener.getsockname()[1]}"
+
+
+def receiver_program():
+    return toolchains.go_program(GO, COLLECTOR,
+                                 pathlib.Path(__file__).with_name("otlp_receiver.go"))
 
 
 def received(lines):
@@ -55,24 +61,33 @@ class OpenTelemetry(UploadTestCase):
         self.assertEqual((uploads["retries"], uploads["refused"]), (0, 0), daemon.log)
         return [pprof.read(path) for path in daemon.windows()]
 
-    def test_profcheck_finds_no_fault_duplicate_or_orphan(self):
+    def test_profcheck_finds_no_fault_or_duplicate(self):
+        """This version has no check for orphans, but the server here has."""
         profcheck = toolchains.go_program(GO, PROFCHECK, PROFCHECK.split("@")[0] + "/cmd/profcheck")
         server = self.server(Otlp)
         self.export(server)
         self.assertGreater(len(server.accepted), 3)
         for series in server.accepted:
             (self.folder / "request").write_bytes(series.compressed)
-            output_of(profcheck, "-check-dupes", "-check-orphans", self.folder / "request")
+            output_of(profcheck, "-check-dupes", self.folder / "request")
 
     def test_collector_receives_every_stack_over_both_transports(self):
-        program = toolchains.go_program(GO, COLLECTOR,
-                                        pathlib.Path(__file__).with_name("otlp_receiver.go"))
         for protocol in "otlp", "otlp-grpc":
             addresses = {"otlp": free_address(), "otlp-grpc": free_address()}
-            receiver = self.start(program, *addresses.values())
+            receiver = self.start(receiver_program(), *addresses.values())
             receiver.wait_for("ready")
             windows = self.export(types.SimpleNamespace(url="http://" + addresses[protocol],
                                                         protocol=protocol))
             totals = received(receiver.output.splitlines()[1:])
             self.assertEqual(totals["samples"], +stacks_of(windows))
             self.assertEqual(totals["off_cpu"], {("main", "lock"): 700, ("main", "rest"): 900})
+
+    def test_refusal_before_the_request_has_gone_is_explained_and_loses_nothing(self):
+        address = free_address()
+        self.start(receiver_program(), free_address(), address).wait_for("ready")
+        self.stored(60, synthetic.profile({f"main;{i:08000}": 1 for i in range(100)}))
+        server = types.SimpleNamespace(url=f"http://{address}/elsewhere", protocol="otlp-grpc")
+        daemon = self.uploader(server, env=exporter_settings(COMPRESSION="none"))
+        daemon.wait_for("cannot upload")
+        self.assertRegex(daemon.log, "gRPC status 12: unknown service|has no service for profiles")
+        self.assertEqual(daemon.stats["uploads"]["refused"], 0)
