@@ -5,8 +5,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "format/phrase.h"
-#include "format/pprof.h"
-#include "format/pprof_leaves.h"
 #include "profile/breakdown.h"
 #include "profile/waiting_code.h"
 #include "profile/waits.h"
@@ -19,49 +17,10 @@
 #define MIN_WORKING_CPUS 0.02
 #define MIN_FUNCTION_SECONDS 0.1 /* in one window; most functions have less, and get no track */
 
-struct visit {
-	struct input input;
-	const struct source_plugins *plugins;
-	window_visitor *visit;
-	void *context;
-	int result;
-};
-
-static int deliver(struct input *input, const struct profile *profile)
-{
-	struct visit *visit = CONTAINER_OF(input, struct visit, input);
-	const struct source_plugins *plugins = visit->plugins;
-	CLEANUP(profile_freep) struct profile *named = NULL;
-
-	if (!profile->wall_start || !profile->duration || !profile->period ||
-	    !text_equal(profile_unit(profile), UNIT_NANOSECONDS))
-		return input_error(input, -ENODATA, "it is not a window of CPU time");
-	visit->result = (plugins->name ? plugins->name(plugins->context, profile, &named) : 0)
-				?: visit->visit(visit->context, named ?: profile);
-	return 0;
-}
-
-int history_visit(const struct history *history, const struct window *window, bool is_whole,
-		  window_visitor *visitor, void *context)
-{
-	struct visit visit = { { .optional = true, .deliver = deliver },
-			       &history->options->plugins,
-			       visitor,
-			       context };
-	int error = input_open(&visit.input, window->source->path) ?: input_read_all(&visit.input);
-
-	if (!error && !is_whole)
-		pprof_cut_to_leaves(&visit.input.bytes);
-	if (!error)
-		(void)pprof_read(&visit.input);
-	input_close(&visit.input);
-	return error == -EACCES ? error : visit.result;
-}
-
 /* One window on its way into the tracks. */
 struct counter {
 	struct history *history;
-	struct window *window;
+	const struct window *window;
 	const struct profile *profile;
 	int error; /* the first; numbers mean nothing after it */
 };
@@ -259,24 +218,23 @@ static void count_samples(struct counter *counter, const bool *kept)
 	}
 }
 
-static int count_window(void *context, const struct profile *profile)
+static int count_window(void *context, const struct window *listed, const struct profile *profile)
 {
-	struct counter *counter = context;
-	struct window *window = counter->window;
+	struct history *history = context;
+	struct window window = *listed;
+	struct counter counter = { history, &window, profile };
 	CLEANUP(freep)
-	bool *kept =
-		filter_apply(counter->history->options->filter ?: &(struct filter){ 0 }, profile);
+	bool *kept = filter_apply(history->options->filter ?: &(struct filter){ 0 }, profile);
 
 	if (!kept)
 		return -ENOMEM;
-	window->time =
+	window.time =
 		(struct range){ profile->wall_start, profile->wall_start + profile->duration };
-	window->seconds = (double)profile->duration / SECOND;
-	window->period = (double)profile->period / SECOND;
-	window->has_waits = profile_has_waits(profile);
-	counter->profile = profile;
-	count_samples(counter, kept);
-	return counter->error ?: array_push(&counter->history->windows, *window);
+	window.seconds = (double)profile->duration / SECOND;
+	window.period = (double)profile->period / SECOND;
+	window.has_waits = profile_has_waits(profile);
+	count_samples(&counter, kept);
+	return counter.error ?: array_push(&history->windows, window);
 }
 
 /* The first of the folder's windows that starts after this time, or their count. */
@@ -315,17 +273,20 @@ static int read_windows(struct history *history, uint64_t near_margin)
 {
 	struct span near = windows_within(history, near_margin), far = windows_within(history, FAR);
 	size_t stride = (far.end - far.first) / SPACED_WINDOWS + 1;
-	int error = 0;
+	CLEANUP(freep) struct window *listed = calloc(far.end - far.first + 1, sizeof(*listed));
+	struct window_visitor visitor = { &history->options->plugins, false, count_window,
+					  history };
+	size_t count = 0;
 
-	for (size_t i = far.first; !error && i < far.end; i++) {
-		struct window window = { &history->catalogue.sources.items[i],
-					 .is_near = i >= near.first && i < near.end,
-					 .is_spaced = is_spaced(i, stride) };
-
-		if (window.is_near || window.is_spaced)
-			error = history_visit(history, &window, false, count_window,
-					      &(struct counter){ history, &window });
+	for (size_t i = far.first; listed && i < far.end; i++) {
+		listed[count] =
+			(struct window){ &history->catalogue.sources.items[i],
+					 i >= near.first && i < near.end, is_spaced(i, stride) };
+		count += listed[count].is_near || listed[count].is_spaced;
 	}
+
+	int error = listed ? windows_visit(listed, count, &visitor) : -ENOMEM;
+
 	if (error == -EACCES)
 		return log_error(error, "the daemon's windows are private; try again with sudo");
 	return error ? log_error(error, "cannot read the windows: %m") : 0;

@@ -1,8 +1,7 @@
 /* The windows around a time, reduced to tracks: how many CPUs something kept busy in each. */
 #pragma once
 
-#include "query/catalogue.h"
-#include "query/sources.h"
+#include "query/why/windows.h"
 
 struct history_options {
 	char *folder;
@@ -11,17 +10,6 @@ struct history_options {
 	const char *label;	     /* whose values are the groups; NULL for services */
 	struct source_plugins plugins;
 	struct calendar calendar;
-};
-
-struct window {
-	const struct source *source;
-	struct range time;
-	double seconds;
-	double period;	/* in seconds */
-	bool is_near;	/* every window near the asked time is read */
-	bool is_spaced; /* these lie evenly over some hours */
-	bool is_asked;
-	bool has_waits;
 };
 
 enum track_kind {
@@ -82,13 +70,5 @@ bool history_heeds_wait(const struct history *history, const struct track *track
 const char *wait_site(const struct profile *profile, const struct profile_sample *sample);
 /* Adds its level in each window to `levels`. */
 void track_add_to(const struct track *track, double *levels);
-
-typedef int window_visitor(void *context, const struct profile *profile);
-/*
- * Reads a window, and names its code. Unless `is_whole`, stacks may be cut down to their leaves.
- * Returns 0 after a warning if it cannot be read, and else what `visit` does.
- */
-int history_visit(const struct history *history, const struct window *window, bool is_whole,
-		  window_visitor *visit, void *context);
 
 #define LINEAGE_SEPARATOR " > "

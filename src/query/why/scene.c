@@ -4,7 +4,7 @@
 
 /* More would take longer, and tell no more. */
 #define MAX_WINDOWS 8
-#define ENOUGH (10 * MINUTE)
+#define ENOUGH_SECONDS 600.0
 #define QUIET_NEIGHBOURS 64
 
 DEFINE_CLEANUP(struct scene *, scene_free)
@@ -12,10 +12,10 @@ DEFINE_CLEANUP(struct scene *, scene_free)
 struct reading {
 	struct scene *scene;
 	enum side side;
-	uint64_t duration;
 };
 
-static int add_window(void *context, const struct profile *profile)
+static int add_window(void *context, UNUSED const struct window *window,
+		      const struct profile *profile)
 {
 	struct reading *reading = context;
 	struct scene *scene = reading->scene;
@@ -23,7 +23,6 @@ static int add_window(void *context, const struct profile *profile)
 	CLEANUP(profile_freep) struct profile *waits = NULL;
 	int error = profile_merge(&scene->cpu, profile, &options);
 
-	reading->duration += profile->duration;
 	if (error || !profile_has_waits(profile))
 		return error;
 	return profile_copy_time(profile, (struct time_choice){ TIME_OFF_CPU, true }, &waits)
@@ -33,17 +32,17 @@ static int add_window(void *context, const struct profile *profile)
 /* Takes windows evenly from among those listed. */
 static int read_some(struct scene *scene, enum side side, const size_t *windows, size_t count)
 {
-	size_t wanted = MIN(count, MAX_WINDOWS);
-	struct reading reading = { scene, side };
-	int error = 0;
+	const struct history *history = scene->history;
+	struct window_visitor visitor = { &history->options->plugins, true, add_window,
+					  &(struct reading){ scene, side } };
+	struct window taken[MAX_WINDOWS];
+	size_t wanted = MIN(count, MAX_WINDOWS), i = 0;
 
-	for (size_t i = 0; !error && i < wanted && (i < 2 || reading.duration < ENOUGH); i++) {
-		size_t window = windows[(2 * i + 1) * count / (2 * wanted)];
-
-		error = history_visit(scene->history, &scene->history->windows.items[window], true,
-				      add_window, &reading);
+	for (double seconds = 0; i < wanted && (i < 2 || seconds < ENOUGH_SECONDS); i++) {
+		taken[i] = history->windows.items[windows[(2 * i + 1) * count / (2 * wanted)]];
+		seconds += taken[i].seconds;
 	}
-	return error;
+	return windows_visit(taken, i, &visitor);
 }
 
 /* Nearest first. */
