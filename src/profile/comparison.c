@@ -19,6 +19,7 @@
 
 #include "base/text.h"
 #include "profile/merge.h"
+#include "profile/rebuilds.h"
 
 #define FALSE_ALARMS 0.01
 /* No split of fewer samples is rare enough to be flagged, so these do not raise the threshold. */
@@ -123,10 +124,16 @@ bool change_exceeds(const struct change *change, double limit)
 
 static int join_sides(struct comparison *comparison, const struct profile *const sides[2])
 {
+	CLEANUP(rebuilds_release) struct rebuilds rebuilds = { 0 };
+
+	if (rebuilds_find(&rebuilds, sides) < 0)
+		return -ENOMEM;
 	for (enum side side = BEFORE; side <= AFTER; side++) {
-		int error =
-			profile_merge(&comparison->profile, sides[side],
-				      &(struct merge_options){ .sliced = true, .slice_key = side });
+		int error = profile_merge(&comparison->profile, sides[side],
+					  &(struct merge_options){ .sliced = true,
+								   .slice_key = side,
+								   .rename = rebuilds_rename,
+								   .context = &rebuilds });
 
 		if (error)
 			return error;

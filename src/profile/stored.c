@@ -162,12 +162,22 @@ static int store_stand_in(struct profile *profile, const struct stored_location 
 	return profile_store_function(profile, &(struct stored_function){ .name = name });
 }
 
+size_t stand_in_module_length(const char *name)
+{
+	const char *plus = strrchr(name, '+');
+	const char *digits = plus ? text_after(plus, "+0x") : NULL;
+
+	return digits && *digits && !digits[strspn(digits, "0123456789abcdef")] ? plus - name : 0;
+}
+
+/* Of its own address, or of the one at which its function starts. */
 static bool has_stand_in(const struct profile *profile, const struct stored_location *location)
 {
 	const char *name = profile_line_name(profile, location->lines[0]);
+	size_t length = location->line_count == 1 ? stand_in_module_length(name) : 0;
 
-	return location->line_count == 1 && strstr(name, "+0x") &&
-	       text_equal(name, stand_in_for(profile, location).text);
+	return length && strncmp(name, stand_in_for(profile, location).text, length + 1) == 0 &&
+	       strtoull(name + length + 1, NULL, 16) <= location->address;
 }
 
 int profile_store_location(struct profile *profile, union location_draft *draft)

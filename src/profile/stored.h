@@ -187,6 +187,8 @@ const char *profile_service(const struct profile *profile, const struct profile_
 const char *profile_module(const struct profile *profile, uint32_t mapping);
 /* profile_module() of each mapping, one pointer for equal names. The caller frees the array. */
 const char **profile_modules(const struct profile *profile);
+/* The length of MODULE, in a name of the form MODULE+0xADDRESS; 0 for any other name. */
+size_t stand_in_module_length(const char *name);
 /* Whether the stack has a marker in place of its root. */
 bool profile_is_incomplete(const struct profile *profile, const struct profile_sample *sample);
 /* The index of the type with this name and unit, or -ENOENT. */

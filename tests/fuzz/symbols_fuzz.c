@@ -12,8 +12,8 @@ static void look_up(struct symbols *symbols, const struct layout *layout)
 	for (size_t i = 0; i < (size_t)layout->segment_count * PLACES; i++) {
 		const struct code_segment *segment = &layout->segments[i / PLACES];
 
-		symbols_find(symbols, segment->offset + segment->size * (i % PLACES) / PLACES,
-			     &answer);
+		symbols_find_any(symbols, segment->offset + segment->size * (i % PLACES) / PLACES,
+				 &answer);
 		REQUIRE(answer.count <= SYMBOLS_MAX_INLINED);
 		for (size_t j = 0; j < answer.count; j++) {
 			REQUIRE(answer.lines[j].name);

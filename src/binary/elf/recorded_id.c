@@ -19,7 +19,7 @@ static struct recorded_id id_in_notes(int fd, uint64_t offset, uint64_t size, ui
 	return recorded_id_of(id.data, id.size);
 }
 
-struct recorded_id recorded_id_read(int fd)
+struct recorded_id recorded_id_read(int fd, bool needs_code)
 {
 	struct recorded_id id = { 0 };
 	bool has_code = false;
@@ -39,7 +39,7 @@ struct recorded_id recorded_id_read(int fd)
 		if (segment.p_type == PT_NOTE && !id.size)
 			id = id_in_notes(fd, segment.p_offset, segment.p_filesz, segment.p_align);
 	}
-	if (!has_code)
+	if (needs_code && !has_code)
 		return (struct recorded_id){ 0 };
 
 	/* Go's linker leaves the note outside every PT_NOTE, and perf finds it by its section. */

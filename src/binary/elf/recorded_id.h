@@ -19,8 +19,8 @@ static inline struct recorded_id recorded_id_of(const void *bytes, size_t size)
 	return id;
 }
 
-/* None for a separate debug file, which has the ID but not the code. */
-struct recorded_id recorded_id_read(int fd);
+/* With `needs_code`, none for a separate debug file, which has the ID but not the code. */
+struct recorded_id recorded_id_read(int fd, bool needs_code);
 
 static inline bool recorded_ids_match(const struct recorded_id *a, const struct recorded_id *b)
 {

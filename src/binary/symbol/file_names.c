@@ -78,6 +78,19 @@ static bool is_pure_go(const struct gopclntab *go, const struct binary *binary)
 	       text.sh_size <= last.end - first.start + GO_TEXT_PADDING;
 }
 
+/* A debug file on its own has no code, and so no offsets. Its places are addresses. */
+static void imagine_code(struct layout *layout, const struct binary *binary)
+{
+	for (size_t i = 0; i < binary->segment_count && !layout->segment_count; i++) {
+		const GElf_Phdr *segment = &binary->segments[i];
+
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
+			layout->segments[layout->segment_count++] =
+				(struct code_segment){ segment->p_vaddr, segment->p_vaddr,
+						       segment->p_memsz };
+	}
+}
+
 int file_names_read(struct file_names *names, int fd)
 {
 	CLEANUP(binary_freep) struct binary *binary = NULL;
@@ -86,6 +99,7 @@ int file_names_read(struct file_names *names, int fd)
 	if (error)
 		return error;
 	names->layout = binary->layout;
+	imagine_code(&names->layout, binary);
 	error = read_tables(names, binary);
 	if (error)
 		return error;
@@ -94,6 +108,8 @@ int file_names_read(struct file_names *names, int fd)
 		names->sources |= SYMBOLS_GO;
 	if (is_pure_go(names->go, binary))
 		return 0;
+	if (unnamed_read(&names->unnamed, binary) < 0)
+		names->sources |= SYMBOLS_CUT_SHORT;
 
 	/* DWARF that is too large here would be too large anywhere. */
 	error = read_dwarf(names, binary);
@@ -164,6 +180,7 @@ void file_names_release(struct file_names *names)
 {
 	symtab_release(&names->functions);
 	symtab_release(&names->stubs);
+	free(TAKE(names->unnamed.functions.items));
 	gopclntab_free(TAKE(names->go));
 	debug_info_free(TAKE(names->debug_info));
 }
@@ -246,6 +263,7 @@ enum name_dialect file_names_find(struct file_names *names, uint64_t offset,
 size_t file_names_footprint(const struct file_names *names)
 {
 	return symtab_footprint(&names->functions) + symtab_footprint(&names->stubs) +
+	       names->unnamed.functions.count * sizeof(struct fde_entry) +
 	       (names->go ? gopclntab_footprint(names->go) : 0) +
 	       (names->debug_info ? debug_info_footprint(names->debug_info) : 0);
 }

@@ -5,6 +5,7 @@
 #include "binary/symbol/debug_link.h"
 #include "binary/symbol/demangle.h"
 #include "binary/symbol/symtab.h"
+#include "binary/symbol/unnamed.h"
 #include "binary/unwind/gopclntab.h"
 
 struct file_names {
@@ -13,6 +14,7 @@ struct file_names {
 	bool has_ada;
 	struct symtab functions;
 	struct symtab stubs;
+	struct unnamed unnamed;
 	struct gopclntab *go;	       /* or NULL */
 	struct debug_info *debug_info; /* or NULL */
 	struct debug_link wanted;

@@ -49,6 +49,13 @@ void symbols_find(struct symbols *symbols, uint64_t place, struct symbol_answer 
 	speller_apply(&symbols->speller, ret, dialect);
 }
 
+void symbols_find_any(struct symbols *symbols, uint64_t place, struct symbol_answer *ret)
+{
+	symbols_find(symbols, place, ret);
+	if (!ret->count)
+		unnamed_find(&symbols->file.unnamed, place, ret);
+}
+
 unsigned symbols_sources(const struct symbols *symbols)
 {
 	return symbols->file.sources;

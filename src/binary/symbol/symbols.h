@@ -38,6 +38,8 @@ int symbols_supply(struct symbols *symbols, int fd);
 void symbols_set_demangling(struct symbols *symbols, enum demangle_style style);
 /* `place` is an offset in the file. */
 void symbols_find(struct symbols *symbols, uint64_t place, struct symbol_answer *ret);
+/* The same, but a function without a name gets a stand-in: see unnamed.h. */
+void symbols_find_any(struct symbols *symbols, uint64_t place, struct symbol_answer *ret);
 
 /* The sources found in a file and in those supplied, as flags. */
 unsigned symbols_sources(const struct symbols *symbols);

@@ -31,7 +31,7 @@ static struct gperftools_build_id identify(const struct input *input, const char
 	CLEANUP(closep) int path_fd = open(rooted, O_PATH | O_CLOEXEC);
 	CLEANUP(closep) int fd = path_fd < 0 ? -1 : proc_reopen(path_fd);
 	bool is_trusted = fd >= 0 && (root || is_the_one_that_ran(fd, inode, input));
-	struct recorded_id id = is_trusted ? recorded_id_read(fd) : (struct recorded_id){ 0 };
+	struct recorded_id id = is_trusted ? recorded_id_read(fd, true) : (struct recorded_id){ 0 };
 
 	for (size_t i = 0; i < id.size; i++)
 		snprintf(hex.text + 2 * i, sizeof(hex.text) - 2 * i, "%02x", id.bytes[i]);

@@ -11,6 +11,7 @@
 struct namer {
 	struct recorded_files search;
 	struct errand errand;
+	bool tries_again;	      /* where names were looked for in vain */
 	struct intern keys;	      /* a build ID and a path */
 	ARRAY(struct module *) known; /* for each key, a reference; or NULL */
 };
@@ -22,6 +23,8 @@ int namer_new(const struct naming *naming, const char *root, struct namer **ret)
 	if (!namer)
 		return -ENOMEM;
 	namer->search = recorded_files_under(root);
+	namer->search.are_for_names = true;
+	namer->tries_again = naming->debug_folders.count || naming->debuginfod_url;
 
 	int r = errand_init(&namer->errand, naming, &namer->search.source);
 
@@ -77,6 +80,8 @@ static struct module *open_module(struct namer *namer, const char *path, const c
 								    : "cannot be read");
 	module = found ? module_ref(module) : NULL;
 	mapped_file_unref(file);
+	if (module) /* any question brings its layout */
+		errand_name(&namer->errand, module, 0, &(struct symbol_answer){ 0 });
 	return module;
 }
 
@@ -109,10 +114,19 @@ static struct frame frame_of(struct namer *namer, const struct profile *profile,
 	const struct stored_location *location = profile_location(profile, number);
 	const struct stored_mapping *mapping = profile_mapping(profile, location->mapping);
 
-	if (!location->nameless || !mapping->name_later || location->kind != FRAME_NATIVE)
+	if (!location->nameless || !(mapping->name_later || namer->tries_again) ||
+	    location->kind != FRAME_NATIVE)
 		return (struct frame){ 0 };
-	return (struct frame){ module_of(namer, profile, mapping),
-			       location->address - mapping->start + mapping->offset };
+
+	struct module *module = module_of(namer, profile, mapping);
+	const struct code_segment *code =
+		module ? layout_at_address(module_layout(module), mapping->start) : NULL;
+	/* A debug file that stands in for its program has other offsets. */
+	uint64_t offset = code && code->address == mapping->start && code->offset == code->address
+				  ? code->offset
+				  : mapping->offset;
+
+	return (struct frame){ module, location->address - mapping->start + offset };
 }
 
 static int add_named_location(void *frames, struct profile *into, uint32_t number)
@@ -123,7 +137,8 @@ static int add_named_location(void *frames, struct profile *into, uint32_t numbe
 	if (!frame->module)
 		return -ENOENT;
 	module_name(frame->module, frame->place, &answer);
-	return tally_add_location(into, frame->module, frame->place, &answer);
+	return !answer.count ? -ENOENT
+			     : tally_add_location(into, frame->module, frame->place, &answer);
 }
 
 int namer_name(struct namer *namer, const struct profile *profile, struct profile **ret)

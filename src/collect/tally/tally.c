@@ -2,6 +2,7 @@
 
 #include "base/reader.h"
 #include "base/text.h"
+#include "binary/symbol/unnamed.h"
 #include "host/image/debug_files.h"
 #include "host/image/names.h"
 #include "profile/stored.h"
@@ -261,6 +262,7 @@ static int add_location(struct profile *profile, const struct module *module, co
 	struct profile_mapping mapping = { path, build_id, .limit = INT64_MAX,
 					   .name_later = module_is_named_later(module) };
 	struct profile_line lines[SYMBOLS_MAX_INLINED];
+	char stand_in[NAME_MAX + UNNAMED_SIZE];
 
 	layout_build_id(module_layout(module), build_id);
 	if (segment) {
@@ -273,6 +275,11 @@ static int add_location(struct profile *profile, const struct module *module, co
 
 		lines[i] = (struct profile_line){ line->name, line->system_name, line->file,
 						  line->line, line->start_line };
+	}
+	if (answer_is_stand_in(answer)) {
+		snprintf(stand_in, sizeof(stand_in), "%.*s%s", NAME_MAX, path_name(path),
+			 lines->name);
+		lines->name = stand_in;
 	}
 	return profile_add_location(profile, &(struct profile_location){ module->kind, &mapping,
 									 answer->address, lines,

@@ -39,10 +39,11 @@ extern const struct file_source live_files;
 /* Where the files that a recording names are looked for, besides the debug folders. */
 struct recorded_files {
 	struct file_source source;
-	const char *root;  /* or NULL */
-	const char *cache; /* perf's, which has files by build ID; or NULL */
-	int tmp;	   /* an envelope of the recorded host's /tmp, or -1 */
-	uint64_t ended;	   /* wall time: a file written since is not what was recorded. Or 0 */
+	const char *root;   /* or NULL */
+	const char *cache;  /* perf's, which has files by build ID; or NULL */
+	int tmp;	    /* an envelope of the recorded host's /tmp, or -1 */
+	uint64_t ended;	    /* wall time: a file written since is not what was recorded. Or 0 */
+	bool are_for_names; /* alone, so that a debug file can stand in for its program */
 };
 
 struct recorded_files recorded_files_under(const char *root);

@@ -29,6 +29,7 @@ static void write_open(const struct file_source *source, struct open_request req
 	request.is_recorded = true;
 	buffer_append(body, &request, sizeof(request));
 	buffer_append_string(body, path);
+	buffer_append(body, &files_of(source)->are_for_names, 1);
 	buffer_append_string(body, files_of(source)->root);
 	for (size_t i = 0; i < folders->count; i++)
 		buffer_append_string(body, folders->paths[i]);

@@ -1,6 +1,7 @@
 #include "host/image/errand.h"
 
 #include "base/clock.h"
+#include "binary/symbol/unnamed.h"
 #include "host/image/names.h"
 #include "host/image/registry.h"
 
@@ -40,4 +41,6 @@ void errand_name(struct errand *errand, struct module *module, uint64_t place,
 	while (!module_name_want(module, place))
 		errand_wait(errand);
 	module_name(module, place, ret);
+	if (answer_is_stand_in(ret))
+		ret->count = 0;
 }

@@ -25,7 +25,7 @@ static int read_file(void **state, const struct name_input *input)
 
 static void find(void *state, uint64_t place, struct symbol_answer *ret)
 {
-	symbols_find(state, place, ret);
+	symbols_find_any(state, place, ret);
 }
 
 static size_t footprint(const void *state)

@@ -11,6 +11,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "binary/symbol/unnamed.h"
 #include "runtime/table.h"
 
 static void check(int result, const char *what)
@@ -78,6 +79,8 @@ int main(int argc, char **argv)
 		runtime->find(state,
 			      segment ? address - segment->address + segment->offset : address,
 			      &answer);
+		if (answer_is_stand_in(&answer))
+			answer.count = 0;
 		print_answer(&answer);
 	}
 	fprintf(stderr, "%zu bytes held\n", runtime->footprint(state));
