@@ -144,10 +144,7 @@ INLINE __u64 walk_frame_size(struct walk *walk, __u64 prologue)
 /* This place in Go's runtime has never moved: g.stack.hi. */
 #define GO_G_STACK_TOP 8
 
-/*
- * walk_frame_record(), walk_from_frameless_leaf(), walk_by_epilogue(), walk_cfa_by_record() and
- * walk_to_goroutine()
- */
+/* The steps that depend on how the machine lays out a frame. */
 #include ARCH_RECORD_H
 
 /* Returns STOP_GAP if a slot of the stack could hold the last frame's own return address. */

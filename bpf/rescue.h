@@ -95,26 +95,35 @@ INLINE __u64 walk_judge_forgery(struct walk *walk, __u64 stop)
 #define MAX_RESUMPTIONS 12
 #define MAX_SAVED_REGISTERS 8
 
-/* Returns STOP_GAP if a slot holds the address after an indirect call in a file. */
-INLINE __u64 walk_check_entry(struct walk *walk, __u64 slot)
+enum slot_kind {
+	SLOT_OTHER,
+	SLOT_ENTRY,	   /* the address after an indirect call in a file */
+	SLOT_IN_GENERATED, /* the address after any call in generated code */
+	SLOT_PENDING,
+};
+
+INLINE __u64 walk_classify_slot(struct walk *walk, __u64 slot)
 {
 	const struct rule *rule;
 	__u64 pc = 0, code = 0;
 
 	if (!walk_load(walk, slot, &pc) || pc < SMALLEST_PAGE)
-		return WALK_ON;
+		return SLOT_OTHER;
 	pc = without_signature(pc);
 
 	enum stop stop = walk_in_code(walk, pc - 1);
 
 	if (!stop)
 		stop = walk_code(walk, pc - 8, &code);
-	if (!stop && code_indirect_call(code)) {
+	if (!stop && !code_direct_call(code) && !code_indirect_call(code))
+		return SLOT_OTHER;
+	if (!stop)
 		stop = walk_find(walk, pc - 1, &rule);
-		if (!stop && rule->kind != RULE_JIT)
-			return STOP_GAP;
-	}
-	return stop == STOP_TABLE_PENDING ? stop : WALK_ON;
+	if (stop)
+		return stop == STOP_TABLE_PENDING ? SLOT_PENDING : SLOT_OTHER;
+	if (rule->kind == RULE_JIT)
+		return SLOT_IN_GENERATED;
+	return code_indirect_call(code) ? SLOT_ENTRY : SLOT_OTHER;
 }
 
 /* Returns WALK_ON if a frame record could lie at an address. */
@@ -164,14 +173,110 @@ INLINE __u64 walk_resume_at(struct walk *walk, __u64 slot)
 	caller.pc = without_signature(caller.pc);
 	caller.known |= caller.fp ? R_BIT(R_FP) : 0;
 
-	walk->search.next = slot + 8;
-	walk->search.resumptions++;
 	walk->guessed = true;
 	walk->depth = walk->doubt = walk->doubt ?: walk->depth;
 	walk_emit(walk, GAP_ADDRESS);
 	walk->depth++;
 	walk_enter(walk, &caller);
 	return WALK_ON;
+}
+
+/* An epilogue near the last frame's address that fits; or NOT_FOUND. */
+INLINE __u64 walk_find_epilogue(struct walk *walk, __u64 address)
+{
+	__u64 block = (address - MAX_FUNCTION_SIZE) & -(__u64)CODE_BLOCK;
+
+#pragma GCC unroll 1
+	for (int i = 0; i < 2 * MAX_FUNCTION_SIZE / CODE_BLOCK; i++, block += CODE_BLOCK) {
+		__u64 found = WALK_RARE(walk_epilogue_in_block, walk, block);
+
+		if (found > NOT_AT_HAND)
+			return found;
+		if (found)
+			block |= SMALLEST_PAGE - CODE_BLOCK;
+		if (block >= address + MAX_FUNCTION_SIZE)
+			break;
+	}
+	return NOT_FOUND;
+}
+
+/* The same, remembered as a distance. That is made odd, so that it is never taken for a size. */
+INLINE __u64 walk_fitting_epilogue(struct walk *walk)
+{
+	__u64 address = walk_address(walk), memory = walk_recall(walk);
+	__u64 none = 4ULL * MAX_FUNCTION_SIZE + 1;
+	__u64 epilogue = address + ((__s64)memory >> 1);
+
+	if (memory == none)
+		return NOT_FOUND;
+	if (memory % 2 && WALK_RARE(walk_epilogue_fits, walk, epilogue))
+		return epilogue;
+	epilogue = WALK_RARE(walk_find_epilogue, walk, address);
+	walk_remember(walk, epilogue ? 2 * (epilogue - address) + 1 : none);
+	return epilogue;
+}
+
+/* Returns WALK_ON if no slot below this one holds a return address in generated code. */
+INLINE __u64 walk_check_one_frame(struct walk *walk, __u64 end)
+{
+	__u64 slot = walk->registers.value[R_SP];
+
+#pragma GCC unroll 1
+	for (int i = 0; i < MAX_RESUME_SLOTS; i++, slot += 8) {
+		if (slot >= end)
+			return WALK_ON;
+
+		__u64 found = WALK_RARE(walk_classify_slot, walk, slot);
+
+		if (found == SLOT_PENDING || found == SLOT_IN_GENERATED)
+			return found == SLOT_PENDING ? STOP_TABLE_PENDING : STOP_NO_INFO;
+	}
+	return STOP_NO_INFO;
+}
+
+/*
+ * There is no gap if the generated code is all one function, with an epilogue nearby that leads to
+ * an entry. `nearest` is the lowest slot that could be one. Returns STOP_NO_INFO otherwise.
+ */
+INLINE enum stop walk_resume_without_gap(struct walk *walk, __u64 nearest)
+{
+	enum stop stop = WALK_RARE(walk_check_one_frame, walk, nearest);
+
+	if (stop)
+		return stop;
+
+	__u64 epilogue = walk_fitting_epilogue(walk);
+	__u64 slot = epilogue ? WALK_RARE(walk_epilogue_fits, walk, epilogue) : NOT_FOUND;
+
+	if (!slot)
+		return STOP_NO_INFO;
+	if (slot != nearest)
+		stop = WALK_RARE(walk_check_one_frame, walk, slot);
+	if (!stop)
+		stop = WALK_RARE(walk_by_epilogue, walk, epilogue);
+	if (!stop)
+		walk->doubt = walk->depth - 1;
+	return stop;
+}
+
+/* Moves the search on to the next call that may have entered generated code: STOP_GAP if found. */
+INLINE __u64 walk_search_on(struct walk *walk, __u64 slot)
+{
+#pragma GCC unroll 1
+	for (int i = 0; i < MAX_RESUME_SLOTS; i++, slot += 8) {
+		if (slot >= walk->search.end)
+			break;
+
+		__u64 found = WALK_RARE(walk_classify_slot, walk, slot);
+
+		if (found == SLOT_PENDING)
+			return STOP_TABLE_PENDING;
+		if (found == SLOT_ENTRY) {
+			walk->search.next = slot;
+			return STOP_GAP;
+		}
+	}
+	return STOP_NO_INFO;
 }
 
 INLINE __u64 walk_resume(struct walk *walk, __u64 stop)
@@ -187,19 +292,18 @@ INLINE __u64 walk_resume(struct walk *walk, __u64 stop)
 	    (walk->doubt ?: walk->depth) + 2 > MAX_USER_FRAMES)
 		return stop;
 
-	__u64 slot = search->next;
+	__u64 found = WALK_RARE(walk_search_on, walk, search->next);
 
-#pragma GCC unroll 1
-	for (int i = 0; i < MAX_RESUME_SLOTS; i++, slot += 8) {
-		if (slot >= search->end)
-			break;
-
-		__u64 found = WALK_RARE(walk_check_entry, walk, slot);
-
-		if (found)
-			return found == STOP_GAP ? WALK_RARE(walk_resume_at, walk, slot) : found;
+	if (found != STOP_GAP)
+		return found == STOP_TABLE_PENDING ? found : stop;
+	found = CALL_PUSHES && !walk->doubt ? walk_resume_without_gap(walk, search->next)
+					    : STOP_NO_INFO;
+	if (found == STOP_NO_INFO) {
+		found = WALK_RARE(walk_resume_at, walk, search->next);
+		search->next += found ? 0 : 8;
 	}
-	return stop;
+	search->resumptions += !found;
+	return found;
 }
 
 /* Returns WALK_ON if a walk that has stopped for this reason can go on after all. */
@@ -216,16 +320,16 @@ INLINE __u64 walk_rescue(struct walk *walk, __u64 stop)
 		stop = WALK_RARE(walk_by_inherited_register, walk, stop);
 	if (stop == WALK_ON || stop == STOP_TABLE_PENDING)
 		return stop;
-	if (walk->search.resumptions)
-		return WALK_RARE(walk_resume, walk, STOP_NO_INFO);
+	if (walk->search.resumptions) {
+		stop = STOP_NO_INFO;
+	} else {
+		enum stop found = walk_find(walk, walk_address(walk), &rule);
 
-	enum stop found = walk_find(walk, walk_address(walk), &rule);
-
-	if (found)
-		return found == STOP_TABLE_PENDING ? found : stop;
-	if (rule->kind != RULE_JIT)
-		return WALK_RARE(walk_judge_forgery, walk, stop);
+		if (found)
+			return found == STOP_TABLE_PENDING ? found : stop;
+		if (rule->kind != RULE_JIT)
+			return WALK_RARE(walk_judge_forgery, walk, stop);
+	}
 	/* The guess may have led to code that user space knows of. */
-	return WALK_CAN_DEFER && stop == STOP_UNKNOWN_CODE ? stop
-							   : WALK_RARE(walk_resume, walk, stop);
+	return WALK_CAN_DEFER && stop == STOP_UNKNOWN_CODE ? stop : walk_resume(walk, stop);
 }

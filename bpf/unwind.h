@@ -303,7 +303,9 @@ INLINE __u64 walk_recall(struct walk *walk)
 	X(walk_check_slot) X(walk_frame_size)                                       \
 	X(walk_prologue_before) X(walk_prologue_in_block)                           \
 	X(walk_rescue) X(walk_by_inherited_register) X(walk_judge_forgery)          \
-	X(walk_resume) X(walk_resume_at) X(walk_check_entry)                        \
+	X(walk_search_on) X(walk_classify_slot) X(walk_resume_at)                   \
+	X(walk_check_one_frame)                                                     \
+	X(walk_find_epilogue) X(walk_epilogue_in_block) X(walk_epilogue_fits)       \
 	X(walk_callers_record) X(walk_check_is_record)                              \
 	X(walk_judge_zero) X(walk_check_above_root)
 /* clang-format on */

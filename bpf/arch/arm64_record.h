@@ -121,6 +121,18 @@ INLINE __u64 walk_by_epilogue(const struct walk *walk, __u64 pc)
 	return STOP_NO_INFO;
 }
 
+INLINE __u64 walk_epilogue_fits(const struct walk *walk, __u64 pc)
+{
+	(void)walk, (void)pc;
+	return NOT_FOUND;
+}
+
+INLINE __u64 walk_epilogue_in_block(const struct walk *walk, __u64 word)
+{
+	(void)walk, (void)word;
+	return NOT_AT_HAND;
+}
+
 /* For a rule that needs a lost sp: if it saves a frame record, the frame pointer points there. */
 INLINE enum stop walk_cfa_by_record(const struct walk *walk, const struct rule *rule, __u64 *ret)
 {

@@ -125,6 +125,12 @@ INLINE __u64 code_grows_frame(__u64 code, __u64 *size)
 	return opcode == 0x83 ? 4 : 7;
 }
 
+/* add $N,%rsp */
+INLINE int code_adds_to_sp(__u64 code)
+{
+	return (code & 0xfffdff) == 0xc48148;
+}
+
 /* Adds what it frees of the stack, and gives its length; 0 unless it is a pop or add $N,%rsp. */
 INLINE __u64 code_shrinks_frame(__u64 code, __u64 *size)
 {
@@ -134,7 +140,7 @@ INLINE __u64 code_shrinks_frame(__u64 code, __u64 *size)
 		*size += 8;
 		return rex + 1;
 	}
-	if ((code & 0xfffdff) != 0xc48148)
+	if (!code_adds_to_sp(code))
 		return 0;
 	*size += code & 0x200 ? (__s8)(code >> 24) : (__s32)(code >> 24);
 	return code & 0x200 ? 4 : 7;

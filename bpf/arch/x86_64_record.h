@@ -75,41 +75,84 @@ INLINE __u64 walk_from_frameless_leaf(struct walk *walk, __u64 prologue)
 
 #define MAX_EPILOGUE_INSTRUCTIONS 10
 
-/*
- * Generated stubs often do nothing after their call but free their frame and return. Following
- * those instructions gives the caller exactly. Returns STOP_NO_INFO for any other code.
- */
-INLINE __u64 walk_by_epilogue(struct walk *walk, __u64 pc)
+/* Runs the code at `pc` on the last frame. Returns STOP_NO_INFO unless it only frees it and
+ * returns. */
+INLINE enum stop walk_run_epilogue(struct walk *walk, __u64 pc, struct caller *ret)
 {
-	struct caller caller = { .sp = walk->registers.value[R_SP],
-				 .fp = walk->registers.value[R_FP],
-				 .known = R_BIT(R_SP) | (walk->registers.known & R_BIT(R_FP)) };
 	__u64 code = 0;
-	bool is_call = false;
-	enum stop stop = WALK_ON;
 
+	*ret = (struct caller){ .sp = walk->registers.value[R_SP],
+				.fp = walk->registers.value[R_FP],
+				.known = R_BIT(R_SP) | (walk->registers.known & R_BIT(R_FP)) };
 #pragma GCC unroll 1
 	for (int i = 0; i < MAX_EPILOGUE_INSTRUCTIONS; i++) {
-		stop = walk_code(walk, pc, &code);
-		if (!stop && code_pops_fp(code) && !walk_load(walk, caller.sp, &caller.fp))
-			stop = STOP_UNREADABLE;
+		enum stop stop = walk_code(walk, pc, &code);
 
-		__u64 length = stop ? 0 : code_shrinks_frame(code, &caller.sp);
+		if (stop)
+			return stop == STOP_TABLE_PENDING ? stop : STOP_NO_INFO;
+		if (code_pops_fp(code) && !walk_load(walk, ret->sp, &ret->fp))
+			return STOP_NO_INFO;
+
+		__u64 length = code_shrinks_frame(code, &ret->sp);
 
 		if (!length)
 			break;
 		OPAQUE(length);
 		pc += length;
 	}
-	if (!stop && (__u8)code == 0xc3 && caller.sp >= walk->registers.value[R_SP] &&
-	    walk_load(walk, caller.sp, &caller.pc))
+	if ((__u8)code != 0xc3 || ret->sp < walk->registers.value[R_SP] ||
+	    !walk_load(walk, ret->sp, &ret->pc))
+		return STOP_NO_INFO;
+	ret->sp += 8;
+	return WALK_ON;
+}
+
+/* A step by an epilogue. Generated stubs often have nothing else after their call. */
+INLINE __u64 walk_by_epilogue(struct walk *walk, __u64 pc)
+{
+	struct caller caller;
+	bool is_call = false;
+	enum stop stop = walk_run_epilogue(walk, pc, &caller);
+
+	if (!stop)
 		stop = walk_follows_call(walk, caller.pc, &is_call);
 	if (!is_call)
 		return stop == STOP_TABLE_PENDING ? stop : STOP_NO_INFO;
-	caller.sp += 8;
 	walk->guessed = true;
 	walk_enter(walk, &caller);
 	return WALK_ON;
+}
+
+/* The slot by which an epilogue would return, if that leads to an indirect call; or NOT_FOUND. */
+INLINE __u64 walk_epilogue_fits(struct walk *walk, __u64 pc)
+{
+	struct caller caller;
+	__u64 code = 0;
+
+	if (walk_run_epilogue(walk, pc, &caller) || walk_code(walk, caller.pc - 8, &code) ||
+	    !code_indirect_call(code))
+		return NOT_FOUND;
+	return caller.sp - 8;
+}
+
+/* The first epilogue that fits, in a block of code; NOT_FOUND; or NOT_AT_HAND. */
+INLINE __u64 walk_epilogue_in_block(struct walk *walk, __u64 word)
+{
+	__u64 low = 0, high = 0;
+
+	if (!walk_load(walk, word, &low))
+		return NOT_AT_HAND;
+#pragma GCC unroll 1
+	for (int i = 0; i < CODE_BLOCK / 8; i++, word += 8, low = high) {
+		if (!walk_load(walk, word + 8, &high))
+			high = 0;
+#pragma GCC unroll 8
+		for (int at = 0; at < 8; at++)
+			if (code_adds_to_sp(low >> 8 * at | high << (63 - 8 * at) << 1) &&
+			    WALK_RARE(walk_epilogue_fits, walk, word + at))
+				return word + at;
+	}
+	return NOT_FOUND;
 }
 
 /* The stack pointer is never lost here, and a record makes up for no other register. */

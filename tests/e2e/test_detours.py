@@ -60,9 +60,13 @@ class GeneratedCode(DetourCase):
                                   lambda stack: stack.reason == "frames missing" and
                                   fits(stack.user, marked), 0.99)
 
-    def test_stub_is_crossed_by_its_epilogue(self):
-        self.assert_whole_once_known(self.stacks_of("through_stub").through("spin"), lambda stack:
-                                     stack.is_whole(chain(MAIN, "through_stub [jit] spin")))
+    def test_with_an_epilogue_that_fits_it_needs_no_marker(self):
+        for scenario in "through_stub", "through_one_frame":
+            with self.subTest(scenario):
+                stacks = self.stacks_of(scenario, flags=["-fno-omit-frame-pointer"])
+                frames = chain(MAIN, scenario, "[jit] spin")
+                self.assert_whole_once_known(stacks.through("spin"),
+                                             lambda stack, frames=frames: stack.is_whole(frames))
 
 
 class MovedCode(DetourCase):

@@ -68,6 +68,7 @@ DATA(frameless)
 	add sp, sp, #256
 	ldp x29, x30, [sp], #16
 	ret
+DATA(with_epilogue)
 DATA(stub)
 	stp x29, x30, [sp, #-16]!
 	mov x29, sp
@@ -127,8 +128,22 @@ DATA(frameless)
 	sub $256, %rsp
 	mov $1, %ebp
 	call *%rsi
+	lea 256(%rsp), %rsp
+	pop %rbp
+	ret
+DATA(with_epilogue)
+	push %rbp
+	sub $512, %rsp
+	mov $1, %ebp
+	lea (%rsp), %rax
+1:	movq $0, (%rax)
+	add $8, %rax
+	lea 512(%rsp), %rcx
+	cmp %rcx, %rax
+	jb 1b
+	call *%rsi
 	xor %eax, %eax
-	add $256, %rsp
+	add $512, %rsp
 	pop %rbp
 	ret
 DATA(stub)

@@ -1,5 +1,6 @@
 /* detours SCENARIO MILLISECONDS [FILE...]: stacks and code that are not where they usually are. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -14,7 +15,7 @@ typedef void work(long milliseconds);
 void cfa_in_scratch(long turns);
 void hop(long milliseconds, work *function, void *top);
 void start_fiber(long milliseconds, work *function, void *top);
-extern const char frameless[], stub[], end_of_code[];
+extern const char frameless[], with_epilogue[], stub[], end_of_code[];
 extern char __executable_start[], etext[]; /* NOLINT: the linker's names */
 
 static long milliseconds;
@@ -102,6 +103,11 @@ static FRAME void through_frameless(void)
 	generate(frameless)(milliseconds, spin);
 }
 
+static FRAME void through_one_frame(void)
+{
+	generate(with_epilogue)(milliseconds, spin);
+}
+
 static FRAME void through_stub(void)
 {
 	generate(stub)(milliseconds, spin);
@@ -117,6 +123,18 @@ static FRAME void text_on_memfd(void)
 	REQUIRE(write(fd, text, size) == size);
 	REQUIRE(mmap(text, size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, fd, 0) == text);
 	spin(milliseconds);
+}
+
+/* FILE OFFSET ENTRY: runs a function of a program that lies at that offset in the file. */
+static FRAME void within_file(void)
+{
+	int fd = open(files[0], O_RDONLY | O_CLOEXEC);
+	off_t base = number_from(files[1]);
+	char *image = mmap(NULL, lseek(fd, 0, SEEK_END) - base, PROT_READ | PROT_EXEC, MAP_PRIVATE,
+			   fd, base);
+
+	REQUIRE(image != MAP_FAILED);
+	((work *)(image + number_from(files[2])))(milliseconds);
 }
 
 #define TURN 10
@@ -151,9 +169,17 @@ static FRAME void taking_turns(void)
 }
 
 static const struct scenario scenarios[] = {
-	SCENARIO(inheriting),	 SCENARIO(hopping),	      SCENARIO(forging),
-	SCENARIO(probing),	 SCENARIO(through_frameless), SCENARIO(through_stub),
-	SCENARIO(text_on_memfd), SCENARIO(taking_turns),      { 0 },
+	SCENARIO(inheriting),
+	SCENARIO(hopping),
+	SCENARIO(forging),
+	SCENARIO(probing),
+	SCENARIO(through_frameless),
+	SCENARIO(through_one_frame),
+	SCENARIO(through_stub),
+	SCENARIO(text_on_memfd),
+	SCENARIO(within_file),
+	SCENARIO(taking_turns),
+	{ 0 },
 };
 
 int main(int argc, char **argv)
