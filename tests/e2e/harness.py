@@ -355,7 +355,7 @@ class TestCase(unittest.TestCase):
     def assert_true_to(self, stacks, *chains):
         """No stack is false, and most show the work that the chains end in."""
         self.assert_none_false(stacks, chains)
-        self.assert_share(stacks.where(lambda stack: stack.user),
+        self.assert_share(stacks.where(lambda stack: stack.user and not stack.starts_or_ends),
                           lambda stack: any(map(stack.reaches, chains)), 0.75, at_least=10)
 
     def assert_chains(self, stacks, *chains, share=0.99, at_least=50):

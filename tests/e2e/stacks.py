@@ -35,6 +35,7 @@ MAIN = chain(BEFORE_MAIN, "main")
 THREAD = chain(libc("clone3?"), libc("start_thread"))
 SIGNAL = libc("restore_rt")
 ANY = re.compile(".+")
+LOADER = re.compile(r"_dl_start_user|ld-linux.*\+0x[0-9a-f]+")
 # Where a complete stack may begin, whatever its program. A stripped file's entry has no name.
 ROOTS = re.compile(r"_start|_dl_start_user|_dlstart|(__GI_)?_*(clone3?|thread_start|start_context)|"
                    r"runtime\.\w+|_rt0_\w+|.+\+0x[0-9a-f]+")
@@ -68,6 +69,11 @@ class Stack(collections.namedtuple("Stack", "process reason user kernel count"))
     @property
     def kernel_only(self):
         return not self.user and not self.reason
+
+    @property
+    def starts_or_ends(self):
+        """In the loader before main(), or in exit(): on a slow machine, much of a short run."""
+        return self.complete and (bool(LOADER.fullmatch(self.user[0])) or "exit" in self.user)
 
     def is_whole(self, frames):
         return self.complete and fits(self.user, frames)

@@ -26,7 +26,8 @@ arm64:
 test-vm:
 	$(call install_packages,build test vm cross)
 	@$(MAKE) $(AGAIN) $(GUEST_BUILDS) ARM64_GOALS='all $(BUILD)/arm64/tests/oracle/step'
-	@KERNELS='$(K)' $(RUN_PYTHON) tests/run.py --suite tests/vm --pattern '$(T)'
+	@KERNELS='$(K)' $(RUN_PYTHON) tests/run.py --suite tests/vm --pattern '$(T)' \
+		--jobs $${JOBS:-$$((($$(nproc) + 1) / 2))} # each guest has two CPUs
 
 vm: export GUEST_COMMAND = $(value CMD)
 vm: $(GUEST_BUILDS)
