@@ -192,10 +192,6 @@ INLINE __u64 walk_find_epilogue(struct walk *walk, __u64 address)
 
 		if (found > NOT_AT_HAND)
 			return found;
-		if (found)
-			block |= SMALLEST_PAGE - CODE_BLOCK;
-		if (block >= address + MAX_FUNCTION_SIZE)
-			break;
 	}
 	return NOT_FOUND;
 }
