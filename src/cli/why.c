@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/daemon.h"
 #include "cli/query.h"
+#include "query/why/find.h"
 #include "query/why/tell.h"
 
 struct why {

@@ -12,9 +12,9 @@ from synthetic import Encoder, window_path
 def plant_spike(path):
     """One more busy CPU, in one window."""
     spike = Encoder().add("spiker!main;spiker!spin", 1000, process="spiker")
-    start = 1800
-    harness.output_of(harness.PILOTLIGHT, "report", window_path(path, start),
-                      spike.write(path.parent / "spike.pb.gz", start), "-o", window_path(path, start))
+    window = window_path(path, 1800)
+    harness.output_of(harness.PILOTLIGHT, "report", window,
+                      spike.write(path.parent / "spike.pb.gz", 1800), "-o", window)
 
 
 def bench(folder):

@@ -127,8 +127,8 @@ class Day:
                 window.cron(f"{program}!_start;ld-linux-x86-64.so.2!_dl_start", 0.005,
                             "/opt/rotate logs.sh", program, STORM[0], 5 * window.start + number)
         if window.during(JOB):
-            window.cron("gzip!main;gzip!zip;gzip!deflate#710", 0.9, "/etc/cron.daily/backup", "gzip",
-                        JOB[0], 31337)
+            window.cron("gzip!main;gzip!zip;gzip!deflate#710", 0.9, "/etc/cron.daily/backup",
+                        "gzip", JOB[0], 31337)
         if window.during(LOCK):
             window.serve(f"{WEB};web!show_cart;web!refresh_prices#77;libc.so.6!pthread_mutex_lock;"
                          f"{ASLEEP}", 7, "web", state="blocked", idle="true")

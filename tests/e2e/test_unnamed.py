@@ -21,7 +21,8 @@ class Unnamed(harness.TestCase):
 
     def test_function_is_one_row_at_its_first_address_and_its_samples_keep_their_own(self):
         symbols = harness.output_of("nm", "-S", self.stripped())
-        start, size = (int(word, 16) for word in re.search(r"(\w+) (\w+) t spin\n", symbols).groups())
+        found = re.search(r"(\w+) (\w+) t spin\n", symbols)
+        start, size = int(found[1], 16), int(found[2], 16)
         recording = self.record("--", "./app", 300)
         top = self.rows(recording.path)[0]
         self.assertEqual(top["function"], f"app+{start:#x}")

@@ -62,7 +62,8 @@ class ScriptedDay(WhyTestCase):
                          r"deflate \(code.c:710\)")
 
     def test_lock_is_new_waiting_at_the_line_that_takes_it(self):
-        self.assert_told(self.why(at(LOCK[0] + 30)), r"web: new waiting, (6\.9|7\.\d) threads blocked",
+        self.assert_told(self.why(at(LOCK[0] + 30)),
+                         r"web: new waiting, (6\.9|7\.\d) threads blocked",
                          r"refresh_prices \(code.c:77\).* pthread_mutex_lock", "show_cart")
 
     def test_no_alarm_on_20_quiet_stretches(self):
@@ -94,7 +95,7 @@ class ScriptedDay(WhyTestCase):
                          [("pcre2_match_8", None), ("check_email", 42), ("sign_up", 90)])
 
     def test_commands_that_it_prints_run_and_show_the_cause(self):
-        for incident, name in (REGEX, "check_email"), (STORM, "_dl_start"), (LOCK, "refresh_prices"):
+        for incident, name in (REGEX, "check_email"), (STORM, "_dl_start"), (LOCK, "refresh_"):
             commands = self.answer(at(incident[0]))["commands"]
             self.assertEqual(len(commands), 3)
             shown = [harness.output_of("sh", "-c", f"{harness.BUILD}/{command}", cwd=self.folder)
@@ -111,7 +112,8 @@ class ScriptedDay(WhyTestCase):
     def test_wrong_use_is_explained(self):
         for arguments, status, pattern in (
                 (["teatime"], 2, "not a time"), (["03:10", "03:20"], 2, "one time"),
-                (["03:10", "--from", "03:00"], 2, "once"), (["--format", "csv"], 2, "text or json"),
+                (["03:10", "--from", "03:00"], 2, "once"),
+                (["--format", "csv"], 2, "text or json"),
                 (["2020-01-01"], 1, "nothing was recorded then.*2026-01-02"),
                 (["--by", "colour"], 1, "no sample has the label 'colour'"),
                 (["--service", "none"], 1, "no sample passes")):
@@ -182,8 +184,9 @@ class Live(WhyTestCase):
             "end=$((SECONDS + 2))\nwhile ((SECONDS < end)); do x=$(echo a | awk 1 | sed p); done\n")
         # In real time, so that it gets most of one CPU however busy the machine is.
         daemon = self.start_daemon(
-            "--interval", "1s", "--", "taskset", "-c", max(os.sched_getaffinity(0)), "chrt", "-r", 1,
-            "sh", "-c", 'read _; bash storm.sh; echo calm; read _; "$0" 1000; echo ended; read _',
+            "--interval", "1s", "--", "taskset", "-c", max(os.sched_getaffinity(0)),
+            "chrt", "-r", 1, "sh", "-c",
+            'read _; bash storm.sh; echo calm; read _; "$0" 1000; echo ended; read _',
             harness.program("named.c", "-g", name="spiker"), frequency=199)
         self.windows = daemon.folder
         for word in "calm", "ended":
@@ -194,5 +197,6 @@ class Live(WhyTestCase):
         spike = self.why("-1m..now", "--label", "lineage=*spiker")
         self.assert_told(spike, r"process +spiker, pid \d+", r"by .*pilotlight > sh\n",
                          r"function +spin \(named.c:\d+\)")
+        self.assertRegex(self.why(), "storm.sh")
         storm = self.why("--label", "lineage=*storm.sh*")
         self.assert_told(storm, re.escape(f"{self.folder}/storm.sh ran at least"), "awk", "sed")

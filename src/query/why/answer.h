@@ -24,6 +24,7 @@ struct culprit {
 	struct code_place leaf;	 /* where the most time was spent, if that is another function */
 	struct code_place callers[MAX_CALLERS]; /* nearest first */
 	size_t caller_count;
+	bool is_plumbing;   /* of the kernel or libc, or without a name */
 	bool is_usual_work; /* it has the share that it always has */
 };
 
@@ -58,7 +59,8 @@ struct other_time {
 	struct range time;
 	enum departure departure;
 	double change;
-	const char *group; /* or NULL */
+	const char *group;   /* that has most of it; or NULL */
+	const char *lineage; /* or else, of the ancestor of what has; or NULL */
 };
 
 /* Starts zeroed, and must be released also after a failure. */
@@ -76,7 +78,3 @@ struct answer {
 
 	struct scene *scene;
 };
-
-/* Logs why it fails. It borrows the options. */
-int answer_find(struct answer *answer, const struct history_options *options);
-void answer_release(struct answer *answer);

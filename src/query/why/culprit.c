@@ -182,7 +182,7 @@ static struct code_place place_of(const struct inquiry *inquiry, const struct su
 	};
 }
 
-/* Nobody's own code: the kernel, the C and C++ libraries, and what runs before main(). */
+/* It tells little: the kernel, the C and C++ libraries, what runs before main(), and no name. */
 static bool is_plumbing(const struct inquiry *inquiry, const struct suspect *suspect)
 {
 	static const char *const modules[] = { "libc",	 "libpthread", "libm",	   "libstdc++",
@@ -198,7 +198,7 @@ static bool is_plumbing(const struct inquiry *inquiry, const struct suspect *sus
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++)
 		if (text_after(profile_string(profile, suspect->frame.name), functions[i]))
 			return true;
-	return location->kind == FRAME_KERNEL;
+	return location->kind == FRAME_KERNEL || location->nameless;
 }
 
 static void keep_nearer(const struct suspect **best, const struct suspect *suspect)
@@ -290,6 +290,7 @@ int culprit_find(const struct evidence *evidence, struct culprit *culprit)
 	if (!deepest)
 		return 0;
 	culprit->place = place_of(&whole, deepest, rise_of(deepest->levels) / rise);
+	culprit->is_plumbing = is_plumbing(&whole, deepest);
 	if (leaf && leaf != deepest)
 		culprit->leaf = place_of(&whole, leaf, leaf->own_rise / rise);
 	culprit->is_usual_work =

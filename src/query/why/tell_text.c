@@ -192,6 +192,8 @@ static void put_other_time(const struct answer *answer, const struct other_time 
 	if (other->group) {
 		fputs(", in ", out);
 		put_group(answer, other->group, out);
+	} else if (other->lineage) {
+		fprintf(out, ", under %s", last_members(other->lineage, strlen(other->lineage), 1));
 	}
 	fputc('\n', out);
 }
@@ -209,7 +211,9 @@ int tell_text(const void *content, FILE *out)
 		if (cause->departure == LESS_CPU)
 			continue;
 		put_origin(&cause->origin, answer->history.options->calendar.utc, out);
-		put_culprit(&cause->culprit, out);
+		/* Every storm spends its time in starting and ending. */
+		if (!cause->origin.is_storm || !cause->culprit.is_plumbing)
+			put_culprit(&cause->culprit, out);
 	}
 	if (answer->other_time_count)
 		fputs("\nAlso unusual:\n", out);

@@ -3,15 +3,17 @@
  * a storm is spread over many. The best of those fixes the time, and causes.c then says whose it
  * is.
  */
-#include "query/why/answer.h"
+#include "query/why/find.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "query/why/causes.h"
 
 #define MAX_TRIES 3 /* of episodes that turn out to have no cause, or to be habits */
 #define QUIET_WINDOWS 60
+#define MOST 0.6
 
 struct candidate {
 	const struct track *track;
@@ -179,15 +181,25 @@ static int try_candidate(struct finder *finder, const struct candidate *candidat
 	return error;
 }
 
-/* The group of the best candidate at the same time that has one. */
-static const char *group_at(const struct finder *finder, const struct candidate *candidate)
+static struct other_time describe_other(const struct finder *finder, const struct candidate *best)
 {
-	for (const struct candidate *it = candidate;
-	     it < finder->candidates.items + finder->candidates.count; it++)
-		if (it->track->key.group && it->episode.first < candidate->episode.end &&
-		    candidate->episode.first < it->episode.end)
-			return history_text(finder->history, it->track->key.group);
-	return NULL;
+	const struct episode *episode = &best->episode;
+	struct other_time other = { time_of(finder->history, episode->first, episode->end),
+				    best->departure, episode->level - episode->usual };
+
+	for (const struct candidate *it = best;
+	     it < finder->candidates.items + finder->candidates.count && !other.group; it++) {
+		const char *name = history_text(finder->history, it->track->key.name);
+
+		if (it->rank < MOST * best->rank || it->episode.first >= episode->end ||
+		    episode->first >= it->episode.end)
+			continue;
+		if (it->track->key.group)
+			other.group = history_text(finder->history, it->track->key.group);
+		else if (strlen(name) > strlen(other.lineage ?: ""))
+			other.lineage = name;
+	}
+	return other;
 }
 
 static void list_other_times(struct finder *finder, size_t after)
@@ -199,11 +211,8 @@ static void list_other_times(struct finder *finder, size_t after)
 		const struct candidate *it = &finder->candidates.items[i];
 
 		if (!it->is_habit && !is_echo(finder, it))
-			answer->other_times[answer->other_time_count++] = (struct other_time){
-				time_of(finder->history, it->episode.first, it->episode.end),
-				it->departure, it->episode.level - it->episode.usual,
-				group_at(finder, it)
-			};
+			answer->other_times[answer->other_time_count++] =
+				describe_other(finder, it);
 	}
 }
 
