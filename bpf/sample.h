@@ -105,7 +105,7 @@ INLINE void describe_task(struct sample_record *sample, __u64 host_ids)
 INLINE void sample_begin(struct cpu_state *state, __u32 cpu, __u32 pid, __u64 host_ids)
 {
 	state->cpu = cpu;
-	state->filled = 0;
+	state->filled = state->has_links = 0;
 	state->walk.depth = state->walk.doubt = state->walk.guessed = 0;
 	state->sample.header = (struct record_header){ RECORD_SAMPLE, cpu, bpf_ktime_get_ns() };
 	state->sample.generation = 0;
@@ -146,16 +146,23 @@ INLINE void sample_kernel_stack(struct cpu_state *state, void *context)
 	section_end(state, SECTION_KERNEL_FRAMES, size > 0 ? (__u64)size / 8 : 0);
 }
 
+#include "runtime/sample_chain.h"
+
 /* Walks from the registers that the caller has put in `raw_registers`. */
 INLINE enum stop sample_user_stack(struct cpu_state *state)
 {
 	enum stop stop = take_user_registers(&state->raw_registers, &state->walk.registers);
 
+	if (stop == WALK_ON)
+		enter_process(state);
+	if (stop == WALK_ON && config.languages && state->process.interpreter.layout)
+		state->has_links = sample_chain(state->cpu);
 	if (stop == WALK_ON || stop == STOP_32_BIT)
 		walk_begin(&state->walk);
 	if (stop == WALK_ON)
 		stop = unwind(state);
-	section_end(state, SECTION_USER_FRAMES, state->walk.depth);
+	section_end(state, state->has_links ? SECTION_PLACED_FRAMES : SECTION_USER_FRAMES,
+		    (__u64)state->walk.depth << state->has_links);
 	return stop;
 }
 

@@ -2,6 +2,7 @@
 /* What the sampler's BPF programs share with user space. */
 #pragma once
 
+#include "runtime/chain.h"
 #include "table.h"
 #include "walk_state.h"
 
@@ -20,6 +21,7 @@ struct published_process {
 	__u64 generation; /* never 0, never reused */
 	__u32 first;
 	__u32 count;
+	struct interpreter interpreter;
 };
 
 #define MAX_PROCESS_MAPPINGS 4096
@@ -52,6 +54,7 @@ enum {
  */
 enum record_type {
 	RECORD_SAMPLE,
+	RECORD_DESCRIPTION,
 	RECORD_NEAR_PAGE,
 	RECORD_ROOT_PAGE
 };
@@ -70,6 +73,12 @@ struct page_record {
 	struct record_header header;
 	__u64 address;
 	__u8 bytes[COPY_PAGE];
+};
+
+/* It comes before any sample that needs it. */
+struct description_record {
+	struct record_header header;
+	struct description description;
 };
 
 /* Followed by its sections, up to the end of the record. */
@@ -93,6 +102,8 @@ _Static_assert(sizeof(struct sample_record) == 104, "sections must follow it ali
 enum section_type {
 	SECTION_KERNEL_FRAMES, /* leaf first, as the kernel gives them */
 	SECTION_USER_FRAMES,   /* leaf first: see walk_address() */
+	SECTION_PLACED_FRAMES, /* in place of those, if there are links: each with its sp */
+	SECTION_CHAIN,	       /* see runtime/chain.h */
 	SECTION_DEFERRAL,
 	SECTION_LINEAGE,
 	SECTION_TYPES,
@@ -133,8 +144,9 @@ struct lineage_record {
 
 #define LINEAGE_WORDS (sizeof(struct lineage_record) / 8)
 #define DEFERRAL_WORDS (sizeof(struct deferral) / 8)
-#define MAX_SECTION_WORDS \
-	(SECTION_TYPES + MAX_KERNEL_FRAMES + MAX_USER_FRAMES + DEFERRAL_WORDS + LINEAGE_WORDS)
+#define MAX_SECTION_WORDS                                                            \
+	(SECTION_TYPES + MAX_KERNEL_FRAMES + MAX_CHAIN_WORDS + 2 * MAX_USER_FRAMES + \
+	 DEFERRAL_WORDS + LINEAGE_WORDS)
 
 /* For each CPU. */
 struct sampler_counters {
@@ -151,6 +163,7 @@ struct sampler_config {
 	__u32 command_pid;   /* joins the pid scope when it runs exec; or 0 */
 	__u8 in_host_namespace;
 	__u8 has_task_pt_regs;
+	__u8 languages; /* a LANGUAGE_BIT for each whose chains are followed */
 	__u8 scope_all;
 	__u8 scope_pids;
 	__u8 scope_cgroups; /* the `cgroups` map includes or excludes some */

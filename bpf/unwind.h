@@ -11,6 +11,7 @@
 #pragma once
 
 #include "kernel.h"
+#include "runtime/state.h"
 
 #define RULE_CACHE_BITS 12
 #define STEPS_IN_A_CALL 8
@@ -26,7 +27,7 @@ struct stack_window {
 	__u64 words[COPY_PAGE / 8];
 };
 
-/* The cache comes last, since an instruction's offset reaches only 32 KiB. */
+/* The cache and the chain come last, since an instruction's offset reaches only 32 KiB. */
 struct cpu_state {
 	struct walk walk;
 	struct published_process process;
@@ -34,13 +35,15 @@ struct cpu_state {
 	__u64 copies_paid_until;
 	__u64 stray_word;
 	__u64 cpu;
-	__u64 filled; /* words of `sections` that are done */
+	__u64 filled;	 /* words of `sections` that are done */
+	__u64 has_links; /* so each user frame takes two of them */
 	bpf_user_pt_regs_t raw_registers;
 	/* Even and odd pages: a frame's return address and saved registers may lie on two. */
 	struct stack_window windows[2];
 	struct sample_record sample;
 	__u64 sections[MAX_SECTION_WORDS];
 	struct cached_rule rules[1 << RULE_CACHE_BITS] __attribute__((aligned(64)));
+	struct chain chain;
 } __attribute__((aligned(64)));
 
 /* Not a per-CPU map, whose values are limited to 32 KiB. User space sets the sizes marked 1. */
@@ -255,11 +258,13 @@ INLINE enum stop walk_in_code(struct walk *walk, __u64 address)
 INLINE void walk_emit(struct walk *walk, __u64 address)
 {
 	struct cpu_state *state = state_of(walk);
-	__u64 index = state->filled + 1 + walk->depth;
+	__u64 index = state->filled + 1 + ((__u64)walk->depth << state->has_links);
 
 	OPAQUE(index);
-	if (index < MAX_SECTION_WORDS)
-		state->sections[index] = address;
+	if (index >= MAX_SECTION_WORDS - 1)
+		return;
+	state->sections[index] = address;
+	state->sections[index + 1] = walk->registers.value[R_SP]; /* or the next frame, soon */
 }
 
 INLINE __u64 walk_stack_root(struct walk *walk)
@@ -378,18 +383,26 @@ __noinline int unwind_all(__u32 cpu)
 	return STOP_TOO_DEEP;
 }
 
-/* Goes on with a walk that has begun, in the process that the sample names. */
-INLINE enum stop unwind(struct cpu_state *state)
+/* Looks up the process that the sample names. If it is unknown, the generation stays 0. */
+INLINE void enter_process(struct cpu_state *state)
 {
 	const struct published_process *process =
 		bpf_map_lookup_elem(&processes, &state->sample.key);
 
-	if (!process) {
+	if (process)
+		state->process = *process;
+	else
+		state->process = (struct published_process){ .interpreter.layout = LAYOUT_UNSURE };
+	state->sample.generation = state->process.generation;
+}
+
+/* Goes on with a walk that has begun, in that process. */
+INLINE enum stop unwind(struct cpu_state *state)
+{
+	if (!state->process.generation) {
 		note_diverted_returns(state->cpu);
 		return STOP_UNKNOWN_CODE;
 	}
-	state->process = *process;
-	state->sample.generation = state->process.generation;
 	state->salt = rule_salt(state->process.generation);
 	state->windows[0].size = state->windows[1].size = 0;
 	return unwind_all(state->cpu);

@@ -49,6 +49,10 @@ enum stop {
 	/* Only recordings by perf have these. */
 	STOP_NO_CHAIN,
 	STOP_CHAIN_ENDS,
+
+	/* Of an interpreter's frames, beside a whole native stack. */
+	STOP_CHAIN_TORN,
+	STOP_CHAIN_UNREAD,
 	STOP_COUNT,
 };
 

@@ -4,6 +4,12 @@
 enum frame_kind {
 	FRAME_NATIVE, /* code from a file */
 	FRAME_KERNEL,
-	FRAME_JIT,    /* code that a process made */
-	FRAME_MARKER, /* no code: a note such as "[incomplete: REASON]" */
+	FRAME_JIT,     /* code that a process made */
+	FRAME_MANAGED, /* a function that an interpreter runs */
+	FRAME_MARKER,  /* no code: a note such as "[incomplete: REASON]" */
 };
+
+/* The modules that managed frames lie in. They are written to files, so they never change. */
+#define PYTHON_PATH "[python]"
+#define PHP_PATH "[php]"
+#define RUBY_PATH "[ruby]"

@@ -12,6 +12,7 @@
 #include "collect/live/runtimes.h"
 #include "collect/live/scope.h"
 #include "library/trial.h"
+#include "runtime/recognise.h"
 
 #define POOR_PERCENT 50
 /* Less code than this is mostly the linker's stubs and padding, which nobody can improve. */
@@ -123,6 +124,17 @@ static void on_mapping(struct examination *examination, const struct mapping_rep
 		judge_missing_file(check->findings, report);
 }
 
+static void judge_interpreter(const struct process_check *check)
+{
+	struct interpreter_words words = interpreter_words(&check->examination.interpreter);
+	char detail[256];
+
+	snprintf(detail, sizeof(detail), "it shows only its native frames: %s", words.reason);
+	findings_add(check->findings, *words.reason ? POOR : GOOD, words.name,
+		     *words.reason ? detail
+				   : "its functions are named, with their files and lines");
+}
+
 /* Executable memory alone is no sign of a JIT: libffi and regular expressions have some too. */
 static void judge_runtime(const struct process_check *check)
 {
@@ -133,6 +145,9 @@ static void judge_runtime(const struct process_check *check)
 	snprintf(detail, sizeof(detail), "it has no names; %s", runtime->remedy);
 	if (check->examination.lists_code)
 		findings_add(check->findings, GOOD, subject, "the runtime lists its names");
+	else if (check->runtime && check->runtime->interprets)
+		findings_add(check->findings, POOR, subject,
+			     "no interpreter that can be read was found");
 	else if (check->runtime)
 		findings_add(check->findings, POOR, subject, detail);
 	else if (check->examination.generates_code)
@@ -150,6 +165,8 @@ static void check_process(struct findings *findings, const struct sampling *samp
 		findings_add(findings, BAD, "mappings",
 			     "they cannot be read; run as root, on a process that is "
 			     "running and is not a kernel thread");
+	else if (check.examination.interpreter.language)
+		judge_interpreter(&check);
 	else
 		judge_runtime(&check);
 }

@@ -93,6 +93,21 @@ const struct cli_option query_filter_options[] = {
 	{ 0 },
 };
 
+static const char *option_frames(const char *text, void *field)
+{
+	static const char *const words[] = { [FRAMES_ALL] = "all",
+					     [FRAMES_USUAL] = "usual",
+					     [FRAMES_MANAGED] = "managed",
+					     [FRAMES_NATIVE] = "native" };
+
+	for (enum frame_choice choice = 0; choice < ARRAY_SIZE(words); choice++)
+		if (text_equal(text, words[choice])) {
+			*(enum frame_choice *)field = choice;
+			return NULL;
+		}
+	return "usual, all, managed or native";
+}
+
 const struct cli_option query_table_options[] = {
 	{ "by", 0, "KEY", option_string, FIELD(by), NULL,
 	  "function, line, address, module, process, thread, cpu, service, or any label, such as "
@@ -101,6 +116,8 @@ const struct cli_option query_table_options[] = {
 	  "show who calls the functions that match, with the time of those calls" },
 	{ "no-inline", 0, NULL, option_flag, FIELD(no_inline), NULL,
 	  "count an inlined function as a part of its caller" },
+	{ "frames", 0, "WHICH", option_frames, FIELD(frames), "usual",
+	  "all, managed or native; usual hides an interpreter's own code between its frames" },
 	{ "bucket-size", 0, "N", option_bucket_size, FIELD(bucket_size), NULL,
 	  "with --by address, sum runs of N bytes: a power of two from 4" },
 	{ "limit", 0, "N", option_count, FIELD(limit), NULL,
@@ -210,7 +227,7 @@ struct sources query_sources(struct query *query, char *const *paths, size_t cou
 		.path_count = MAX(count, 1),
 		.range = query->range,
 		.filter = filters ? filter : NULL,
-		.reshaping = { query->no_inline, pattern_regex(&query->callers) },
+		.reshaping = { query->no_inline, pattern_regex(&query->callers), query->frames },
 		.time = query->time,
 		.plugins = recording_plugins(&query->recording),
 		.event = query->recording.choices.event,

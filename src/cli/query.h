@@ -21,6 +21,7 @@ struct query {
 	uint64_t limit;
 	struct pattern callers;
 	bool no_inline;
+	enum frame_choice frames;
 	/* Filled by recording_options. */
 	struct recording_inputs recording;
 	/* Filled by output_options. */

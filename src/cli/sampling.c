@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "collect/live/host.h"
+#include "runtime/recognise.h"
 
 #define AT(member) offsetof(struct sampling, member)
 
@@ -72,9 +73,21 @@ const struct cli_option scope_options[] = {
 	{ 0 },
 };
 
+static const char *option_runtimes(const char *text, void *skipped)
+{
+	unsigned languages;
+
+	if (languages_parse(text, &languages) < 0)
+		return "all, none, or some of python,php,ruby";
+	*(unsigned *)skipped = ALL_LANGUAGES & ~languages;
+	return NULL;
+}
+
 const struct cli_option sampling_options[] = {
 	{ "table-memory", 0, "SIZE", option_size, AT(sampler.table_memory), "64M",
 	  "the budget for unwind tables in the kernel" },
+	{ "runtimes", 0, "LIST", option_runtimes, AT(sampler.skipped_languages), "all",
+	  "whose frames to read: all, none, or some of python,php,ruby" },
 	{ "stats", 0, "FILE", option_string, AT(stats), NULL,
 	  "write what became of every sample, as JSON" },
 	{ "stacks", 'g', NULL, option_ignored }, /* for the fingers of perf's users */

@@ -188,6 +188,7 @@ static bool watch_file(struct top *top, char *path)
 	CLEANUP(profile_freep) struct profile *profile = NULL;
 	bool is_private = false;
 
+	sources.reshaping.frames = FRAMES_USUAL;
 	if (sources_load(&sources, &profile, &is_private) < 0 ||
 	    explain_rows(profile, &top->display.owners) < 0)
 		return false;

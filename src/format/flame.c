@@ -1,6 +1,6 @@
 #include "format/flame.h"
 
-#include <string.h>
+#include "base/text.h"
 
 /* Inlined calls multiply a stack, so a tiny profile can ask for any amount of memory. */
 #define MAX_PATH_BYTES (512 * MIB)
@@ -46,9 +46,19 @@ static int add_frame(struct builder *builder, struct flame_frame frame)
 	return number;
 }
 
-static enum flame_kind kind_of(const struct stored_location *location, size_t line)
+static enum flame_kind managed_kind(const char *module)
+{
+	if (text_equal(module, PYTHON_PATH))
+		return FLAME_PYTHON;
+	return text_equal(module, PHP_PATH) ? FLAME_PHP : FLAME_RUBY;
+}
+
+static enum flame_kind kind_of(const struct profile *profile,
+			       const struct stored_location *location, size_t line)
 {
 	switch (location->kind) {
+	case FRAME_MANAGED:
+		return managed_kind(profile_module(profile, location->mapping));
 	case FRAME_KERNEL:
 		return FLAME_KERNEL;
 	case FRAME_JIT:
@@ -76,7 +86,7 @@ static int index_locations(struct builder *builder)
 				builder, (struct flame_frame){
 						 profile_line_name(profile, location->lines[j]),
 						 builder->modules[location->mapping],
-						 kind_of(location, j) });
+						 kind_of(profile, location, j) });
 
 			if (frame < 0 || array_push(&builder->location_frames, frame) < 0)
 				return -ENOMEM;

@@ -11,6 +11,9 @@ const struct flame_colour flame_colours[FLAME_KIND_COUNT] = {
 	[FLAME_NAMELESS] = { "nameless", "no name", "#d3c6b4", "#625a4e" },
 	[FLAME_KERNEL] = { "kernel", "kernel", "#7dbcee", "#26689f" },
 	[FLAME_JIT] = { "jit", "JIT", "#86d08c", "#2c7d43" },
+	[FLAME_PYTHON] = { "python", "Python", "#6fd3c7", "#17786d" },
+	[FLAME_PHP] = { "php", "PHP", "#aeb0f2", "#5355b0" },
+	[FLAME_RUBY] = { "ruby", "Ruby", "#f3b0c8", "#96446a" },
 	[FLAME_MARKER] = { "marker", "incomplete stack", "#ff6b7d", "#d0203f" },
 	[FLAME_PROCESS] = { "process", "process", "#c3cad6", "#47515f" },
 };

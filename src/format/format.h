@@ -21,6 +21,7 @@ struct format {
 	int (*show)(const struct view *view, FILE *out);
 	struct input_reader reader; /* zeroed if it is only written */
 	bool stores_waits;	    /* beside CPU time; see profile/waits.h */
+	bool stores_frames;	    /* that are not usually shown; see profile/frames.h */
 };
 
 /*

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "format/grid.h"
 #include "format/view.h"
+#include "profile/merge.h"
 
 #define TERMINAL_ROWS 30
 #define TERMINAL_ROWS_IN_SLICE 5
@@ -110,9 +111,8 @@ struct formatted {
 	struct time_choice time;
 };
 
-static int write_formatted(const void *content, FILE *out)
+static int write_time(const struct formatted *formatted, FILE *out)
 {
-	const struct formatted *formatted = content;
 	const struct format *format = formatted->format;
 	CLEANUP(profile_freep) struct profile *chosen = NULL;
 
@@ -124,6 +124,21 @@ static int write_formatted(const void *content, FILE *out)
 	if (error || !format->show)
 		return error ?: format->write(chosen, out);
 	return format->show(&(struct view){ chosen, .both_times = formatted->profile }, out);
+}
+
+static int write_formatted(const void *content, FILE *out)
+{
+	struct formatted formatted = *(const struct formatted *)content;
+	CLEANUP(profile_freep) struct profile *usual = NULL;
+
+	if (formatted.format->stores_frames || !frames_are_chosen(formatted.profile, FRAMES_USUAL))
+		return write_time(&formatted, out);
+
+	int error = profile_merge(&usual, formatted.profile,
+				  &(struct merge_options){ .reshaping.frames = FRAMES_USUAL });
+
+	formatted.profile = usual;
+	return error ?: write_time(&formatted, out);
 }
 
 int outputs_write(const struct outputs *outputs, const struct profile *profile,

@@ -129,9 +129,10 @@ static void on_profile(void *context, const struct profile *profile)
 	struct taking *taking = context;
 
 	taking->finished = true;
-	taking->error = profile ? profile_merge(&taking->into->profile, profile,
-						&(struct merge_options){ 0 })
-				: -ENOMEM;
+	taking->error =
+		profile ? profile_merge(&taking->into->profile, profile,
+					&(struct merge_options){ .reshaping.frames = FRAMES_USUAL })
+			: -ENOMEM;
 }
 
 static void count_outcomes(struct pilotlight_session *session, uint64_t *counts)

@@ -21,6 +21,8 @@ struct merger {
 	uint32_t *label_sets;
 	uint32_t *cuts; /* of each location, what lines_cut() gives, plus one; or 0 */
 	ARRAY(uint32_t) stack;
+	uint8_t *classes; /* of each location; NULL if every frame is kept */
+	ARRAY(uint32_t) chosen;
 };
 
 static void merger_release(struct merger *merger)
@@ -32,6 +34,8 @@ static void merger_release(struct merger *merger)
 	free(merger->label_sets);
 	free(merger->cuts);
 	free(merger->stack.items);
+	free(merger->classes);
+	free(merger->chosen.items);
 }
 
 static uint32_t remember(struct merger *merger, uint32_t *memo, int number)
@@ -203,9 +207,9 @@ static uint32_t copy_labels(struct merger *merger, const struct profile_sample *
 	return remember(merger, memo, profile_store_labels(merger->into, labels, count));
 }
 
-static uint32_t mark_too_deep(struct merger *merger)
+static uint32_t add_marker(struct merger *merger, const char *name)
 {
-	const struct profile_line line = { INCOMPLETE_PREFIX ": too deep]" };
+	const struct profile_line line = { name };
 	struct profile_location marker = { .kind = FRAME_MARKER, .lines = &line, .line_count = 1 };
 
 	return remember(merger, &(uint32_t){ 0 }, profile_add_location(merger->into, &marker));
@@ -216,12 +220,15 @@ static int copy_sample(struct merger *merger, const struct profile_sample *sampl
 	size_t depth = MIN(sample->depth, merger->options->max_depth ?: SIZE_MAX);
 	int64_t values[PROFILE_MAX_TYPES];
 
-	if (array_reserve(&merger->stack, depth) < 0)
+	if (array_reserve(&merger->stack, depth + 1) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < depth; i++)
-		merger->stack.items[i] = i + 1 == merger->options->max_depth
-						 ? mark_too_deep(merger)
-						 : copy_location(merger, sample->locations[i]);
+		merger->stack.items[i] =
+			i + 1 == merger->options->max_depth
+				? add_marker(merger, INCOMPLETE_PREFIX ": too deep]")
+				: copy_location(merger, sample->locations[i]);
+	if (!depth && merger->options->reshaping.frames == FRAMES_MANAGED)
+		merger->stack.items[depth++] = add_marker(merger, NATIVE_CODE_MARKER);
 	for (size_t i = 0; i < merger->into->type_count; i++)
 		values[i] = sample->values[merger->types[i]];
 
@@ -232,6 +239,22 @@ static int copy_sample(struct merger *merger, const struct profile_sample *sampl
 		return -ENOMEM;
 	return profile_store_sample(merger->into, (struct stored_sample){ stack, labels, slice },
 				    values);
+}
+
+static int reshape_sample(struct merger *merger, struct profile_sample sample, uint32_t slice)
+{
+	const struct reshaping *reshaping = &merger->options->reshaping;
+
+	if (merger->classes) {
+		if (array_reserve(&merger->chosen, sample.depth + 1) < 0)
+			return -ENOMEM;
+		sample.depth = frames_choose(merger->classes, reshaping->frames, &sample,
+					     merger->chosen.items);
+		sample.locations = merger->chosen.items;
+	}
+	if (reshaping->callers_of && !cut_to_callers(merger, &sample))
+		return 0;
+	return copy_sample(merger, &sample, slice);
 }
 
 static int new_profile_like(const struct profile *model, struct profile **ret)
@@ -373,6 +396,9 @@ int profile_merge(struct profile **into, const struct profile *from,
 	if ((options->filter && !kept) || !merger.strings || !merger.mappings ||
 	    !merger.functions || !merger.locations || !merger.label_sets || !merger.cuts)
 		return -ENOMEM;
+	if (frames_are_chosen(from, options->reshaping.frames) &&
+	    !(merger.classes = frames_classify(from)))
+		return -ENOMEM;
 	if (agree_on_types(&merger) < 0)
 		return -EDOM;
 	merge_header(&merger);
@@ -383,11 +409,9 @@ int profile_merge(struct profile **into, const struct profile *from,
 
 	for (size_t i = 0; !error && i < count; i++) {
 		size_t number = options->samples ? options->samples[i] : i;
-		struct profile_sample sample = profile_sample(from, number);
 
-		if ((!kept || kept[number]) &&
-		    (!options->reshaping.callers_of || cut_to_callers(&merger, &sample)))
-			error = copy_sample(&merger, &sample, slice);
+		if (!kept || kept[number])
+			error = reshape_sample(&merger, profile_sample(from, number), slice);
 	}
 	if (!error && profile_footprint(*into) > PROFILE_MAX_FOOTPRINT)
 		return -EFBIG;

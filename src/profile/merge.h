@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/filter.h"
+#include "profile/frames.h"
 
 /* How stacks are changed, once the filter has seen them whole. A zeroed one changes nothing. */
 struct reshaping {
@@ -9,6 +10,7 @@ struct reshaping {
 	/* Keeps only what is above the outermost function that matches, and no stack without one.
 	 */
 	const regex_t *callers_of;
+	enum frame_choice frames;
 };
 
 struct merge_options {

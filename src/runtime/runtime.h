@@ -9,12 +9,14 @@
 #include "binary/symbol/answer.h"
 #include "binary/symbol/debug_link.h"
 #include "binary/symbol/demangle.h"
+#include "runtime/interpreter.h"
 
 /* What a runtime reads its names from. host/image/ has a supplier that gets each. */
 enum name_origin {
-	ORIGIN_IMAGE,	 /* the mapped file and its debug files, which never change */
-	ORIGIN_KALLSYMS, /* the kernel's list of its code */
-	ORIGIN_LIST,	 /* the file in which a process lists the code that it has generated */
+	ORIGIN_IMAGE,	    /* the mapped file and its debug files, which never change */
+	ORIGIN_KALLSYMS,    /* the kernel's list of its code */
+	ORIGIN_LIST,	    /* the file in which a process lists the code that it has generated */
+	ORIGIN_DESCRIPTION, /* what the BPF program copied from an interpreter */
 	ORIGINS,
 };
 
@@ -40,6 +42,8 @@ struct runtime {
 	const char *module_path; /* of code that has no file */
 	/* If set, places are run-time addresses, which no profile shows: nameless code is this. */
 	const char *placeholder;
+	/* With ORIGIN_DESCRIPTION, which needs none of the operations below. */
+	const struct interpreter_kind *interpreter;
 
 	/*
 	 * Makes *state if it is NULL, and brings it up to date. It is freed even after a failure.

@@ -50,7 +50,9 @@ static int remember(struct display *display, const struct profile *window)
 {
 	CLEANUP(profile_freep) struct profile *copy = NULL;
 	uint64_t end = window->wall_start + window->duration;
-	int r = profile_merge(&copy, window, &(struct merge_options){ display->filter });
+	int r = profile_merge(
+		&copy, window,
+		&(struct merge_options){ display->filter, .reshaping.frames = FRAMES_USUAL });
 
 	forget_before(display, display->keeps_history ? end - MIN(end, HISTORY) : NEVER);
 	if (r == 0)

@@ -122,6 +122,9 @@ static void define_styles(void)
 		[FLAME_NAMELESS] = { { 187, 144 }, COLOR_WHITE },
 		[FLAME_KERNEL] = { { 117, 111 }, COLOR_CYAN },
 		[FLAME_JIT] = { { 114, 150 }, COLOR_GREEN },
+		[FLAME_PYTHON] = { { 80, 116 }, COLOR_GREEN },
+		[FLAME_PHP] = { { 147, 146 }, COLOR_GREEN },
+		[FLAME_RUBY] = { { 218, 182 }, COLOR_GREEN },
 		[FLAME_MARKER] = { { 203, 203 }, COLOR_RED },
 		[FLAME_PROCESS] = { { 250, 248 }, COLOR_WHITE },
 	};

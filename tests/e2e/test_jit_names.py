@@ -68,11 +68,10 @@ class Runtimes(harness.TestCase):
         self.assertRegex(output_of(PILOTLIGHT, "check", "-p", target.pid), "ok +Java code")
 
     def test_summary_names_each_runtime_with_its_switch(self):
-        script = 'node -e "$0"; python3 -c "sum(range(10**7))"; "$@"'
+        script = 'node -e "$0"; "$@"'
         summary = self.record("--", "sh", "-c", script, SCRIPT, *java(), 300).stderr
         for advice in ("Node.js code has no names.*--perf-basic-prof",
-                       "Java code has no names.*PreserveFramePointer.*DumpPerfMapAtExit",
-                       "Python code has no names.*-X perf"):
+                       "Java code has no names.*PreserveFramePointer.*DumpPerfMapAtExit"):
             self.assertRegex(summary, advice)
 
     def test_check_warns_of_nothing_in_node_but_its_switch(self):

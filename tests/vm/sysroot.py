@@ -1,7 +1,7 @@
 """Usage: sysroot.py ARCHITECTURE FOLDER
 
-Unpacks the libraries that pilotlight builds with, and busybox, for another architecture. They come
-from this host's release of Debian, so that they suit its cross compiler.
+Unpacks the libraries that pilotlight builds with, busybox and the interpreters, for another
+architecture. They come from this host's release of Debian, so that they suit its cross compiler.
 """
 
 import os
@@ -15,11 +15,13 @@ import tempfile
 from archive import private_apt
 from harness import ROOT, output_of
 
+INTERPRETERS = ["python3-minimal", "php-cli", "ruby"]
+
 
 def packages():
     lines = (ROOT / "packaging/debian-packages.txt").read_text().splitlines()
     wanted = " ".join(line for line in lines if line.startswith("build:"))
-    return [*re.findall(r"\blib\S+-dev\b", wanted), "busybox-static"]
+    return [*re.findall(r"\blib\S+-dev\b", wanted), "busybox-static", *INTERPRETERS]
 
 
 def keep_links_inside(root):

@@ -11,7 +11,7 @@ struct symbol_line {
 	const char *system_name; /* as the linker knows it, or NULL if that is the same */
 	const char *file;	 /* or NULL */
 	uint32_t line;		 /* or 0 */
-	uint32_t start_line;	 /* of the function, if it is Go's; or 0 */
+	uint32_t start_line;	 /* of the function, if it is Go's or an interpreter's; or 0 */
 };
 
 struct symbol_answer {

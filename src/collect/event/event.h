@@ -35,6 +35,11 @@ struct sample_event {
 	enum stop stop;
 	bool is_judged; /* recorded without its stack: `stop` stands, unless it is at a root */
 
+	const struct chain_head *chain; /* or NULL */
+	const struct chain_link *links;
+	size_t link_count;
+	uint64_t *user_sps; /* of each user frame, if there are links; or NULL */
+
 	bool deferred; /* walk.registers and `stack` are valid, and the walk can go on */
 	struct walk walk;
 	struct stack_copy stack; /* its bytes are freed with the event */

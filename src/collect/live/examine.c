@@ -5,6 +5,7 @@
 #include "host/image/errand.h"
 #include "host/image/jit.h"
 #include "host/image/names.h"
+#include "host/image/recognition.h"
 #include "host/image/unwinding.h"
 #include "host/process/survey.h"
 #include "host/process/table.h"
@@ -70,8 +71,14 @@ static void examine_mapping(struct errand *errand, struct process *process,
 	}
 	if (module->sampled_at) /* another mapping of it has been here */
 		return;
-	module_touch(module, clock_now(),
-		     &(struct locator){ process->pid, process->pid, mapping->start, mapping->end });
+
+	struct locator locator = { process->pid, process->pid, mapping->start, mapping->end };
+
+	module_touch(module, clock_now(), &locator);
+	while (!module_recognise(module, &locator))
+		errand_wait(errand);
+	if (module->interpreter.facts.language && !examination->interpreter.layout)
+		examination->interpreter = module->interpreter.facts;
 
 	struct mapping_report report = examine_module(errand, module);
 	struct debug_link link;

@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "bpf/walk_state.h"
 #include "host/image/naming.h"
+#include "runtime/interpreter.h"
 
 /* One mapped file, judged by places spread evenly over its code. */
 struct mapping_report {
@@ -21,6 +22,7 @@ struct examination {
 	void (*report)(struct examination *examination, const struct mapping_report *report);
 
 	/* Filled by examine_process. */
+	struct interpreter_facts interpreter;
 	bool generates_code;
 	bool lists_code; /* in a perf map or a jitdump */
 };

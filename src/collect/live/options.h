@@ -36,6 +36,7 @@ struct sampler_options {
 	struct scope scope;
 	const char *btf; /* in place of the kernel's own; or NULL */
 	bool allow_unsafe_kernel;
+	unsigned skipped_languages; /* a LANGUAGE_BIT for each whose frames are not wanted */
 };
 
 static inline bool scope_has_rule(const struct scope *scope, bool excludes)

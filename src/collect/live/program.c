@@ -41,6 +41,7 @@ static void configure(struct sampler_bpf *bpf, const struct sampler_options *opt
 	struct sampler_config config = scope_configure(&options->scope, bpf->obj);
 
 	config.ring_size = ring_size(options);
+	config.languages = ALL_LANGUAGES & ~options->skipped_languages;
 	config.page_size = sysconf(_SC_PAGESIZE);
 	config.address_mask = without_signature(USER_ADDRESS_BITS);
 	/* A kernel without BTF has this helper too, but cannot verify a call to it. */

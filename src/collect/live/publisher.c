@@ -2,6 +2,8 @@
 
 #include <bpf/bpf.h>
 
+#include "host/process/interpreter.h"
+
 #define EVICTED_SHARE 8 /* a round evicts one in this many */
 
 struct publication {
@@ -110,8 +112,10 @@ void publisher_publish(struct publisher *publisher, struct process *process)
 	struct published_mapping *shared = publisher->mappings.items;
 	size_t count = publisher->draft.count, size = count * sizeof(*shared);
 	uint64_t now = publisher->processes->clock();
+	struct interpreter interpreter = process_published_interpreter(process);
 
 	if (earlier && earlier->entry.count == count &&
+	    memcmp(&earlier->entry.interpreter, &interpreter, sizeof(interpreter)) == 0 &&
 	    memcmp(shared + earlier->entry.first, publisher->draft.items, size) == 0)
 		return;
 	publisher_retract(publisher, process);
@@ -127,8 +131,8 @@ void publisher_publish(struct publisher *publisher, struct process *process)
 	}
 	memcpy(shared + first, publisher->draft.items, size);
 	publication->process = process;
-	publication->entry =
-		(struct published_process){ publisher->processes->generation++, first, count };
+	publication->entry = (struct published_process){ publisher->processes->generation++, first,
+							 count, interpreter };
 	if (bpf_map_update_elem(publisher->map, &process->key, &publication->entry, BPF_ANY) < 0) {
 		extents_free(&publisher->runs, first, now);
 		return;

@@ -91,6 +91,26 @@ static void take_frames(struct event *event, struct section kernel, struct secti
 	sample->walk.depth = user.count;
 }
 
+/* Fills so many words of the tail as its two sections have. */
+static void take_chain(struct sample_event *sample, uint64_t *tail, struct section chain,
+		       struct section placed)
+{
+	if (chain.count < CHAIN_HEAD_WORDS)
+		return;
+	sample->chain = memcpy(tail, chain.words, chain.count * sizeof(*tail));
+	sample->links = (const struct chain_link *)(sample->chain + 1);
+	sample->link_count = (chain.count - CHAIN_HEAD_WORDS) / LINK_WORDS;
+	if (!placed.count)
+		return;
+	sample->walk.depth = placed.count / 2;
+	sample->user_frames = tail + chain.count;
+	sample->user_sps = sample->user_frames + sample->walk.depth;
+	for (size_t i = 0; i < sample->walk.depth; i++) {
+		sample->user_frames[i] = placed.words[2 * i];
+		sample->user_sps[i] = placed.words[2 * i + 1];
+	}
+}
+
 static struct event *sample_event(struct gathering *gathering, const struct sample_record *record,
 				  size_t size)
 {
@@ -100,8 +120,10 @@ static struct event *sample_event(struct gathering *gathering, const struct samp
 
 	size_t depth = sections[SECTION_KERNEL_FRAMES].count + sections[SECTION_USER_FRAMES].count;
 	struct section lineage = sections[SECTION_LINEAGE];
-	struct event *event = event_new(EVENT_SAMPLE, record->header.time,
-					(depth + lineage.count) * sizeof(uint64_t));
+	struct section chain = sections[SECTION_CHAIN], placed = sections[SECTION_PLACED_FRAMES];
+	struct event *event =
+		event_new(EVENT_SAMPLE, record->header.time,
+			  (depth + lineage.count + chain.count + placed.count) * sizeof(uint64_t));
 
 	if (!event)
 		return NULL;
@@ -121,6 +143,7 @@ static struct event *sample_event(struct gathering *gathering, const struct samp
 	copy_name(sample->process, record->process);
 	copy_name(sample->thread, record->thread);
 	take_frames(event, sections[SECTION_KERNEL_FRAMES], sections[SECTION_USER_FRAMES]);
+	take_chain(sample, event->tail + depth + lineage.count, chain, placed);
 	if (lineage.count == LINEAGE_WORDS)
 		sample->lineage =
 			memcpy(event->tail + depth, lineage.words, sizeof(*sample->lineage));
@@ -154,6 +177,11 @@ static int on_record(void *context, void *record, size_t size)
 	switch ((enum record_type)header->type) {
 	case RECORD_SAMPLE:
 		on_sample(ring, record, size);
+		break;
+	case RECORD_DESCRIPTION:
+		descriptions_add(&ring->interpreters->descriptions,
+				 ring->interpreters->processes->modules, header + 1,
+				 size - sizeof(*header), header->time);
 		break;
 	case RECORD_NEAR_PAGE:
 	case RECORD_ROOT_PAGE:

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "collect/event/event.h"
+#include "collect/live/interpreters.h"
 #include "collect/live/program.h"
 
 struct ring {
@@ -10,7 +11,8 @@ struct ring {
 	size_t size;
 	struct gathering *gatherings; /* one for each CPU */
 	size_t cpu_count;
-	uint64_t dropped; /* samples that we had no memory for */
+	uint64_t dropped;		   /* samples that we had no memory for */
+	struct interpreters *interpreters; /* the owner sets it; it gets the descriptions */
 
 	/* During a drain. */
 	event_sink *sink;

@@ -6,6 +6,9 @@
 #include "profile/stored.h"
 
 #define NOTABLE_PERCENT 1 /* of all samples */
+#define NOT_READ                                                                            \
+	"its version or build is not supported, or --runtimes leaves it out, or this is a " \
+	"capture; 'pilotlight check -p PID' tells which"
 
 static const struct language_runtime runtimes[] = {
 	{ "Node.js",
@@ -19,10 +22,9 @@ static const struct language_runtime runtimes[] = {
 	  "'jcmd PID Compiler.perfmap' or -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit" },
 	{ ".NET", { "dotnet", "libcoreclr.so" }, false, "run it with DOTNET_PerfMapEnabled=1" },
 	{ "Erlang", { "beam.smp" }, false, "run erl with +JPperf true" },
-	{ "Python",
-	  { "python3", "python3.*", "libpython3*" },
-	  true,
-	  "run Python 3.12 or later with -X perf" },
+	{ "Python", { "python3", "python3.*", "libpython3*" }, true, NOT_READ },
+	{ "PHP", { "php", "php[0-9]*", "php-*", "libphp*" }, true, NOT_READ },
+	{ "Ruby", { "ruby", "ruby[0-9]*", "libruby[-.]*" }, true, NOT_READ },
 };
 
 const struct language_runtime unknown_runtime = {
@@ -60,6 +62,8 @@ static void census_add(struct census *census, const struct profile *profile,
 		if (runtime_of[location->mapping]) {
 			census->runtime = runtime_of[location->mapping];
 			in_runtime = true;
+		} else if (location->kind == FRAME_MANAGED) {
+			named = true;
 		} else if (location->kind == FRAME_JIT) {
 			generated = true;
 			named |= !text_equal(profile_line_name(profile, location->lines[0]),

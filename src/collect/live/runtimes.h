@@ -1,12 +1,12 @@
-/* The language runtimes whose functions have names only when a switch is given. */
+/* The language runtimes whose functions may lack names, and what to do about it. */
 #pragma once
 
 #include "base/macros.h"
 
 struct language_runtime {
 	const char *name;
-	const char *files[4]; /* patterns for its executable or library */
-	bool interprets;      /* without the switch it generates no code at all */
+	const char *files[5]; /* patterns for its executable or library */
+	bool interprets;      /* it has no generated code to name, only its chain */
 	const char *remedy;
 };
 

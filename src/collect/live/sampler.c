@@ -29,6 +29,12 @@ static void on_changed(void *context, struct process *process)
 	publisher_retract(&((struct sampler *)context)->publisher, process);
 }
 
+static void on_recognised(void *context, const struct process *process,
+			  const struct chain_head *head)
+{
+	interpreters_learn(&((struct sampler *)context)->interpreters, process, head);
+}
+
 static int watch(const struct sampler *sampler, int fd)
 {
 	if (epoll_ctl(sampler->wake_fd, EPOLL_CTL_ADD, fd,
@@ -96,6 +102,9 @@ static int load(struct sampler *sampler, const struct sampler_options *options,
 		r = publisher_init(&sampler->publisher, sampler->bpf, processes, &sampler->tables);
 	if (r == 0)
 		r = ring_init(&sampler->ring, sampler->bpf, cpu_count);
+	sampler->ring.interpreters = &sampler->interpreters;
+	if (r == 0)
+		r = interpreters_init(&sampler->interpreters, sampler->bpf, processes);
 	if (r == 0)
 		r = open_tickers(sampler);
 	if (r == 0)
@@ -126,7 +135,8 @@ int sampler_new(const struct sampler_options *options, struct processes *process
 	if (r < 0)
 		return r;
 	processes->live = true;
-	processes->observer = (struct process_observer){ admits, bars, on_changed, sampler };
+	processes->observer =
+		(struct process_observer){ admits, bars, on_changed, sampler, on_recognised };
 	*ret = TAKE(sampler);
 	return 0;
 }
@@ -142,6 +152,7 @@ void sampler_free(struct sampler *sampler)
 	free(sampler->tickers);
 	closep(&sampler->wake_fd);
 	ring_release(&sampler->ring);
+	interpreters_release(&sampler->interpreters);
 	publisher_release(&sampler->publisher);
 	tables_release(&sampler->tables);
 	live_scope_release(&sampler->scope);

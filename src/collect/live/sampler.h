@@ -12,6 +12,7 @@ struct sampler {
 	struct tables tables;
 	struct publisher publisher;
 	struct ring ring;
+	struct interpreters interpreters;
 
 	struct ticker *tickers; /* one for each possible CPU */
 	size_t cpu_count;

@@ -52,7 +52,8 @@ static void on_stack(void *context, const struct stack *stack)
 	const struct sample_event *sample = &stack->event->sample;
 
 	if (stack->process &&
-	    (sample->deferred || sample->stop == STOP_NO_ROOM || sample->stop == STOP_NO_TABLE)) {
+	    (sample->deferred || sample->stop == STOP_NO_ROOM || sample->stop == STOP_NO_TABLE ||
+	     (sample->chain && sample->chain->basis != BASIS_PROCESS))) {
 		publisher_publish(&session->sampler->publisher, stack->process);
 		session->tables_wanted = true;
 	}

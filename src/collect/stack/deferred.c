@@ -96,13 +96,17 @@ int deferred_begin(struct pending *pending)
 {
 	static const struct walker_source source = { load, code, find };
 	struct walker *walker = &pending->walker;
-	uint64_t *frames = malloc(MAX_USER_FRAMES * sizeof(*frames));
+	size_t words = (size_t)MAX_USER_FRAMES * (walker->sps ? 2 : 1);
+	uint64_t *frames = malloc(words * sizeof(*frames));
 
 	if (!frames)
 		return -ENOMEM;
 	walker->frames = memcpy(frames, walker->frames, walker->walk.depth * sizeof(*frames));
+	if (walker->sps)
+		walker->sps = memcpy(frames + MAX_USER_FRAMES, walker->sps,
+				     walker->walk.depth * sizeof(*frames));
 	walker->source = &source;
-	pending->footprint += MAX_USER_FRAMES * sizeof(*frames);
+	pending->footprint += words * sizeof(*frames);
 	pending->stop = WALK_ON;
 	return 0;
 }

@@ -29,7 +29,10 @@ static void show(struct pending *pending, stack_sink *sink, void *context)
 	lineage_label(&finisher->processes->lineages, pending->lineage,
 		      pending->event->sample.process, pending->event->sample.walk.depth,
 		      &stack.labels);
-	sink(context, &stack);
+
+	struct stack whole = interleave(pending, &stack, finisher->interleaved);
+
+	sink(context, &whole);
 }
 
 static void finish(struct pending *pending)
@@ -85,6 +88,7 @@ static bool advance_stack(struct pending *pending)
 {
 	if (!pending->process)
 		return false;
+	interpreter_seek(pending);
 	if (!pending->process->certain && wait_for_survey(pending))
 		return true;
 	cut_stale_frames(pending);
@@ -106,7 +110,7 @@ static bool advance(struct pending *pending)
 {
 	if (advance_stack(pending))
 		return true;
-	pending->blocked_on = lineage_awaited(pending->lineage);
+	pending->blocked_on = interpreter_awaited(pending) ?: lineage_awaited(pending->lineage);
 	if (pending->blocked_on)
 		list_append(pending->blocked_on, &pending->waiter.link);
 	return pending->blocked_on;
@@ -140,6 +144,7 @@ static void prepare(struct pending *pending, struct finisher *finisher, struct e
 		.footprint = sizeof(*pending) + event_footprint(event),
 		.walker = { .walk = sample->walk,
 			    .frames = sample->user_frames,
+			    .sps = sample->user_sps,
 			    .stack_root = sample->stack_root },
 		.stop = sample->stop,
 		.lineage = lineages_sampled(&finisher->processes->lineages,

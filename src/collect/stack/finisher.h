@@ -15,6 +15,7 @@ struct finisher {
 	size_t waiting_bytes;
 	size_t step_bytes; /* of the stacks that libunwind has yet to see */
 	struct frame frames[MAX_STACK_DEPTH];
+	struct frame interleaved[MAX_STACK_DEPTH];
 };
 
 void finisher_init(struct finisher *finisher, struct processes *processes, stack_sink *sink,

@@ -60,3 +60,13 @@ void cut_stale_frames(struct pending *pending);
 /* Describes the sample as it stands. `frames` has room for MAX_STACK_DEPTH. */
 struct stack resolve_stack(const struct pending *pending, struct modules *modules,
 			   struct frame *frames);
+
+/* In interleave.c. */
+
+/* Looks for the process's interpreter, unless the kernel side knew it. */
+void interpreter_seek(struct pending *pending);
+/* Where to wait before the sample's chain can be judged; or NULL. */
+struct list *interpreter_awaited(struct pending *pending);
+/* The stack with its interpreter's frames, which go in `frames`. It points at `native`. */
+struct stack interleave(const struct pending *pending, const struct stack *native,
+			struct frame *frames);

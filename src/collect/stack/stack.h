@@ -3,7 +3,7 @@
 
 #include "collect/event/apply.h"
 
-#define MAX_STACK_DEPTH (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
+#define MAX_STACK_DEPTH (MAX_KERNEL_FRAMES + MAX_USER_FRAMES + MAX_LINKS + 1)
 
 /* Its kind is its module's. `place` is an offset in the file, or else an address. */
 struct frame {
@@ -30,6 +30,9 @@ struct stack {
 	struct labels labels;
 	const uint64_t *addresses; /* of the frames that are not the kernel's, at run time */
 	struct space *space;	   /* the mappings that they lie in */
+	/* In an interpreter's process, the same without its frames, which `addresses` lack; or
+	 * NULL. */
+	const struct stack *native;
 };
 
 typedef void stack_sink(void *context, const struct stack *stack);

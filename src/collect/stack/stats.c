@@ -24,6 +24,8 @@ static const char *const reasons[STOP_COUNT] = {
 	[STOP_PROFILE_FULL] = "profile full",
 	[STOP_NO_CHAIN] = "no call chain",
 	[STOP_CHAIN_ENDS] = "frame pointers end",
+	[STOP_CHAIN_TORN] = "interpreter frames torn",
+	[STOP_CHAIN_UNREAD] = "interpreter not known yet",
 };
 
 const char *stop_reason(enum stop stop)

@@ -58,6 +58,8 @@ static __u64 walk_recall(UNUSED struct walk *walk)
 static void walk_emit(struct walk *walk, __u64 address)
 {
 	walker_of(walk)->frames[walk->depth] = address;
+	if (walker_of(walk)->sps)
+		walker_of(walk)->sps[walk->depth] = walk->registers.value[R_SP];
 }
 
 #include "bpf/walk.h"

@@ -18,6 +18,7 @@ struct walker {
 	const struct walker_source *source;
 	struct walk walk;
 	uint64_t *frames;    /* room for MAX_USER_FRAMES */
+	uint64_t *sps;	     /* the same, for each one's stack pointer; or NULL */
 	uint64_t stack_root; /* where the thread's own stack began, or 0 */
 	struct rule rule;
 };

@@ -20,8 +20,13 @@ static void on_stack(void *context, const struct stack *stack)
 		return;
 	}
 	pipeline->stats.guessed += stack->guessed;
+	if (pipeline->tap.stack && stack->native && !pipeline->has_warned_of_tap) {
+		log_warning(0, "a capture cannot hold the frames of Python, PHP or Ruby, and gets "
+			       "only the native ones; add -o FILE.pb.gz to keep them");
+		pipeline->has_warned_of_tap = true;
+	}
 	if (pipeline->tap.stack)
-		pipeline->tap.stack(pipeline->tap.context, stack);
+		pipeline->tap.stack(pipeline->tap.context, stack->native ?: stack);
 	timeline_add(&pipeline->timeline, stack);
 }
 

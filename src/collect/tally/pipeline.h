@@ -52,6 +52,7 @@ struct pipeline {
 	stack_sink *observer; /* sees each stack before the filter; or NULL */
 	void *observer_context;
 	struct pipeline_tap tap; /* or zeroed */
+	bool has_warned_of_tap;
 
 	uint64_t time; /* every event before this has gone through */
 	struct sample_stats stats;

@@ -40,6 +40,8 @@ enum request_type {
 
 	REQUEST_DOWNLOAD, /* to the fetcher: URL, cache folder, build ID -> an envelope */
 
+	REQUEST_INTERPRETER, /* to the table worker: -> interpreter_facts */
+
 	REQUEST_TYPES,
 };
 

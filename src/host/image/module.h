@@ -93,6 +93,18 @@ struct module_debug {
 	bool has_warned;
 };
 
+/* See recognition.h. */
+struct module_interpreter {
+	struct interpreter_facts facts;
+	bool is_asking;
+	bool is_known;
+	bool has_warned;
+	struct retry retry;
+};
+
+/* A place in a module with ORIGIN_DESCRIPTION. */
+#define DESCRIBED_PLACE(function, line) ((uint64_t)(function) << 32 | (line))
+
 struct module {
 	struct modules *registry;
 	struct digest key; /* of its identity and its path */
@@ -115,10 +127,12 @@ struct module {
 	bool is_identifying;
 	struct module_table table;
 	struct module_code code;
+	struct module_interpreter interpreter;
 
 	struct names *names;
-	struct list unnamed; /* while some of its places have not been asked for */
-	struct retry naming; /* of the places that were missed */
+	struct list unnamed;	 /* while some of its places have not been asked for */
+	struct retry naming;	 /* of the places that were missed */
+	struct intern functions; /* that were described: a u32 first line, a name and a file */
 	struct module_debug debug;
 	struct maker *maker; /* see jit.h; NULL once its names are final */
 

@@ -166,7 +166,7 @@ static int find_names(struct reader *body, int file, struct message *reply)
 	struct kept *kept = NULL;
 
 	reader_copy(body, &request, sizeof(request));
-	if (request.runtime >= RUNTIMES)
+	if (request.runtime >= RUNTIMES || !runtime_table[request.runtime]->read)
 		return -EINVAL;
 
 	struct name_input input = { file, .places = *body, request.style, request.version };

@@ -19,7 +19,7 @@ static const struct supplier *supplier_of(const struct module *module)
 /* NULL if the place can have no name, or needs none. */
 static struct name *entry_of(struct module *module, uint64_t place)
 {
-	if (module->file.unreachable)
+	if (module->file.unreachable || module->kind == FRAME_MANAGED)
 		return NULL;
 	module->names->used_at = module_now(module);
 	if (!module_is_named_later(module))
@@ -75,12 +75,27 @@ void modules_doubt_names(struct modules *registry)
 	registry->names_doubted_at = clock_now();
 }
 
+static struct symbol_line described_line(const struct module *module, uint64_t place)
+{
+	struct reader function = reader_of(intern_data(&module->functions, place >> 32),
+					   intern_size(&module->functions, place >> 32));
+	struct symbol_line line = { .line = (uint32_t)place, .start_line = reader_u32(&function) };
+
+	line.name = reader_string(&function);
+	line.file = reader_string(&function);
+	return line;
+}
+
 void module_name(struct module *module, uint64_t place, struct symbol_answer *ret)
 {
 	const char *placeholder = module_runtime(module)->placeholder;
 	const struct code_segment *segment = layout_at_offset(module_layout(module), place);
 
 	answer_with_name(ret, 0, NULL);
+	if (module->kind == FRAME_MANAGED) {
+		ret->lines[ret->count++] = described_line(module, place);
+		return;
+	}
 	if (!names_find(module->names, place, ret) && placeholder)
 		ret->lines[ret->count++] = (struct symbol_line){ placeholder };
 	if (!placeholder)

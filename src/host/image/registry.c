@@ -19,6 +19,7 @@ static void module_free(struct module *module)
 	list_remove(&module->unnamed);
 	list_remove(&module->follower.link);
 	names_unref(module->names);
+	intern_release(&module->functions);
 	debug_files_release(module);
 	jit_module_release(module);
 	module_code_release(module);

@@ -8,6 +8,7 @@
 #include "binary/unwind/foreign.h"
 #include "bpf/table.h"
 #include "host/helper/role.h"
+#include "runtime/recognise.h"
 
 #define KEPT_FILES 4
 
@@ -149,6 +150,19 @@ static int list_functions(struct reader *body, int file, struct message *reply)
 	return 0;
 }
 
+static int recognise(UNUSED struct reader *body, int file, struct message *reply)
+{
+	CLEANUP(binary_freep) struct binary *binary = NULL;
+	struct interpreter_facts facts;
+	int r = file < 0 ? -EBADF : binary_open(file, &binary);
+
+	if (r < 0)
+		return r;
+	interpreter_recognise(binary, &facts);
+	buffer_append(&reply->body, &facts, sizeof(facts));
+	return 0;
+}
+
 const struct role table_role = {
 	.name = "tables",
 	.pipeline = 4,
@@ -156,6 +170,7 @@ const struct role table_role = {
 	.deadline = 25 * SECOND,
 	.linger = MINUTE,
 	.handlers = { [REQUEST_DIGEST] = hash_file,
+		      [REQUEST_INTERPRETER] = recognise,
 		      [REQUEST_TABLE] = compile_table,
 		      [REQUEST_DEBUG_FRAME] = read_debug_frame,
 		      [REQUEST_STEP] = take_step,

@@ -17,6 +17,7 @@ void process_unref(struct process *process)
 	if (!process || --process->references)
 		return;
 	module_unref(process->jit);
+	module_unref(process->interpreter);
 	space_unref(process->space);
 	lineage_unref(process->lineage);
 	free(process);

@@ -25,7 +25,9 @@ struct process {
 	struct lineage *lineage; /* kept, since only its first samples tell it */
 	void *publication;	 /* the sampler's */
 
-	struct module *jit; /* see process_jit_module() */
+	struct module *jit;	    /* see process_jit_module() */
+	struct module *interpreter; /* a reference, or NULL; see interpreter.h */
+	uint64_t interpreter_base;  /* from its offsets to addresses */
 	struct space *space;
 	bool certain; /* no mapping can be missing, except one that mremap made */
 	uint64_t doubted_at;
@@ -48,6 +50,9 @@ struct process_observer {
 	/* What was known of its mappings could now mislead. */
 	void (*changed)(void *context, struct process *process);
 	void *context;
+	/* Its interpreter is known, and the kernel side had to do without that for a sample. */
+	void (*recognised)(void *context, const struct process *process,
+			   const struct chain_head *head);
 };
 
 struct processes {
@@ -55,7 +60,9 @@ struct processes {
 	struct process_observer observer;
 	struct labeller labeller;
 	struct lineages lineages;
-	bool live; /* the pids are this host's, so /proc can be asked */
+	bool live;	    /* the pids are this host's, so /proc can be asked */
+	unsigned languages; /* a LANGUAGE_BIT for each interpreter whose chains the source gives */
+	struct descriptions *descriptions; /* of those; the source's */
 	struct hashmap by_pid;
 	struct list all;
 	struct list surveys; /* that have come back, and wait for their time */
