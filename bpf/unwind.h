@@ -307,6 +307,7 @@ INLINE __u64 walk_recall(struct walk *walk)
 	X(walk_by_guess) X(walk_from_frameless_leaf) X(walk_by_epilogue)            \
 	X(walk_check_slot) X(walk_frame_size)                                       \
 	X(walk_prologue_before) X(walk_prologue_in_block)                           \
+	X(walk_narrow_step) NARROW_STEPS(X)                                         \
 	X(walk_rescue) X(walk_by_inherited_register) X(walk_judge_forgery)          \
 	X(walk_search_on) X(walk_classify_slot) X(walk_resume_at)                   \
 	X(walk_check_one_frame)                                                     \
@@ -366,6 +367,19 @@ __noinline int note_diverted_returns(__u32 cpu)
 	return 0;
 }
 
+__noinline int unwind_narrow(__u32 cpu)
+{
+	struct cpu_state *state = element(&cpu_states, cpu);
+
+	for (int i = 0; state && i < MAX_USER_FRAMES; i++) {
+		int stop = (int)rare_walk_narrow_step(cpu, walk_address(&state->walk));
+
+		if (stop)
+			return stop;
+	}
+	return STOP_TOO_DEEP;
+}
+
 __noinline int unwind_all(__u32 cpu)
 {
 	for (int i = 0; i < MAX_USER_FRAMES / STEPS_IN_A_CALL; i++) {
@@ -405,5 +419,5 @@ INLINE enum stop unwind(struct cpu_state *state)
 	}
 	state->salt = rule_salt(state->process.generation);
 	state->windows[0].size = state->windows[1].size = 0;
-	return unwind_all(state->cpu);
+	return walk_is_narrow(&state->walk) ? unwind_narrow(state->cpu) : unwind_all(state->cpu);
 }

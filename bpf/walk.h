@@ -16,7 +16,8 @@
  * A rule from walk_find need last only until the next call. Code that has no file has the kind
  * RULE_JIT. A step either succeeds or leaves the walk as it was, so a walk that stopped for want
  * of a table can be taken up again, in another place and at another time. When walk_step() has
- * stopped, the includer calls walk_rescue(), and steps on if that succeeds.
+ * stopped, the includer calls walk_rescue(), and steps on if that succeeds. A walk
+ * that is narrow takes walk_narrow_step() instead of both.
  */
 #pragma once
 
@@ -285,3 +286,4 @@ INLINE enum stop walk_step(struct walk *walk)
 }
 
 #include "rescue.h"
+#include ARCH_NARROW_H

@@ -28,6 +28,11 @@ enum reg {
 		25, 26, 27, 28, 29, 30, 31, 32
 #define CALLEE_SAVED (R_BIT(R_RETURN) - R_BIT(R_BX))
 
+/* 32-bit code is not unwound. */
+#define NARROW_ELF_MACHINE (-1)
+#define NARROW_REGISTERS FROM_NOWHERE
+#define NARROW_STEPS(X)
+
 /* In glibc's longjmp and setcontext, the CFA is x0: the buffer, and not the stack. */
 #define FALSE_CFA_REGISTERS R_BIT(0)
 

@@ -39,6 +39,11 @@ enum reg {
 #define CALLEE_SAVED \
 	(R_BIT(R_BX) | R_BIT(R_FP) | R_BIT(R_12) | R_BIT(R_13) | R_BIT(R_14) | R_BIT(R_15))
 
+/* 32-bit code: its ELF machine, our number for each of DWARF's, and its steps that are rare. */
+#define NARROW_ELF_MACHINE EM_386
+#define NARROW_REGISTERS R_AX, R_CX, R_DX, R_BX, R_SP, R_FP, R_SI, R_DI, R_PC
+#define NARROW_STEPS(X) X(narrow_by_guess) X(narrow_by_epilogue) X(narrow_check_slot)
+
 /* Registers that CFI may call the CFA, though they do not lead to the caller's stack pointer. */
 #define FALSE_CFA_REGISTERS 0
 

@@ -50,6 +50,6 @@ INLINE enum stop take_user_registers(const struct pt_regs *raw, struct registers
 	ret->value[R_14] = raw->r14;
 	ret->value[R_15] = raw->r15;
 	ret->value[R_PC] = raw->rip;
-	ret->known = R_ALL;
-	return (__u16)raw->cs == USER_CS_32 ? STOP_32_BIT : WALK_ON;
+	ret->known = R_ALL | ((__u16)raw->cs == USER_CS_32 ? R_ARE_NARROW : 0);
+	return WALK_ON;
 }

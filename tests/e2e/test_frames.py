@@ -239,12 +239,6 @@ class WithoutEhFrame(FramesTestCase):
         self.assert_share(in_qsort, lambda stack: stack.reason or "sort" in stack.user, 1)
         self.assert_share(in_qsort, lambda stack: len(set(stack.user)) == len(stack.user), 1)
 
-    def test_32_bit_process_gets_its_leaf_and_a_marker(self):
-        path = program("i386.S", "-m32", "-nostdlib", "-static")
-        stacks = self.record("--", "prlimit", "--cpu=1", path, status=128 + 9).stacks.of("i386")
-        self.assert_share(stacks, lambda stack: stack.reason and stack.user == ["spin"], 0.98)
-        self.assertEqual(stacks.where(lambda stack: stack.complete).total, 0, stacks)
-
 
 class Go(FramesTestCase):
     ROOT = chain(re.compile(r"runtime\.goexit(\.abi0)?"), "runtime.main main.main")

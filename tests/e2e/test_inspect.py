@@ -52,10 +52,10 @@ class Inspect(TestCase):
             self.assertTrue(rule.startswith(f"step cfa={cfa} ra=[cfa-8]"), (address, rule))
 
     def test_describes_a_file_that_it_cannot_unwind(self):
-        output_of("as", "--32", "-o", self.folder / "old.o", input=".globl _start\n_start: hlt\n")
-        output_of("ld", "-m", "elf_i386", "-o", self.folder / "old", self.folder / "old.o")
+        output_of("as", "--x32", "-o", self.folder / "old.o", input=".globl _start\n_start: hlt\n")
+        output_of("ld", "-m", "elf32_x86_64", "-o", self.folder / "old", self.folder / "old.o")
         fields = self.fields("old")
-        self.assertEqual(fields["Type"], "i386 executable")
+        self.assertRegex(fields["Type"], " executable$")
         self.assertRegex(fields["Unwind coverage"], "^none")
         self.assert_refused(self.pilotlight("inspect", "--rows", "old"), 1, "only x86-64")
 

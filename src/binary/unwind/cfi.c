@@ -9,6 +9,7 @@
 #include <dwarf.h>
 
 #include "base/text.h"
+#include "bpf/arch.h"
 
 /* Real ones have some 30 bytes. Every FDE runs its CIE's program, so this bounds the work. */
 #define MAX_CIE_BYTES 256
@@ -53,6 +54,13 @@ static inline uint64_t read_pointer(struct reader *reader, uint8_t encoding, uin
 	}
 }
 
+/* A plain pointer is as wide as the file's words. */
+static uint8_t sized(const struct cfi *cfi, uint8_t encoding)
+{
+	return cfi->is_narrow && (encoding & 0x0f) == DW_EH_PE_absptr ? encoding | DW_EH_PE_udata4
+								      : encoding;
+}
+
 uint64_t cfi_pointer(const struct cfi *cfi, struct reader *reader, uint8_t encoding)
 {
 	uint64_t position = (uintptr_t)reader->data - (uintptr_t)cfi->bytes.data + reader->position;
@@ -88,7 +96,8 @@ static inline bool read_record(const struct cfi *cfi, uint64_t position, struct 
 	return !all.failed;
 }
 
-static bool read_augmentation(const char *letters, struct reader *body, struct cie *cie)
+static bool read_augmentation(const struct cfi *cfi, const char *letters, struct reader *body,
+			      struct cie *cie)
 {
 	if (*letters != 'z') {
 		cie->is_signal = text_equal(letters, "S"); /* as gas writes it in .debug_frame */
@@ -99,13 +108,13 @@ static bool read_augmentation(const char *letters, struct reader *body, struct c
 	cie->has_data = true;
 	while (*++letters) {
 		if (*letters == 'R')
-			cie->pointer_encoding = reader_u8(&data);
+			cie->pointer_encoding = sized(cfi, reader_u8(&data));
 		else if (*letters == 'S')
 			cie->is_signal = true;
 		else if (*letters == 'L')
 			reader_u8(&data);
 		else if (*letters == 'P')
-			read_pointer(&data, reader_u8(&data) & 0x0f, 0);
+			read_pointer(&data, sized(cfi, reader_u8(&data) & 0x0f), 0);
 		else if (*letters != 'B' && *letters != 'G') /* arm64's second key; tagged stacks */
 			return false;
 	}
@@ -115,7 +124,7 @@ static bool read_augmentation(const char *letters, struct reader *body, struct c
 static __attribute__((noinline)) bool read_cie(const struct cfi *cfi, size_t position,
 					       struct cie *ret)
 {
-	struct cie cie = { .position = position, .pointer_encoding = DW_EH_PE_absptr };
+	struct cie cie = { .position = position, .pointer_encoding = sized(cfi, DW_EH_PE_absptr) };
 	struct record record;
 	struct reader *body = &record.body;
 
@@ -130,14 +139,14 @@ static __attribute__((noinline)) bool read_cie(const struct cfi *cfi, size_t pos
 		uint8_t address_size = reader_u8(body);
 		uint8_t segment_size = reader_u8(body);
 
-		if (address_size != sizeof(uint64_t) || segment_size != 0)
+		if (address_size != (cfi->is_narrow ? 4 : 8) || segment_size != 0)
 			return false;
 	}
 
 	cie.code_unit = reader_uleb(body);
 	cie.data_unit = reader_sleb(body);
 	cie.ra_column = version == 1 ? reader_u8(body) : reader_uleb(body);
-	if (!read_augmentation(augmentation, body, &cie) || body->failed)
+	if (!read_augmentation(cfi, augmentation, body, &cie) || body->failed)
 		return false;
 
 	cie.program = reader_slice(body, reader_left(body));
@@ -335,9 +344,16 @@ static void order_index(struct cfi *cfi)
 	}
 }
 
+bool cfi_is_narrow(const struct binary *binary)
+{
+	return (int)binary->header.e_machine == NARROW_ELF_MACHINE &&
+	       binary->header.e_ident[EI_CLASS] == ELFCLASS32;
+}
+
 int cfi_load(struct cfi *cfi, const struct binary *binary, enum cfi_kind kind)
 {
 	cfi->kind = kind;
+	cfi->is_narrow = cfi_is_narrow(binary);
 
 	int r = kind == CFI_EH_FRAME ? load_eh_frame(cfi, binary) : load_debug_frame(cfi, binary);
 	if (r < 0)

@@ -39,11 +39,15 @@ struct fde_entry {
 
 struct cfi {
 	enum cfi_kind kind;
+	bool is_narrow;
 	uint64_t address; /* of `bytes` */
 	struct buffer bytes;
 	ARRAY(struct fde_entry) index; /* in order; no two overlap, and all are code */
 	struct cie recent[8];
 };
+
+/* Whether a file holds the 32-bit code that this machine also unwinds, by its CFI alone. */
+bool cfi_is_narrow(const struct binary *binary);
 
 /* Fills a zeroed `cfi`; a file without sound records gets an empty index. Returns 0 or -ENOMEM. */
 int cfi_load(struct cfi *cfi, const struct binary *binary, enum cfi_kind kind);

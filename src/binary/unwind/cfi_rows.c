@@ -149,6 +149,26 @@ static struct formula register_plus(uint64_t reg, uint64_t offset)
 	return reg < R_PC ? formula_sum(reg, offset) : FORMULA_UNKNOWN;
 }
 
+/* Our number for one of the file's registers. */
+static uint64_t own_number(const struct compiler *compiler, uint64_t reg)
+{
+	static const uint8_t narrow[] = { NARROW_REGISTERS };
+
+	if (!compiler->cfi->is_narrow)
+		return reg;
+	return reg < ARRAY_SIZE(narrow) ? narrow[reg] : FROM_NOWHERE;
+}
+
+static struct formula reduce(const struct compiler *compiler, struct reader code,
+			     bool starts_with_cfa)
+{
+	struct formula value = expression_reduce(code, starts_with_cfa);
+
+	if (value.base != R_CFA)
+		value.base = own_number(compiler, value.base);
+	return compiler->cfi->is_narrow && value.index != FROM_NOWHERE ? FORMULA_UNKNOWN : value;
+}
+
 static void paint_plt(struct compiler *compiler, uint64_t end)
 {
 	const struct state *state = &compiler->state;
@@ -244,6 +264,7 @@ static enum column column_of(const struct compiler *compiler, uint64_t reg)
 {
 	if (reg == compiler->fde.cie->ra_column)
 		return COLUMN_RA;
+	reg = own_number(compiler, reg);
 	return reg == R_FP   ? COLUMN_FP
 	       : reg == R_BX ? COLUMN_BX
 	       : reg == R_SP ? COLUMN_SP
@@ -292,6 +313,7 @@ static void describe_register(struct compiler *compiler, uint8_t opcode, uint64_
 {
 	uint64_t unit = compiler->fde.cie->data_unit;
 	bool is_signed = opcode == DW_CFA_offset_extended_sf || opcode == DW_CFA_val_offset_sf;
+	uint64_t own = own_number(compiler, reg);
 	struct formula value;
 
 	switch (opcode) {
@@ -307,19 +329,19 @@ static void describe_register(struct compiler *compiler, uint8_t opcode, uint64_
 		value = formula_sum(R_CFA, reader_leb(program, is_signed) * unit);
 		break;
 	case DW_CFA_register:
-		value = register_plus(reader_uleb(program), 0);
+		value = register_plus(own_number(compiler, reader_uleb(program)), 0);
 		break;
 	case DW_CFA_expression:
-		value = stored_at(expression_reduce(read_block(program), true));
+		value = stored_at(reduce(compiler, read_block(program), true));
 		break;
 	case DW_CFA_val_expression:
-		value = expression_reduce(read_block(program), true);
+		value = reduce(compiler, read_block(program), true);
 		break;
 	case DW_CFA_same_value:
-		value = reg == R_SP ? formula_sum(R_CFA, 0) : register_plus(reg, 0);
+		value = own == R_SP ? formula_sum(R_CFA, 0) : register_plus(own, 0);
 		break;
 	default: /* DW_CFA_undefined */
-		value = reg == R_SP ? formula_sum(R_CFA, 0) : FORMULA_UNKNOWN;
+		value = own == R_SP ? formula_sum(R_CFA, 0) : FORMULA_UNKNOWN;
 	}
 	set_column(compiler, reg, value);
 	if (opcode == DW_CFA_undefined && column_of(compiler, reg) == COLUMN_RA)
@@ -334,13 +356,13 @@ static void describe_cfa(struct compiler *compiler, uint8_t opcode, struct reade
 		struct reader code = read_block(program);
 
 		state->has_expression = true;
-		state->cfa_expression = expression_reduce(code, false);
+		state->cfa_expression = reduce(compiler, code, false);
 		state->plt_push = expression_plt_push(code);
 		return;
 	}
 	if (opcode != DW_CFA_def_cfa_offset_sf) {
 		state->has_expression = false;
-		state->cfa_register = reader_uleb(program);
+		state->cfa_register = own_number(compiler, reader_uleb(program));
 	}
 	if (opcode == DW_CFA_def_cfa)
 		state->cfa_offset = reader_uleb(program);

@@ -53,13 +53,14 @@ int unwind_compile_counting(const struct binary *binary, struct buffer *out,
 	CLEANUP(rows_release) struct rows rows;
 
 	rows_init(&rows, &binary->layout);
-	if (!binary_is_native(binary))
+	if (!binary_is_native(binary) && !cfi_is_narrow(binary))
 		return -EOPNOTSUPP;
 
 	for (size_t i = 0; i < UNWIND_SOURCES; i++) {
 		uint64_t before = rows.laid_bytes;
+		bool is_cfi = i == UNWIND_EH_FRAME || i == UNWIND_DEBUG_FRAME;
 
-		int r = sources[i](binary, &rows);
+		int r = is_cfi || binary_is_native(binary) ? sources[i](binary, &rows) : 0;
 		if (r < 0)
 			return r;
 		ret_bytes[i] = rows.laid_bytes - before;

@@ -80,14 +80,22 @@ enum stop walker_enter(struct walker *walker, const struct registers *caller)
 	return WALK_ON;
 }
 
+static enum stop step(struct walk *walk)
+{
+	if (walk_is_narrow(walk))
+		return walk_narrow_step(walk, walk_address(walk));
+
+	enum stop stop = walk_step(walk);
+
+	return stop ? walk_rescue(walk, stop) : WALK_ON;
+}
+
 enum stop walker_run(struct walker *walker)
 {
 	enum stop stop;
 
-	do {
-		stop = walk_step(&walker->walk);
-		if (stop)
-			stop = walk_rescue(&walker->walk, stop);
-	} while (stop == WALK_ON);
+	do
+		stop = step(&walker->walk);
+	while (stop == WALK_ON);
 	return stop;
 }
