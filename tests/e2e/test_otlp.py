@@ -73,6 +73,17 @@ class Content(UploadTestCase):
                           ("inlined", "native"), ("hot", None), ("read", "kernel")])
         self.assertEqual((sample.frames[2].file, sample.frames[2].line), ("src/code.c", 12))
 
+    def test_frames_have_the_type_of_their_language(self):
+        for age, source in (70, "main.go"), (60, "lib.rs"):
+            encoder = synthetic.profile({"main;[python]!a;[php]!b;[ruby]!c": 1})
+            encoder.strings = {text.replace("src/code.c", source): number
+                               for text, number in encoder.strings.items()}
+            self.stored(age, encoder)
+        server = self.server(Otlp)
+        self.drain(self.uploader(server))
+        self.assertEqual([[frame.type for frame in sample.frames] for sample in samples_of(server)],
+                         [[native, "cpython", "php", "ruby"] for native in ("go", "rust")])
+
     def test_large_window_is_cut(self):
         encoder = synthetic.profile({f"main;{i:08000}": 2 for i in range(300)})
         for kind in TRANSPORTS:

@@ -37,6 +37,19 @@ static const char *native_type(const struct profile *profile,
 	return text_ends_with(file, ".go") ? "go" : text_ends_with(file, ".rs") ? "rust" : "native";
 }
 
+static const char *managed_type(const char *module)
+{
+	static const struct {
+		const char *module;
+		const char *type;
+	} table[] = { { PYTHON_PATH, "cpython" }, { PHP_PATH, "php" }, { RUBY_PATH, "ruby" } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		if (text_equal(table[i].module, module))
+			return table[i].type;
+	return NULL;
+}
+
 const char *otlp_frame_type(const struct profile *profile, const struct stored_location *location)
 {
 	switch (location->kind) {
@@ -44,6 +57,8 @@ const char *otlp_frame_type(const struct profile *profile, const struct stored_l
 		return native_type(profile, location);
 	case FRAME_KERNEL:
 		return "kernel";
+	case FRAME_MANAGED:
+		return managed_type(profile_module(profile, location->mapping));
 	default:
 		return NULL;
 	}
