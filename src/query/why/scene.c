@@ -21,7 +21,11 @@ static int add_window(void *context, UNUSED const struct window *window,
 	struct scene *scene = reading->scene;
 	struct merge_options options = { scene->history->options->filter, true, reading->side };
 	CLEANUP(profile_freep) struct profile *waits = NULL;
-	int error = profile_merge(&scene->cpu, profile, &options);
+	struct merge_options as_shown = options; /* waits stay as their tracks saw them */
+
+	as_shown.reshaping.frames = FRAMES_USUAL;
+
+	int error = profile_merge(&scene->cpu, profile, &as_shown);
 
 	if (error || !profile_has_waits(profile))
 		return error;
