@@ -320,6 +320,7 @@ INLINE __u64 walk_recall(struct walk *walk)
 	__noinline __u64 rare_##step(__u32 cpu, __u64 argument)                \
 	{                                                                      \
 		struct cpu_state *state = element(&cpu_states, cpu);           \
+		OPAQUE(argument); /* or callers leave an unused one unset */   \
 		return state ? step(&state->walk, argument) : STOP_UNREADABLE; \
 	}
 #define WALK_RARE(step, walk, argument) rare_##step(state_of(walk)->cpu, argument)

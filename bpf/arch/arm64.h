@@ -29,7 +29,7 @@ enum reg {
 #define CALLEE_SAVED (R_BIT(R_RETURN) - R_BIT(R_BX))
 
 /* 32-bit code is not unwound. */
-#define NARROW_ELF_MACHINE (-1)
+#define NARROW_ELF_MACHINE 0xffff
 #define NARROW_REGISTERS FROM_NOWHERE
 #define NARROW_STEPS(X)
 

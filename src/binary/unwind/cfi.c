@@ -346,7 +346,7 @@ static void order_index(struct cfi *cfi)
 
 bool cfi_is_narrow(const struct binary *binary)
 {
-	return (int)binary->header.e_machine == NARROW_ELF_MACHINE &&
+	return binary->header.e_machine == NARROW_ELF_MACHINE &&
 	       binary->header.e_ident[EI_CLASS] == ELFCLASS32;
 }
 
