@@ -22,6 +22,7 @@ struct published_process {
 	__u32 first;
 	__u32 count;
 	struct interpreter interpreter;
+	struct generated_frame generated;
 };
 
 #define MAX_PROCESS_MAPPINGS 4096

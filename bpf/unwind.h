@@ -267,6 +267,23 @@ INLINE void walk_emit(struct walk *walk, __u64 address)
 	state->sections[index + 1] = walk->registers.value[R_SP]; /* or the next frame, soon */
 }
 
+INLINE __u64 walk_callee(struct walk *walk)
+{
+	struct cpu_state *state = state_of(walk);
+	__u64 index = state->filled + 1 + ((walk->depth - 2ULL) << state->has_links);
+
+	OPAQUE(index);
+	if (walk->depth < 2 || index >= MAX_SECTION_WORDS)
+		return 0;
+	OPAQUE(index);
+	return state->sections[index];
+}
+
+INLINE const struct generated_frame *walk_generated_frame(struct walk *walk)
+{
+	return &state_of(walk)->process.generated;
+}
+
 INLINE __u64 walk_stack_root(struct walk *walk)
 {
 	(void)walk;
@@ -305,6 +322,7 @@ INLINE __u64 walk_recall(struct walk *walk)
 #define RARE_STEPS(X)                                                               \
 	X(walk_out_of_signal) X(walk_by_hop) X(walk_by_goroutine_rule)              \
 	X(walk_by_guess) X(walk_from_frameless_leaf) X(walk_by_epilogue)            \
+	X(walk_out_of_generated)                                                    \
 	X(walk_check_slot) X(walk_frame_size)                                       \
 	X(walk_prologue_before) X(walk_prologue_in_block)                           \
 	X(walk_narrow_step) NARROW_STEPS(X)                                         \

@@ -12,6 +12,8 @@
  *	__u64 walk_stack_root(struct walk *)	where the thread's own stack began, or 0
  *	void walk_remember(struct walk *, __u64 size)	of the frame at the last frame's address
  *	__u64 walk_recall(struct walk *)		that size, or 0 if it has been forgotten
+ *	__u64 walk_callee(struct walk *)		the frame before the last, or 0
+ *	const struct generated_frame *walk_generated_frame(struct walk *)
  *
  * A rule from walk_find need last only until the next call. Code that has no file has the kind
  * RULE_JIT. A step either succeeds or leaves the walk as it was, so a walk that stopped for want
@@ -21,6 +23,7 @@
  */
 #pragma once
 
+#include "runtime/chain.h"
 #include "table.h"
 #include "walk_state.h"
 
@@ -89,6 +92,7 @@ INLINE enum stop walk_recover(struct walk *walk, __u8 from, __s32 offset, __u64 
 #endif
 
 #include "guess.h"
+#include "runtime/generated.h"
 
 INLINE enum stop walk_cfa(struct walk *walk, const struct rule *rule, __u64 *ret)
 {
@@ -277,8 +281,10 @@ INLINE enum stop walk_step(struct walk *walk)
 	case RULE_SIGNAL:
 		return WALK_RARE(walk_out_of_signal, walk,
 				 walk->registers.value[R_SP] + UCONTEXT_REGISTERS);
-	case RULE_NONE:
 	case RULE_JIT:
+		stop = WALK_RARE(walk_out_of_generated, walk, 0);
+		return stop == STOP_NO_INFO ? WALK_RARE(walk_by_guess, walk, RULE_JIT) : stop;
+	case RULE_NONE:
 		return WALK_RARE(walk_by_guess, walk, rule->kind);
 	default:
 		return STOP_UNSUPPORTED;

@@ -28,6 +28,19 @@ struct interpreter {
 	__u64 root; /* where it keeps its current frame; 0 if each thread has its own */
 };
 
+/* The frame of the code that it generates: see generated.h. Zeroed if there is no such thing. */
+struct generated_frame {
+	__u64 caller_start;
+	__u64 callee_start; /* of the only function that it calls, if that has a size */
+	__u64 cold_start;   /* of that function's other part */
+	__u32 caller_size;
+	__u32 callee_size;
+	__u32 cold_size;
+	__u32 size;
+	__s32 fp_offset; /* from its end to where these two are saved; or 0 */
+	__s32 bx_offset;
+};
+
 enum chain_stop {
 	CHAIN_ON,
 	CHAIN_WHOLE,

@@ -75,9 +75,9 @@ uint8_t *frames_classify(const struct profile *profile)
 }
 
 /* Generated code is the VM's own if nothing else has called it. */
-static bool is_plumbing(const uint8_t *classes, const uint32_t *location)
+static bool is_plumbing(const uint8_t *classes, const uint32_t *location, const uint32_t *root)
 {
-	while (classes[*location] == CLASS_GENERATED)
+	while (location < root && classes[*location] == CLASS_GENERATED)
 		location++;
 	return classes[*location] >= CLASS_MANAGED;
 }
@@ -96,11 +96,12 @@ static size_t choose_usual(const uint8_t *classes, const struct profile_sample *
 
 	size_t end = outermost + 1;
 
-	while (end < sample->depth && classes[locations[end]] == CLASS_EVALUATOR)
+	while (end < sample->depth && (classes[locations[end]] == CLASS_EVALUATOR ||
+				       classes[locations[end]] == CLASS_GENERATED))
 		end++;
 	for (size_t i = 0; i < sample->depth; i++)
 		if (i <= innermost || i >= end || classes[locations[i]] == CLASS_MANAGED ||
-		    !is_plumbing(classes, &locations[i]))
+		    !is_plumbing(classes, &locations[i], &locations[sample->depth - 1]))
 			kept[count++] = locations[i];
 	return count;
 }

@@ -65,6 +65,14 @@ struct line_tables {
 	struct reader index;
 };
 
+/* The frame of the code that an interpreter generates for x86-64. For arm64 it has a frame record.
+ */
+enum generated_kind {
+	GENERATED_TRAMPOLINE,	/* one word, and it calls only the evaluator */
+	GENERATED_IN_EVALUATOR, /* the evaluator jumps to it */
+	GENERATED_BY_YJIT,	/* r13, r12 and rbx */
+};
+
 struct interpreter_kind {
 	enum language language;
 	const char *name;     /* as people write it */
@@ -75,6 +83,7 @@ struct interpreter_kind {
 	bool pushes_early;
 	/* The evaluator leaves the work to a function that it calls, where its frames belong. */
 	bool delegates;
+	enum generated_kind generated;
 
 	/*
 	 * Runs in a worker. Returns false if the file is not this interpreter. If it is, sets the

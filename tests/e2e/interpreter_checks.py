@@ -3,7 +3,7 @@
 import collections
 import re
 
-from harness import PILOTLIGHT, PROGRAMS, output_of
+from harness import PILOTLIGHT, PROGRAMS, ROOT, output_of
 
 SCRIPTS = PROGRAMS / "scripts"
 
@@ -87,8 +87,15 @@ class InterpreterChecks:
         self.assertLess(total(silent), total(own) / 200, describe(silent))
         return own
 
+    def assert_layout(self, *includes):
+        """The row of layouts.h for this version is what its own headers say."""
+        flags = [f"-I{folder}" for folder in (ROOT, *includes)]
+        output_of("gcc", "-w", "-D_GNU_SOURCE", f"-DOF_{self.title.upper()}", *flags, "-o",
+                  self.folder / "layouts", PROGRAMS / "layouts.c")
+        self.assertEqual(output_of(self.folder / "layouts"), "")
+
     def test_check_names_the_version(self):
-        target = self.start(*self.command(), self.script, 60_000, "wait")
+        target = self.start(*self.command(), self.script, 60_000, "announce", "deep")
         target.wait_for("ready")
         self.assertRegex(output_of(PILOTLIGHT, "check", "-p", target.pid),
                          rf"ok +{self.title} {re.escape(self.version)}: its functions are named")
@@ -145,6 +152,11 @@ class PythonChecks(InterpreterChecks):
         self.assert_scenario(stacks, "größe", "<module> größe 価格 𠮷 spin")
         self.assert_callers_lines(stacks, "spin", "descend", "価格")
 
+    def test_layout_is_that_of_the_headers(self):
+        folder = output_of(*self.command(), "-c",
+                           "import sysconfig; print(sysconfig.get_path('include'))").strip()
+        self.assert_layout(folder, f"{folder}/internal")
+
     def test_short_scripts_from_their_first_run(self):
         recording = self.record("--", "sh", "-c", 'for _ in 1 2 3 4 5; do "$@"; done', "sh",
                                 *self.command(), "-S", self.script, 100, "worker", "worker",
@@ -165,6 +177,17 @@ class PhpChecks(InterpreterChecks):
     def test_steady_program_has_only_true_chains(self):
         self.assert_callers_lines(self.check_steady(self.STEADY), "price")
 
+    def test_jit(self):
+        flags = ["-dzend_extension=opcache"][:self.version < "8.5"] + [
+            "-dopcache.enable_cli=1", "-dopcache.jit_buffer_size=16M", "-dopcache.jit=tracing",
+            "-dopcache.file_update_protection=0"]
+        _, stacks = self.run_script(150, "steady", "callback", flags=flags)
+        hot = self.assert_scenario(stacks, "compare",
+                                   f"{{main}} callback usort compare spin{self.CLOCK}", share=0.95)
+        self.assertGreater(total(stack for stack in hot if "[jit]" in stack.everything), 30)
+        self.assert_exact([stack for stack in stacks if "steady" in stack.names], self.STEADY,
+                          share=0.9)
+
     def test_callbacks_fibers_depth_and_names(self):
         has_fibers = self.version != "8.0"
         _, stacks = self.run_script(100, "steady", "callback", "deep", "größe",
@@ -183,6 +206,12 @@ class RubyChecks(InterpreterChecks):
 
     def test_steady_program_has_only_true_chains(self):
         self.assert_callers_lines(self.check_steady(self.STEADY), "price")
+
+    def test_yjit(self):
+        _, stacks = self.run_script(300, "steady", flags=["--yjit"])
+        own = [stack for stack in stacks if "steady" in stack.names]
+        self.assert_exact(own, self.STEADY, share=0.95)
+        self.assertGreater(total(stack for stack in own if "[jit]" in stack.everything), 30)
 
     def test_callbacks_threads_fibers_depth_and_names(self):
         _, stacks = self.run_script(100, "steady", "callback", "threads", "fibers", "deep", "größe",

@@ -3,8 +3,8 @@
 import re
 
 import harness
-from harness import output_of
-from interpreter_checks import PhpChecks, PythonChecks, RubyChecks
+from harness import output_of, program
+from interpreter_checks import PhpChecks, PythonChecks, RubyChecks, seen_in, total
 
 
 def version_of(*command):
@@ -30,3 +30,50 @@ class Ruby(RubyChecks, harness.TestCase):
 
     def command(self):
         return ["ruby", "--disable-gems"]
+
+
+class Outputs(harness.TestCase):
+    COMMAND = ["--", "python3", PythonChecks.script, 150, "steady"]
+
+    def report(self, *arguments):
+        return output_of(harness.PILOTLIGHT, "report", *arguments, cwd=self.folder)
+
+    def test_report_chooses_the_frames(self):
+        path = self.record(*self.COMMAND).path
+        usual, every, managed, native = (
+            self.report(path, "--format", "folded", *options)
+            for options in ([], ["--frames", "all"], ["--frames", "managed"],
+                            ["--frames", "native"]))
+        self.assertIn(";PyEval_EvalCode;<module>;steady;key", usual)
+        self.assertRegex(every, ";_PyEval_EvalFrameDefault;<module>;steady;.+;key")
+        self.assertRegex(managed, r"(?m)^python3;<module>;steady;key;price \d+$")
+        self.assertRegex(managed, r"(?m)^python3;\[native code\] \d+$")
+        self.assertIn("_PyEval_EvalFrameDefault", native)
+        self.assertNotIn("steady", native)
+        self.assertRegex(self.report(path, "--by", "line"), r"chains\.py:\d+ +Shop\.checkout")
+        self.assertRegex(self.report(path, "--format", "svg"), r">Python<")
+
+    def test_runtimes_can_be_left_out(self):
+        for choice in "none", "php,ruby":
+            recording = self.record("--runtimes", choice, *self.COMMAND)
+            self.assertFalse(any(stack.frames for stack in seen_in(recording.profile)))
+            self.assert_mostly_complete(recording, at_least=100)
+            self.assertRegex(recording.stderr, "Python code has no names.*--runtimes")
+        self.assert_refused(self.pilotlight("record", "--runtimes", "python,cobol"), 2,
+                            "python,php,ruby")
+
+    def test_capture_says_that_it_has_only_native_frames(self):
+        recording = self.record("-o", "cpu.data", *self.COMMAND)
+        self.assertIn("a capture cannot hold the frames of Python", recording.stderr)
+        self.assertGreater(recording.stacks.through("steady").total, 50)
+        replayed = self.report("cpu.data", "--format", "folded")
+        self.assertIn("PyEval_EvalCode;_PyEval_EvalFrameDefault", replayed)
+        self.assertNotIn("steady", replayed)
+
+    def test_python_linked_into_a_program_that_exports_nothing(self):
+        version = version_of("python3")
+        host = program("embeds_python.c", "-s", "-no-pie",
+                       f"-l:libpython{version}.a", "-lm", "-lz", "-lexpat")
+        stacks = list(seen_in(self.record("--", host, *self.COMMAND[2:-1], "größe").profile))
+        self.assertGreater(total(stack for stack in stacks if not stack.is_marked and
+                                 stack.names == "<module> größe 価格 𠮷 spin"), 100)

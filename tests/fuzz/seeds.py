@@ -14,6 +14,7 @@ import struct
 import subprocess
 import sys
 
+import chain_seeds
 import synthetic
 from harness import ROOT, output_of
 
@@ -293,6 +294,10 @@ def replies():
 
 def cache():
     return {"part": name_part() + name_part(0x2000), "head": name_head(), "table": table_value()}
+
+
+def chains():
+    return chain_seeds.chains()
 
 
 def main(folder, targets):

@@ -79,6 +79,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	direct.table.words = reader_take(&input, direct.table.size);
 	if (input.failed)
 		return 0;
+	if (size % 2)
+		direct.walker.generated = (struct generated_frame){ .caller_size = JIT_START,
+								    .size = 32,
+								    .bx_offset = -32 };
 	if (table_valid(direct.table))
 		for (struct table_span span = { 0 }; table_next_span(direct.table, &span);)
 			REQUIRE(span.start < span.end);

@@ -113,8 +113,10 @@ void publisher_publish(struct publisher *publisher, struct process *process)
 	size_t count = publisher->draft.count, size = count * sizeof(*shared);
 	uint64_t now = publisher->processes->clock();
 	struct interpreter interpreter = process_published_interpreter(process);
+	struct generated_frame generated = process_generated_frame(process);
 
 	if (earlier && earlier->entry.count == count &&
+	    earlier->entry.generated.size == generated.size &&
 	    memcmp(&earlier->entry.interpreter, &interpreter, sizeof(interpreter)) == 0 &&
 	    memcmp(shared + earlier->entry.first, publisher->draft.items, size) == 0)
 		return;
@@ -132,7 +134,7 @@ void publisher_publish(struct publisher *publisher, struct process *process)
 	memcpy(shared + first, publisher->draft.items, size);
 	publication->process = process;
 	publication->entry = (struct published_process){ publisher->processes->generation++, first,
-							 count, interpreter };
+							 count, interpreter, generated };
 	if (bpf_map_update_elem(publisher->map, &process->key, &publication->entry, BPF_ANY) < 0) {
 		extents_free(&publisher->runs, first, now);
 		return;

@@ -84,12 +84,23 @@ static bool wait_for_files(struct pending *pending)
 	return false;
 }
 
+/* It may have generated code, which only it can say how to unwind. */
+static bool wait_for_interpreter(struct pending *pending)
+{
+	pending->blocked_on = interpreter_awaited(pending);
+	if (pending->blocked_on)
+		list_append(pending->blocked_on, &pending->waiter.link);
+	return pending->blocked_on;
+}
+
 static bool advance_stack(struct pending *pending)
 {
 	if (!pending->process)
 		return false;
 	interpreter_seek(pending);
 	if (!pending->process->certain && wait_for_survey(pending))
+		return true;
+	if (pending->event->sample.link_count && wait_for_interpreter(pending))
 		return true;
 	cut_stale_frames(pending);
 	if (pending->stop == WALK_ON && deferred_walk(pending))

@@ -28,14 +28,29 @@ struct weave {
 	bool lacks_names;
 };
 
+/* An evaluator that keeps a frame pointer has no one size. */
+static bool has_generated_size(const struct weave *weave, size_t index)
+{
+	const uint64_t *sps = weave->pending->walker.sps;
+	uint64_t size = process_generated_frame(weave->pending->process).size;
+
+	return sps && index + 1 < weave->native_depth && !frame_is_gap(&weave->native[index]) &&
+	       weave->native[index + 1].module == weave->interpreter &&
+	       (!size || sps[index + 1] - sps[index] == size);
+}
+
 static bool is_evaluator(const struct weave *weave, size_t index)
 {
 	const struct code_range *parts = weave->interpreter->interpreter.facts.evaluator;
 	const struct frame *frame = &weave->native[index];
 
-	return index < weave->native_depth && frame->module == weave->interpreter &&
-	       (code_range_holds(parts[0], frame->place) ||
-		code_range_holds(parts[1], frame->place));
+	if (index >= weave->native_depth)
+		return false;
+	if (frame->module->kind == FRAME_JIT)
+		return weave->kind->generated == GENERATED_IN_EVALUATOR &&
+		       has_generated_size(weave, index);
+	return frame->module == weave->interpreter && (code_range_holds(parts[0], frame->place) ||
+						       code_range_holds(parts[1], frame->place));
 }
 
 static bool is_delegate(const struct weave *weave, size_t index)
@@ -262,6 +277,8 @@ void interpreter_seek(struct pending *pending)
 	if (sample->deferred || is_unsure(sample) ||
 	    (sample->chain && !pending->process->interpreter))
 		process_find_interpreter(pending->process, pending->space, pending->event->tid);
+	if (sample->deferred)
+		pending->walker.generated = process_generated_frame(pending->process);
 	if (is_unsure(sample) && pending->process->interpreter && observer->recognised)
 		observer->recognised(observer->context, pending->process, sample->chain);
 }

@@ -45,6 +45,16 @@ static __u64 walk_stack_root(struct walk *walk)
 	return walker_of(walk)->stack_root;
 }
 
+static __u64 walk_callee(struct walk *walk)
+{
+	return walk->depth < 2 ? 0 : walker_of(walk)->frames[walk->depth - 2];
+}
+
+static const struct generated_frame *walk_generated_frame(struct walk *walk)
+{
+	return &walker_of(walk)->generated;
+}
+
 /* Too few walks are ended here for a memory of frames to pay. */
 static void walk_remember(UNUSED struct walk *walk, UNUSED __u64 size)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/macros.h"
+#include "bpf/runtime/chain.h"
 #include "bpf/walk_state.h"
 
 struct walker;
@@ -17,9 +18,10 @@ struct walker_source {
 struct walker {
 	const struct walker_source *source;
 	struct walk walk;
-	uint64_t *frames;    /* room for MAX_USER_FRAMES */
-	uint64_t *sps;	     /* the same, for each one's stack pointer; or NULL */
-	uint64_t stack_root; /* where the thread's own stack began, or 0 */
+	uint64_t *frames;		  /* room for MAX_USER_FRAMES */
+	uint64_t *sps;			  /* the same, for each one's stack pointer; or NULL */
+	uint64_t stack_root;		  /* where the thread's own stack began, or 0 */
+	struct generated_frame generated; /* of the process's interpreter; or zeroed */
 	struct rule rule;
 };
 

@@ -2,7 +2,10 @@
 
 #include "base/log.h"
 #include "host/image/recognition.h"
+#include "host/image/unwinding.h"
 #include "runtime/recognise.h"
+
+#define EVALUATOR_PROBES 8
 
 static void explain_refusal(struct module *module)
 {
@@ -79,4 +82,50 @@ struct interpreter process_published_interpreter(struct process *process)
 		is_unsure |= file && file->module && module_awaits_recognition(file->module);
 	}
 	return is_unsure ? (struct interpreter){ LAYOUT_UNSURE } : process_interpreter(process);
+}
+
+/* The rule of the evaluator's body, if it goes by sp. Any one place may be in an epilogue. */
+static struct rule evaluator_rule(struct module *module)
+{
+	struct code_range evaluator = module->interpreter.facts.evaluator[0];
+	struct rule deepest = { 0 }, rule;
+
+	for (uint64_t i = 0; i < EVALUATOR_PROBES; i++)
+		if (module_rule(module, evaluator.start + evaluator.size * i / EVALUATOR_PROBES,
+				&rule) == WALK_ON &&
+		    rule.kind == RULE_STEP && rule.cfa_offset > deepest.cfa_offset)
+			deepest = rule;
+	return deepest.cfa_reg == R_SP ? deepest : (struct rule){ 0 };
+}
+
+struct generated_frame process_generated_frame(const struct process *process)
+{
+	if (!process->interpreter || HAS_LINK_REGISTER)
+		return (struct generated_frame){ 0 };
+
+	const struct interpreter_facts *facts = &process->interpreter->interpreter.facts;
+	struct generated_frame frame = { process->interpreter_base + facts->text.start,
+					 .caller_size = facts->text.size };
+	struct rule rule;
+
+	switch (interpreter_kind(facts->language)->generated) {
+	case GENERATED_TRAMPOLINE:
+		frame.callee_start = process->interpreter_base + facts->evaluator[0].start;
+		frame.callee_size = facts->evaluator[0].size;
+		frame.cold_start = process->interpreter_base + facts->evaluator[1].start;
+		frame.cold_size = facts->evaluator[1].size;
+		frame.size = frame.callee_size ? 16 : 0;
+		break;
+	case GENERATED_IN_EVALUATOR:
+		rule = evaluator_rule(process->interpreter);
+		frame.size = rule.cfa_offset;
+		frame.fp_offset = rule.fp_from & FROM_MEMORY ? rule.fp_offset : 0;
+		frame.bx_offset = rule.bx_from & FROM_MEMORY ? rule.bx_offset : 0;
+		break;
+	case GENERATED_BY_YJIT:
+		frame.size = 32;
+		frame.bx_offset = -32;
+		break;
+	}
+	return frame;
 }

@@ -13,3 +13,5 @@ struct list *process_find_interpreter(struct process *process, const struct spac
 struct interpreter process_interpreter(const struct process *process);
 /* The same, after a look at its present mappings; LAYOUT_UNSURE if one of those may yet have it. */
 struct interpreter process_published_interpreter(struct process *process);
+/* Zeroed if there is none, or if it takes a table that is not here yet. */
+struct generated_frame process_generated_frame(const struct process *process);

@@ -4,6 +4,7 @@
 #include "format/input.h"
 #include "format/pprof.h"
 #include "net/link.h"
+#include "profile/merge.h"
 
 /* Returns the error if it may pass: the batch is then tried again, whole. */
 static int leave_out(struct export_batch *batch, int error)
@@ -29,7 +30,7 @@ int batch_next_file(struct export_batch *batch, struct buffer *ret)
 	return r;
 }
 
-int batch_next_profile(struct export_batch *batch, struct profile **ret)
+static int read_profile(struct export_batch *batch, struct profile **ret)
 {
 	for (;;) {
 		CLEANUP(buffer_release) struct buffer file = { 0 };
@@ -44,4 +45,20 @@ int batch_next_profile(struct export_batch *batch, struct profile **ret)
 		if (r == 0 || leave_out(batch, r) < 0)
 			return r;
 	}
+}
+
+int batch_next_profile(struct export_batch *batch, enum frame_choice frames, struct profile **ret)
+{
+	CLEANUP(profile_freep) struct profile *whole = NULL;
+	CLEANUP(profile_freep) struct profile *chosen = NULL;
+	int r = read_profile(batch, &whole);
+
+	if (r < 0 || !whole)
+		return r;
+	if (frames_are_chosen(whole, frames))
+		r = profile_merge(&chosen, whole,
+				  &(struct merge_options){ .reshaping.frames = frames });
+	if (r == 0)
+		*ret = chosen ? TAKE(chosen) : TAKE(whole);
+	return r;
 }

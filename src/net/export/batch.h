@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/net_messages.h"
+#include "profile/frames.h"
 #include "profile/profile.h"
 
 struct export_batch {
@@ -18,4 +19,4 @@ struct export_batch {
 
 /* After the last window, these leave `ret` as it is, which must be empty. */
 int batch_next_file(struct export_batch *batch, struct buffer *ret);
-int batch_next_profile(struct export_batch *batch, struct profile **ret);
+int batch_next_profile(struct export_batch *batch, enum frame_choice frames, struct profile **ret);

@@ -9,7 +9,7 @@ static int merge_all(struct export_batch *batch, struct profile **merged)
 {
 	for (;;) {
 		CLEANUP(profile_freep) struct profile *window = NULL;
-		int r = batch_next_profile(batch, &window);
+		int r = batch_next_profile(batch, FRAMES_ALL, &window);
 
 		if (r < 0 || !window)
 			return r;

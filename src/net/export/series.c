@@ -228,7 +228,7 @@ int series_export(const struct series_format *format, struct export_batch *batch
 
 	for (;;) {
 		CLEANUP(profile_freep) struct profile *window = NULL;
-		int r = batch_next_profile(batch, &window);
+		int r = batch_next_profile(batch, FRAMES_USUAL, &window);
 
 		if (r == 0 && !window)
 			return series_cut(&series, requests);

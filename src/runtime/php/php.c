@@ -27,7 +27,8 @@ const struct runtime php_runtime = {
 	.kind = FRAME_MANAGED,
 	.origin = ORIGIN_DESCRIPTION,
 	.module_path = PHP_PATH,
-	.interpreter =
-		&(const struct interpreter_kind){ LANGUAGE_PHP, "PHP", "php", "{main}",
-						  .pushes_early = true, .recognise = recognise },
+	.interpreter = &(const struct interpreter_kind){ LANGUAGE_PHP, "PHP", "php", "{main}",
+							 .pushes_early = true,
+							 .generated = GENERATED_IN_EVALUATOR,
+							 .recognise = recognise },
 };

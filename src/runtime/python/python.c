@@ -133,7 +133,8 @@ const struct runtime python_runtime = {
 	.kind = FRAME_MANAGED,
 	.origin = ORIGIN_DESCRIPTION,
 	.module_path = PYTHON_PATH,
-	.interpreter = &(const struct interpreter_kind){ LANGUAGE_PYTHON, "Python", "python",
-							 "<unnamed>", .recognise = recognise,
-							 .read_lines = read_lines },
+	.interpreter = &(
+		const struct interpreter_kind){ LANGUAGE_PYTHON, "Python", "python", "<unnamed>",
+						.generated = GENERATED_TRAMPOLINE,
+						.recognise = recognise, .read_lines = read_lines },
 };

@@ -89,6 +89,7 @@ const struct runtime ruby_runtime = {
 	.module_path = RUBY_PATH,
 	.interpreter = &(const struct interpreter_kind){ LANGUAGE_RUBY, "Ruby", "ruby", "<unnamed>",
 							 .pushes_early = true, .delegates = true,
+							 .generated = GENERATED_BY_YJIT,
 							 .recognise = recognise,
 							 .read_lines = read_lines },
 };

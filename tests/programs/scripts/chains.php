@@ -75,9 +75,8 @@ function größe() {
     spin();
 }
 
-function wait() {
+function announce() {
     echo "ready\n";
-    spin();
 }
 
 foreach (array_slice($argv, 2) as $scenario)

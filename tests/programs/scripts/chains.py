@@ -110,6 +110,10 @@ def deep():
     descend(600)
 
 
+def shallow():
+    descend(50)
+
+
 def abyss():
     sys.setrecursionlimit(2000)
     descend(1500)
@@ -147,9 +151,8 @@ def 𠮷():
     spin()
 
 
-def wait():
+def announce():
     print("ready", flush=True)
-    spin()
 
 
 for scenario in sys.argv[2:]:

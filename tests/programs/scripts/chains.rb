@@ -67,10 +67,9 @@ end
 # Its call lies in the second block of its index of lines.
 eval("def lengthy\n#{"price(1)\n" * 200}spin\nprice(1)\nend", binding, "lengthy.rb", 1)
 
-def wait
+def announce
   puts "ready"
   $stdout.flush
-  spin
 end
 
 index = 0
