@@ -75,7 +75,8 @@ class Ruby(RubyChecks):
 VERSIONS = {Python: "3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15", Php: "8.0 8.1 8.5",
             Ruby: "3.2 3.3 3.4 4.0"}
 NOT_FOR = {"test_trampolines_for_perf_cost_no_frame": "3.9 3.10 3.11",
-           "test_py_spy_agrees": "3.13t 3.14t 3.15", "test_rbspy_agrees": "4.0"}
+           "test_py_spy_agrees": "3.13t 3.14t 3.15", "test_rbspy_agrees": "4.0",
+           "test_yjit": "3.2"}
 
 for checks, versions in VERSIONS.items():
     for version in versions.split():
