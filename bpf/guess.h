@@ -67,9 +67,12 @@ INLINE enum stop walk_find_callee(struct walk *walk, __u64 pc, struct callee *re
 	if (stop || code_is_stub(code_body(ret->code)))
 		return stop;
 	stop = walk_find(walk, ret->start, &rule);
+	/* A function whose entry has a derived rule may have none further on. */
 	if (!stop)
-		ret->kind = rule->kind == RULE_NONE || rule->kind == RULE_JIT ? CALLEE_WITHOUT_RULES
-									      : CALLEE_WITH_RULES;
+		ret->kind = rule->kind == RULE_NONE || rule->kind == RULE_JIT ||
+					    rule->kind == RULE_DERIVED
+				    ? CALLEE_WITHOUT_RULES
+				    : CALLEE_WITH_RULES;
 	return stop;
 }
 
@@ -306,6 +309,32 @@ INLINE __u64 walk_by_guess(struct walk *walk, __u64 kind)
 		walk->depth++;
 	}
 	walk_enter(walk, &caller);
+	return WALK_ON;
+}
+
+/*
+ * Checks the return address that a derived rule has found. In a file's code it must follow a call,
+ * unless it is one that the kernel or makecontext() has forged. The step is confirmed if that call
+ * leads to the code just before the pc, and is otherwise in doubt. An address outside all code ends
+ * the walk at its next step, where a rescue may put it right.
+ */
+INLINE enum stop walk_check_derived(struct walk *walk, __u64 pc)
+{
+	const struct rule *rule;
+	__u64 code = 0;
+	enum stop stop = walk_find(walk, pc - 1, &rule);
+
+	if (!stop && rule->kind != RULE_JIT && rule->kind != RULE_SIGNAL &&
+	    rule->kind != RULE_OUTERMOST) {
+		stop = walk_code(walk, pc - 8, &code);
+		if (!stop && !code_direct_call(code) && !code_indirect_call(code))
+			stop = STOP_NO_INFO;
+	}
+	if (stop && stop != STOP_UNKNOWN_CODE)
+		return stop == STOP_UNREADABLE ? STOP_NO_INFO : stop;
+	if (!walk->doubt && (!code_direct_call(code) ||
+			     walk_address(walk) - pc - code_direct_call(code) >= MAX_FUNCTION_SIZE))
+		walk->doubt = walk->depth;
 	return WALK_ON;
 }
 

@@ -38,9 +38,13 @@ INLINE __u64 walk_by_inherited_register(struct walk *walk, __u64 stop)
 		return found;
 
 	__u64 known = walk->registers.known, bit = R_BIT(rule->cfa_reg % 64);
+	bool is_derived = rule_is_derived(rule);
 
-	if ((rule->kind != RULE_STEP && rule->kind != RULE_DEREF) || !(known & R_BIT(R_SP)) ||
-	    bit & (known | R_BIT(R_FP) | R_BIT(R_BX)))
+	/* Assembly keeps its return address in a scratch register too, to call a subroutine. */
+	if (HAS_LINK_REGISTER && is_derived && rule->cfa_reg == R_SP && rule->ra_from < R_FP)
+		bit = R_BIT(rule->ra_from % 64);
+	if ((rule->kind != RULE_STEP && rule->kind != RULE_DEREF && !is_derived) ||
+	    !(known & R_BIT(R_SP)) || bit & (known | R_BIT(R_FP) | R_BIT(R_BX)))
 		return stop;
 	walk->registers.known |= bit;
 	found = walk_caller_by_rule(walk, rule, &caller);
@@ -49,7 +53,7 @@ INLINE __u64 walk_by_inherited_register(struct walk *walk, __u64 stop)
 		found = walk_follows_call(walk, caller.pc, &is_call);
 	if (!is_call)
 		return found == STOP_TABLE_PENDING ? found : stop;
-	if (bit & CALLEE_SAVED && !walk->doubt)
+	if ((is_derived || bit & CALLEE_SAVED) && !walk->doubt)
 		walk->doubt = walk->depth;
 	walk_enter(walk, &caller);
 	return WALK_ON;

@@ -38,6 +38,9 @@ enum rule_kind {
 	 * moved. Otherwise it is g.sched.sp, and g is the word at cfa_reg's m + cfa_addend.
 	 */
 	RULE_GOROUTINE,
+	RULE_UNREAD,  /* the file has no rule, and its instructions have yet to be followed */
+	RULE_DERIVED, /* as STEP and DEREF, but from instructions, so the step is checked */
+	RULE_DERIVED_DEREF,
 	RULE_KINDS,
 };
 
@@ -69,7 +72,13 @@ _Static_assert(sizeof(struct rule) == 24, "a rule and its tag fill half a cache 
 
 INLINE int rule_loads_cfa(const struct rule *rule)
 {
-	return rule->kind == RULE_DEREF || rule->kind == RULE_HOP_DEREF;
+	return rule->kind == RULE_DEREF || rule->kind == RULE_HOP_DEREF ||
+	       rule->kind == RULE_DERIVED_DEREF;
+}
+
+INLINE int rule_is_derived(const struct rule *rule)
+{
+	return rule->kind == RULE_DERIVED || rule->kind == RULE_DERIVED_DEREF;
 }
 
 INLINE int rule_may_switch_stacks(const struct rule *rule)

@@ -183,6 +183,11 @@ __noinline int fill_cached_rule(__u32 cpu, __u64 address)
 		if (!table.arena)
 			return STOP_TABLE_PENDING;
 		table_search(table, address - mapping->start + mapping->offset, &cached->rule);
+		/* User space will replace such a rule, so it must not be remembered. */
+		if (cached->rule.kind == RULE_UNREAD) {
+			cached->tag = 0;
+			return STOP_TABLE_PENDING;
+		}
 	}
 	cached->tag = address + state->salt;
 	return WALK_ON;
@@ -331,7 +336,7 @@ INLINE __u64 walk_recall(struct walk *walk)
 	X(walk_check_one_frame)                                                     \
 	X(walk_find_epilogue) X(walk_epilogue_in_block) X(walk_epilogue_fits)       \
 	X(walk_callers_record) X(walk_check_is_record)                              \
-	X(walk_judge_zero) X(walk_check_above_root)
+	X(walk_by_derived_rule) X(walk_judge_zero) X(walk_check_above_root)
 /* clang-format on */
 #define DECLARE_RARE(step) __u64 rare_##step(__u32 cpu, __u64 argument);
 #define DEFINE_RARE(step)                                                      \

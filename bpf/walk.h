@@ -178,6 +178,24 @@ INLINE __u64 walk_by_hop(struct walk *walk, __u64 address)
 	return WALK_ON;
 }
 
+INLINE __u64 walk_by_derived_rule(struct walk *walk, __u64 address)
+{
+	const struct rule *rule;
+	struct caller caller;
+	enum stop stop = walk_find(walk, address, &rule);
+
+	if (!stop)
+		stop = walk_caller_by_rule(walk, rule, &caller);
+	if (stop)
+		return stop;
+	if (!caller.pc)
+		return WALK_RARE(walk_judge_zero, walk, caller.sp);
+	stop = walk_check_derived(walk, caller.pc);
+	if (!stop)
+		walk_enter(walk, &caller);
+	return stop;
+}
+
 INLINE __u64 walk_by_goroutine_rule(struct walk *walk, __u64 address)
 {
 	const struct rule *rule;
@@ -276,6 +294,9 @@ INLINE enum stop walk_step(struct walk *walk)
 	case RULE_HOP:
 	case RULE_HOP_DEREF:
 		return WALK_RARE(walk_by_hop, walk, walk_address(walk));
+	case RULE_DERIVED:
+	case RULE_DERIVED_DEREF:
+		return WALK_RARE(walk_by_derived_rule, walk, walk_address(walk));
 	case RULE_GOROUTINE:
 		return WALK_RARE(walk_by_goroutine_rule, walk, walk_address(walk));
 	case RULE_SIGNAL:

@@ -136,7 +136,7 @@ INLINE __u64 walk_epilogue_in_block(const struct walk *walk, __u64 word)
 /* For a rule that needs a lost sp: if it saves a frame record, the frame pointer points there. */
 INLINE enum stop walk_cfa_by_record(const struct walk *walk, const struct rule *rule, __u64 *ret)
 {
-	if (rule->kind != RULE_STEP || rule->cfa_reg != R_SP ||
+	if ((rule->kind != RULE_STEP && rule->kind != RULE_DERIVED) || rule->cfa_reg != R_SP ||
 	    rule->fp_from != (FROM_MEMORY | R_CFA) || rule->ra_from != rule->fp_from ||
 	    rule->ra_offset - (__s64)rule->fp_offset != 8 || !walk_register(walk, R_FP, ret))
 		return STOP_LOST_REGISTER;

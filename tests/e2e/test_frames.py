@@ -90,9 +90,9 @@ class Signals(FramesTestCase):
         for mode in ("-pie", "-static"):
             with self.subTest(mode):
                 stacks = self.stacks_of("in_handler", path=frames(mode, compiler="musl-gcc"))
-                # musl's start-up code has no CFI either, so the walk may end above main.
                 known = chain(ANY, "main in_handler interrupted", ANY, "on_signal spin")
-                self.assert_share(stacks.through("spin"), lambda s: s.ends_with(known), 0.99)
+                self.assert_share(stacks.through("spin"),
+                                  lambda s: s.complete and s.ends_with(known), 0.99)
                 self.assert_true_to(stacks, chain("_start", known), chain("_start", ANY, known))
 
 
@@ -208,13 +208,10 @@ class WithoutEhFrame(FramesTestCase):
         output_of("objcopy", "--strip-debug", f"--add-gnu-debuglink={path}.debug", path)
         self.assertEqual(self.check_named(path), 0)
 
-    def test_frame_pointers_are_followed_and_counted_as_guesses(self):
-        self.assertGreater(
-            self.check_named(named(None, self.NO_EH_FRAME, "-fno-omit-frame-pointer")), 150)
-
-    def test_with_neither_the_leaf_is_kept_and_marked(self):
-        stacks = self.record("--", named(None, self.NO_EH_FRAME), 300).stacks.through("spin")
-        self.assert_share(stacks, lambda stack: stack.reason and stack.user == ["spin"], 1)
+    def test_instructions_serve_with_frame_pointers_and_without(self):
+        for flags in [], ["-fno-omit-frame-pointer"]:
+            with self.subTest(flags):
+                self.assertEqual(self.check_named(named(None, self.NO_EH_FRAME, *flags)), 0)
 
     def test_jit_frame_is_crossed_by_its_frame_pointer(self):
         self.assert_chains(self.stacks_of("through_jit"), chain(MAIN, "through_jit", ANY, "spin"))

@@ -5,7 +5,7 @@ FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_CFLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer \
 	-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 FUZZ_NAMES := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c)) \
-	cfi-arm64 gopclntab-arm64 walker-arm64
+	cfi-arm64 derive-arm64 gopclntab-arm64 walker-arm64
 FUZZ_TARGETS := $(foreach name,$(FUZZ_NAMES),$(if $(or $(if $(T),,all),$(findstring $(T),$(name))),$(name)))
 FUZZERS := $(FUZZ_TARGETS:%=$(BUILD)/tests/fuzz/%_fuzz)
 
@@ -25,7 +25,7 @@ $(FUZZERS): %: %.o $(addprefix $(BUILD)/,tests/fuzz/fuzz.o tests/fuzz/mock_helpe
 
 # What reads arm64's code is plain C, so it is fuzzed here. Its objects hide those in core.a.
 FOR_ARM64 := $(filter-out %/foreign.c,$(wildcard src/binary/unwind/*.c)) \
-	$(wildcard src/binary/unwind/arm64/*.c) src/binary/elf/binary.c src/collect/stack/walk.c
+	$(wildcard src/binary/unwind/arm64/*.c src/binary/unwind/derive/*.c) src/binary/elf/binary.c src/collect/stack/walk.c
 
 $(filter %-arm64_fuzz,$(FUZZERS)): $(FOR_ARM64:%.c=$(BUILD)/%.arm64.o)
 

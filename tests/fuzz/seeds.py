@@ -60,6 +60,20 @@ def cfi_arm64():
                             SEEDS / "stubs_arm64.s", compiler=FOR_ARM64)}
 
 
+def text_of(data):
+    return copied(data, "--output-target=binary", "--only-section=.text")
+
+
+def derive():
+    assembly = (UNWIND / "no_cfi.s").read_text().replace("10000", "2")
+    return {"assembly": text_of(linked("-nostdlib", "-shared", source=assembly)),
+            "compiled": text_of(cfi()["program"])}
+
+
+def derive_arm64():
+    return {name: text_of(data) for name, data in cfi_arm64().items()}
+
+
 def gopclntab(compiler=("gcc", "-nostdlib", "-fuse-ld=lld", "-s")):
     return {"old": linked("-static", "-DMODERN=0", SEEDS / "gopher.S", compiler=compiler),
             "relocated": linked("-pie", "-DMODERN=1", SEEDS / "gopher.S", compiler=compiler)}
@@ -259,6 +273,7 @@ def requests():
     """Every type of request with every kind of body, so that their numbers need not be known."""
     step = struct.pack("<3Q18QII6Q", 1, 0x400, 1, *[64] * 18, 0x1ffff, 0, 0, 128, 0, 0, 0, 0)
     bodies = {"step": step + bytes(128), "glob": b"*a*\0",
+              "range": struct.pack("<2Q", 0x400, 0x500),
               "names": struct.pack("<Q64x4I2Q", 1, 0, 0, 0, 2, 0x400, 0x410)}
     return {name: b"".join(struct.pack("<iI", kind, len(body)) + body for kind in range(12))
             for name, body in bodies.items()}

@@ -1,4 +1,4 @@
-ORACLES := $(BUILD)/tests/oracle/sample $(BUILD)/tests/oracle/step
+ORACLES := $(addprefix $(BUILD)/tests/oracle/,sample step rows)
 E2E_FIXTURES += $(ORACLES)
 
 $(ORACLES): %: %.o $(BUILD)/tests/oracle/tracee.o $(BUILD)/core.a

@@ -1,9 +1,10 @@
 /*
- * Usage: sample COUNT COMMAND...
+ * Usage: sample [--copies FOLDER] COUNT COMMAND...
  *
  * Stops a program at arbitrary instructions, running it again if need be, and compares our walk
  * with libunwind-ptrace's, frame by frame. libunwind is believed only as far as it has an FDE:
  * beyond that it guesses. Prints its counts as JSON, and each difference to standard error.
+ * Our tables come from the folder's copy of a file, if it has one.
  */
 #include <err.h>
 #include <libunwind-ptrace.h>
@@ -26,6 +27,7 @@ struct counts {
 	unsigned judged;   /* stacks that libunwind could follow to the root */
 	unsigned complete; /* by our walk */
 	unsigned different;
+	unsigned falsely_complete;
 	struct intern places;
 };
 
@@ -84,6 +86,7 @@ static void compare(struct tracee *tracee, struct oracle *oracle, struct counts 
 	counts->judged += oracle->is_whole;
 	counts->complete += stop == STOP_ROOT;
 	counts->different += !agrees;
+	counts->falsely_complete += !agrees && stop == STOP_ROOT;
 	intern_add(&counts->places, tracee->frames, sizeof(uint64_t));
 	if (!agrees || stop != STOP_ROOT) {
 		fprintf(stderr, "%s; we stopped for reason %d\n",
@@ -110,8 +113,13 @@ int main(int argc, char **argv)
 	struct counts counts = { 0 };
 	unsigned seed = 1;
 
+	if (argc > 2 && strcmp(argv[1], "--copies") == 0) {
+		tracee_copies = argv[2];
+		argc -= 2;
+		argv += 2;
+	}
 	if (argc < 3)
-		errx(2, "usage: sample COUNT COMMAND...");
+		errx(2, "usage: sample [--copies FOLDER] COUNT COMMAND...");
 
 	while (counts.stops < strtoul(argv[1], NULL, 10)) {
 		if (!tracee.pid) {
@@ -124,9 +132,9 @@ int main(int argc, char **argv)
 	tracee_end(&tracee);
 
 	printf("{\"stops\": %u, \"places\": %zu, \"frames\": %u, \"judged\": %u, \"complete\": %u, "
-	       "\"different\": %u}\n",
+	       "\"different\": %u, \"falsely_complete\": %u}\n",
 	       counts.stops, intern_count(&counts.places), counts.frames, counts.judged,
-	       counts.complete, counts.different);
+	       counts.complete, counts.different, counts.falsely_complete);
 	intern_release(&counts.places);
 	return 0;
 }

@@ -14,15 +14,27 @@
 #include "binary/unwind/compile.h"
 #include "binary/unwind/table.h"
 #include "machine.h"
+#include "patched.h"
 
 struct traced_file {
 	char *path;
+	struct binary *binary;
 	struct buffer table;
 	struct traced_file *next;
 };
 
 /* Tables outlive a run, since a short program is run many times. */
 static struct traced_file *files;
+
+const char *tracee_copies;
+
+static int open_file(const char *path)
+{
+	char copy[PATH_MAX];
+
+	snprintf(copy, sizeof(copy), "%s/%s", tracee_copies ?: "", path_name(path));
+	return open(tracee_copies && access(copy, F_OK) == 0 ? copy : path, O_RDONLY | O_CLOEXEC);
+}
 
 static int copy_vdso(const struct tracee *tracee, const struct traced_mapping *mapping)
 {
@@ -36,21 +48,21 @@ static int copy_vdso(const struct tracee *tracee, const struct traced_mapping *m
 	return fd;
 }
 
-static const struct traced_file *file_of(const struct tracee *tracee,
-					 const struct traced_mapping *mapping, const char *path)
+static struct traced_file *file_of(const struct tracee *tracee,
+				   const struct traced_mapping *mapping, const char *path)
 {
 	bool is_vdso = text_equal(path, "[vdso]");
 
 	if (*path != '/' && !is_vdso)
 		return NULL;
-	for (const struct traced_file *file = files; file; file = file->next)
+	for (struct traced_file *file = files; file; file = file->next)
 		if (text_equal(file->path, path))
 			return file;
 
-	CLEANUP(closep) int fd = is_vdso ? copy_vdso(tracee, mapping) : open(path, O_RDONLY);
-	CLEANUP(binary_freep) struct binary *binary = NULL;
+	int fd = is_vdso ? copy_vdso(tracee, mapping) : open_file(path);
 	struct traced_file *file = calloc(1, sizeof(*file));
-	if (!file || binary_open(fd, &binary) < 0 || unwind_compile(binary, &file->table) < 0)
+	if (!file || binary_open(fd, &file->binary) < 0 ||
+	    unwind_compile(file->binary, &file->table) < 0)
 		errx(1, "cannot compile a table for %s", path);
 
 	file->path = strdup(path);
@@ -119,14 +131,9 @@ static enum stop find(struct walker *walker, uint64_t address, struct rule *ret)
 
 	if (!mapping)
 		return STOP_UNKNOWN_CODE;
-	if (mapping->file) {
-		const struct buffer *table = &mapping->file->table;
-
-		*ret = table_find((struct table){ (const void *)table->data, table->size },
-				  address - mapping->start + mapping->offset);
-	} else {
-		*ret = (struct rule){ .kind = RULE_JIT };
-	}
+	*ret = mapping->file ? patched_rule(mapping->file->binary, &mapping->file->table,
+					    address - mapping->start + mapping->offset)
+			     : (struct rule){ .kind = RULE_JIT };
 	return WALK_ON;
 }
 

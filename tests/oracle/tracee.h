@@ -11,7 +11,7 @@ struct traced_mapping {
 	uint64_t start;
 	uint64_t end;
 	uint64_t offset;
-	const struct traced_file *file; /* NULL for anonymous memory */
+	struct traced_file *file; /* NULL for anonymous memory */
 };
 
 struct tracee {
@@ -23,6 +23,9 @@ struct tracee {
 	struct registers registers;
 	ARRAY(struct traced_mapping) mappings;
 };
+
+/* If set, a folder whose files stand in for those of the same name. */
+extern const char *tracee_copies;
 
 /* Leaves it stopped at its first instruction. Its output is discarded. Any failure is fatal. */
 void tracee_start(struct tracee *tracee, char **command);

@@ -32,7 +32,18 @@ static int lay_stubs(const struct binary *binary, struct rows *rows)
 
 	if (r == 0)
 		r = stubs_lay_libc(binary, rows);
-	return r < 0 ? r : stubs_lay_startup(binary, rows);
+	stubs_lay_entry(binary, rows);
+	return r;
+}
+
+static void lay_unread(const struct layout *layout, struct rows *rows)
+{
+	uint32_t unread = rows_number(rows, &(struct rule){ .kind = RULE_UNREAD });
+
+	for (const struct code_segment *code = layout->segments;
+	     code < layout->segments + layout->segment_count; code++)
+		rows_paint_offsets(rows, code->offset, code->offset + code->size, unread);
+	rows_lay(rows, ROWS_UNDER);
 }
 
 /*
@@ -65,6 +76,7 @@ int unwind_compile_counting(const struct binary *binary, struct buffer *out,
 			return r;
 		ret_bytes[i] = rows.laid_bytes - before;
 	}
+	lay_unread(&binary->layout, &rows);
 	return rows_encode(&rows, out);
 }
 

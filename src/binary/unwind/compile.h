@@ -4,9 +4,9 @@
 #include "binary/elf/binary.h"
 
 /*
- * Writes the table to `out`, which must be empty. A file with little or broken information gets a
- * table with gaps: only a foreign machine (-EOPNOTSUPP), a table beyond TABLE_MAX_BYTES (-EFBIG)
- * and a lack of memory are failures.
+ * Writes the table to `out`, which must be empty. Code of which the file says nothing, or nothing
+ * sound, is left RULE_UNREAD, for patch.h. Only a foreign machine (-EOPNOTSUPP), a table beyond
+ * TABLE_MAX_BYTES (-EFBIG) and a lack of memory are failures.
  */
 int unwind_compile(const struct binary *binary, struct buffer *out);
 

@@ -4,34 +4,11 @@
 #include "base/reader.h"
 #include "binary/unwind/rows.h"
 
-/* `may_be_lazy`: the section may start with the header that calls the dynamic loader. */
-void machine_paint_plt(struct rows *rows, uint64_t address, struct reader code, bool may_be_lazy);
-
 /*
  * The size of the stub at an entry point, or 0. Many libraries give the start of their text as an
  * entry point, and nothing in the headers tells them from a loader.
  */
 size_t machine_entry_stub_size(struct reader code);
-
-#define MAX_TRACED_FRAME 4096
-
-/* Where control goes after an instruction. */
-struct flow {
-	enum {
-		FLOW_UNKNOWN, /* or its effect on the frame is */
-		FLOW_ON,
-		FLOW_CALL,
-		FLOW_BRANCH,
-		FLOW_JUMP,
-		FLOW_LEAVE, /* for a place that the code does not say */
-		FLOW_TRAP,
-	} kind;
-	uint8_t length;
-	int32_t distance; /* of a call's, branch's or jump's target, from the instruction's end */
-};
-
-/* Turns the rule before the first instruction of `code` into the rule after it. */
-struct flow machine_follow(struct reader code, struct rule *rule);
 
 #define MAX_PATTERNS 7
 #define MARGIN 256 /* more than any pattern, with what is read around it */

@@ -9,7 +9,8 @@
 
 /* Each returns 0 or -ENOMEM. */
 int stubs_lay_plts(const struct binary *binary, struct rows *rows);
-/* The entry point, _init and _fini, and the constructor and destructor in crtbegin.o. */
-int stubs_lay_startup(const struct binary *binary, struct rows *rows);
 /* The return from a signal handler, and the first instructions of threads and of contexts. */
 int stubs_lay_libc(const struct binary *binary, struct rows *rows);
+
+/* The stub at the entry point of a program or a loader, which is a root. */
+void stubs_lay_entry(const struct binary *binary, struct rows *rows);

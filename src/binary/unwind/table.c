@@ -37,18 +37,21 @@ static bool rule_valid(const struct rule *rule)
 	case RULE_SIGNAL:
 	case RULE_OUTERMOST:
 	case RULE_UNSUPPORTED:
+	case RULE_UNREAD:
 		return memcmp(rule, &(struct rule){ .kind = rule->kind }, sizeof(*rule)) == 0;
 	case RULE_STEP:
 	case RULE_CLONE:
 	case RULE_HOP:
 	case RULE_SWITCH:
 	case RULE_LEAP:
+	case RULE_DERIVED:
 		if (rule->cfa_index != 0 || rule->cfa_addend != 0)
 			return false;
 		break;
 	case RULE_HOP_DEREF:
 	case RULE_GOROUTINE:
 	case RULE_DEREF:
+	case RULE_DERIVED_DEREF:
 		if (rule->cfa_index >= R_COUNT && rule->cfa_index != FROM_NOWHERE)
 			return false;
 		break;

@@ -23,6 +23,16 @@ static uint64_t place_at(const struct layout *layout, uint64_t position)
 	return segment->offset + position;
 }
 
+static enum stop await_rule(struct errand *errand, struct module *module, uint64_t place,
+			    struct rule *ret)
+{
+	enum stop stop;
+
+	while ((stop = module_rule(module, place, ret)) == STOP_TABLE_PENDING)
+		errand_wait(errand);
+	return stop;
+}
+
 static struct mapping_report examine_module(struct errand *errand, struct module *module)
 {
 	struct mapping_report report = { module->path };
@@ -30,8 +40,7 @@ static struct mapping_report examine_module(struct errand *errand, struct module
 	uint64_t places[PLACES];
 	struct rule rule;
 
-	while ((report.failure = module_rule(module, 0, &rule)) == STOP_TABLE_PENDING)
-		errand_wait(errand);
+	report.failure = await_rule(errand, module, 0, &rule);
 	for (size_t i = 0; !report.failure && i < module_layout(module)->segment_count; i++)
 		report.size += module_layout(module)->segments[i].size;
 	for (; report.size && report.places < PLACES; report.places++) {
@@ -43,7 +52,7 @@ static struct mapping_report examine_module(struct errand *errand, struct module
 		errand_name(errand, module, places[i], &answer);
 		report.with_name += answer.count > 0;
 		report.with_rule +=
-			module_rule(module, places[i], &rule) == WALK_ON && rule.kind != RULE_NONE;
+			!await_rule(errand, module, places[i], &rule) && rule.kind != RULE_NONE;
 	}
 	return report;
 }

@@ -8,6 +8,8 @@
 #include "host/image/unwinding.h"
 
 #define IDLE_TIME (2 * SECOND)
+#define LARGE_TABLE (256 * KIB)
+#define SETTLING_TIME (100 * MILLISECOND)
 
 static uint64_t *place_of(const struct tables *tables, const struct residence *residence)
 {
@@ -21,6 +23,11 @@ static void unpublish(struct tables *tables, const struct residence *residence, 
 
 	arenas_free(&tables->arenas, place, now);
 	tables->bytes -= residence->image->table.size;
+}
+
+static void on_withdrawn(void *context, struct image *image)
+{
+	unpublish(context, image->residence, clock_now());
 }
 
 static void on_released(void *context, struct image *image)
@@ -45,6 +52,7 @@ int tables_init(struct tables *tables, const struct sampler_bpf *bpf, struct mod
 	*tables = (struct tables){ .modules = modules, .slots = { .size = MAX_SLOTS } };
 	list_init(&tables->residences);
 	modules->images.released = on_released;
+	modules->images.withdrawn = on_withdrawn;
 	modules->images.context = tables;
 
 	int r = shared_array_of(&tables->places, bpf->maps.places);
@@ -187,13 +195,19 @@ static void eviction_round(struct tables *tables, const image_list *newcomers, u
 	tables->next_round = now + EVICTION_INTERVAL;
 }
 
+/* One patch is often followed by more, and the space of each old copy has to rest. */
+static bool is_settled(const struct image *image, uint64_t now)
+{
+	return image->table.size < LARGE_TABLE || image->replaced_at + SETTLING_TIME < now;
+}
+
 void tables_admit(struct tables *tables, uint64_t now)
 {
 	image_list wanted = { 0 };
 	size_t left_out = 0;
 
 	list_for_each(struct image, image, &tables->modules->images.user_tables, link)
-		if (image->sampled_at + IDLE_TIME > now &&
+		if (image->sampled_at + IDLE_TIME > now && is_settled(image, now) &&
 		    image->table.size <= tables->arenas.budget && array_push(&wanted, image) < 0)
 			break;
 	if (wanted.count)

@@ -25,6 +25,7 @@ enum request_type {
 	/* To the table worker. */
 	REQUEST_DIGEST,	     /* -> digest_reply */
 	REQUEST_TABLE,	     /* a .debug_frame or nothing -> table, table_trailer */
+	REQUEST_PATCH,	     /* patch_range -> a table of that part, u64 CPU time that it took */
 	REQUEST_DEBUG_FRAME, /* debug_link -> that section; -ESTALE if this is not the file */
 	REQUEST_STEP,	   /* step_request, the stack's bytes -> registers, or nothing at a root */
 	REQUEST_CODE,	   /* u64 offset -> the 8 bytes there */

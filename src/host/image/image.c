@@ -91,6 +91,15 @@ void image_set_table(struct image *image, struct table table)
 		MAX(images->user_table_bytes_peak, images->user_table_bytes);
 }
 
+void image_replace_table(struct image *image, struct table table, uint64_t now)
+{
+	if (image->is_resident)
+		image->images->withdrawn(image->images->context, image);
+	image_drop_table(image);
+	image_set_table(image, table);
+	image->replaced_at = now;
+}
+
 void image_move_table_in(struct image *image, void *kernel_memory)
 {
 	struct table moved = { memcpy(kernel_memory, image->table.words, image->table.size),

@@ -24,6 +24,8 @@ struct images {
 
 	/* Called, if set, before an image is freed. */
 	void (*released)(void *context, struct image *image);
+	/* Called before a table that is in the kernel is replaced. */
+	void (*withdrawn)(void *context, struct image *image);
 	void *context;
 };
 
@@ -42,6 +44,7 @@ struct image {
 	unsigned builders;
 	struct list waiters; /* for those */
 
+	uint64_t replaced_at; /* the table, last */
 	uint64_t sampled_at;
 	uint64_t hits;	 /* samples, halved every second */
 	void *residence; /* the sampler's */
@@ -61,6 +64,8 @@ bool image_set_layout(struct image *image, const struct layout *layout);
 
 /* Takes over the words of a valid table, and drops other tables if there is no room for it. */
 void image_set_table(struct image *image, struct table table);
+/* The same, in place of the table that it has. */
+void image_replace_table(struct image *image, struct table table, uint64_t now);
 void image_drop_table(struct image *image);
 /* A table is stored once. The sampler moves it into the kernel's memory, and out again. */
 void image_move_table_in(struct image *image, void *kernel_memory);

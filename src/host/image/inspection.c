@@ -8,7 +8,7 @@
 #include "binary/symbol/symbols.h"
 #include "binary/unwind/compile.h"
 #include "binary/unwind/gopclntab.h"
-#include "binary/unwind/table.h"
+#include "binary/unwind/patch.h"
 
 #define FIELD "%-17s"
 
@@ -43,20 +43,24 @@ static void print_rule(const struct rule *rule)
 		[RULE_CLONE] = "clone",
 		[RULE_SWITCH] = "switch",
 		[RULE_LEAP] = "leap",
+		[RULE_HOP] = "hop",
+		[RULE_HOP_DEREF] = "hop",
 		[RULE_SIGNAL] = "signal",
 		[RULE_OUTERMOST] = "outermost",
 		[RULE_UNSUPPORTED] = "unsupported",
 		[RULE_GOROUTINE] = "goroutine",
+		[RULE_DERIVED] = "derived",
+		[RULE_DERIVED_DEREF] = "derived",
 	};
 
 	fputs(kinds[rule->kind], stdout);
-	if (rule->kind == RULE_DEREF) {
+	if (rule_loads_cfa(rule)) {
 		printf(" cfa=[%s%+d", register_name(rule->cfa_reg), rule->cfa_offset);
 		if (rule->cfa_index != FROM_NOWHERE)
 			printf("+8*%s", register_name(rule->cfa_index));
 		printf("]%+d", rule->cfa_addend);
 	} else if (rule->kind == RULE_STEP || rule->kind == RULE_CLONE ||
-		   rule->kind == RULE_SWITCH || rule->kind == RULE_LEAP) {
+		   rule_may_switch_stacks(rule) || rule->kind == RULE_DERIVED) {
 		printf(" cfa=%s%+d", register_name(rule->cfa_reg), rule->cfa_offset);
 	} else {
 		return;
@@ -68,23 +72,68 @@ static void print_rule(const struct rule *rule)
 		print_value(register_name(R_BX), rule->bx_from, rule->bx_offset);
 }
 
-/* By ELF address, as objdump and readelf count. A gap may reach beyond the code, and is cut. */
-static void print_rows(const struct layout *layout, struct table table)
-{
-	for (struct table_span span = { 0 }; table_next_span(table, &span);) {
-		for (uint32_t i = 0; i < layout->segment_count; i++) {
-			const struct code_segment *code = &layout->segments[i];
-			uint64_t start = MAX(span.start, code->offset);
-			uint64_t end = MIN(span.end, code->offset + code->size);
+/* What is done with each row: it is printed, or else counted. */
+struct survey {
+	const struct binary *binary;
+	bool lists_rows;
+	uint64_t bytes[RULE_KINDS];
+};
 
-			if (start >= end)
-				continue;
-			printf("%08" PRIx64 "-%08" PRIx64 " ", start - code->offset + code->address,
-			       end - code->offset + code->address);
-			print_rule(&span.rule);
-			putchar('\n');
+/* By ELF address, as objdump and readelf count. A gap may reach beyond the code, and is cut. */
+static void survey_row(struct survey *survey, uint64_t from, uint64_t to, const struct rule *rule)
+{
+	const struct layout *layout = &survey->binary->layout;
+
+	survey->bytes[rule->kind] += to - from;
+	for (uint32_t i = 0; survey->lists_rows && i < layout->segment_count; i++) {
+		const struct code_segment *code = &layout->segments[i];
+		uint64_t start = MAX(from, code->offset);
+		uint64_t end = MIN(to, code->offset + code->size);
+
+		if (start >= end)
+			continue;
+		printf("%08" PRIx64 "-%08" PRIx64 " ", start - code->offset + code->address,
+		       end - code->offset + code->address);
+		print_rule(rule);
+		putchar('\n');
+	}
+}
+
+static int survey_patch(struct survey *survey, struct patch_range range)
+{
+	static const struct rule none = { .kind = RULE_NONE };
+	CLEANUP(buffer_release) struct buffer bytes = { 0 };
+	int r = patch_derive(survey->binary, range, &bytes);
+	struct table patch = { (const void *)bytes.data, bytes.size };
+
+	for (struct table_span span = { 0 }; r == 0 && table_next_span(patch, &span);) {
+		if (span.rule.kind == RULE_NONE)
+			continue;
+		survey_row(survey, range.start, span.start, &none);
+		survey_row(survey, span.start, span.end, &span.rule);
+		range.start = span.end;
+	}
+	survey_row(survey, range.start, range.end, &none);
+	return r;
+}
+
+/* Goes through the rows as they would be if all of the code were sampled. */
+static int survey_table(struct survey *survey, struct table table)
+{
+	int r = 0;
+
+	for (struct table_span span = { 0 }; r == 0 && table_next_span(table, &span);) {
+		if (span.rule.kind != RULE_UNREAD) {
+			survey_row(survey, span.start, span.end, &span.rule);
+			continue;
+		}
+		for (struct patch_range range = { .end = span.start };
+		     r == 0 && range.end < span.end;) {
+			range = patch_range_at(table, range.end);
+			r = survey_patch(survey, range);
 		}
 	}
+	return r;
 }
 
 static const char *machine_name(const struct binary *binary)
@@ -193,7 +242,7 @@ static void print_share(const char *field, uint64_t bytes, uint64_t total)
 	       total ? 100.0 * (double)bytes / (double)total : 0);
 }
 
-static void print_coverage(const struct binary *binary, struct table table,
+static void print_coverage(const struct survey *survey, struct table table,
 			   const uint64_t *by_source)
 {
 	static const char *const sources[UNWIND_SOURCES] = {
@@ -204,20 +253,20 @@ static void print_coverage(const struct binary *binary, struct table table,
 	};
 	const struct table_header *header = table_header(table);
 	uint64_t covered = 0;
-	uint64_t unsupported = 0;
+	uint64_t derived = survey->bytes[RULE_DERIVED] + survey->bytes[RULE_DERIVED_DEREF];
 
-	for (struct table_span span = { 0 }; table_next_span(table, &span);) {
-		covered += span.rule.kind != RULE_NONE ? span.end - span.start : 0;
-		unsupported += span.rule.kind == RULE_UNSUPPORTED ? span.end - span.start : 0;
-	}
+	for (int kind = RULE_NONE + 1; kind < RULE_KINDS; kind++)
+		covered += survey->bytes[kind];
 
-	uint64_t total = MAX(code_bytes(binary), covered);
+	uint64_t total = MAX(code_bytes(survey->binary), covered);
 	printf(FIELD "%" PRIu64 " bytes, with the padding between functions\n", "Code:", total);
 	print_share("Unwind coverage:", covered, total);
 	for (size_t i = 0; i < UNWIND_SOURCES; i++)
 		if (by_source[i])
 			print_share(sources[i], by_source[i], total);
-	print_share("Unsupported:", unsupported, total);
+	if (derived)
+		print_share("  instructions:", derived, total);
+	print_share("Unsupported:", survey->bytes[RULE_UNSUPPORTED], total);
 	printf(FIELD "%u\n" FIELD "%u\n", "Rows:", header->row_count, "Rules:", header->rule_count);
 	printf(FIELD "%zu\n", "Table bytes:", table.size);
 	if (header->row_count)
@@ -266,11 +315,12 @@ static int describe(const char *path, struct binary *binary, bool lists_rows)
 		return r;
 
 	struct table table = { (const void *)bytes.data, bytes.size };
-	if (lists_rows)
-		print_rows(&binary->layout, table);
-	else
-		print_coverage(binary, table, by_source);
-	return 0;
+	struct survey survey = { binary, lists_rows };
+
+	r = survey_table(&survey, table);
+	if (r == 0 && !lists_rows)
+		print_coverage(&survey, table, by_source);
+	return r;
 }
 
 int inspection_print(const char *path, int fd, bool lists_rows)

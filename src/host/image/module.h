@@ -57,6 +57,7 @@ struct modules {
 
 	uint64_t names_doubted_at;
 	uint64_t parser_needed_until;
+	uint64_t deriving_paid_until;
 	bool is_sweeping;
 	struct bpf_programs bpf_programs;
 
@@ -72,7 +73,9 @@ struct module_table {
 	bool uses_improved;
 	bool has_searched;
 	bool is_building;
+	bool is_deriving;
 	struct retry retry;
+	struct retry deriving;
 };
 
 struct module_code {

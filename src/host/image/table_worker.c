@@ -6,6 +6,8 @@
 #include "binary/symbol/functions.h"
 #include "binary/unwind/compile.h"
 #include "binary/unwind/foreign.h"
+#include "binary/unwind/instruction.h"
+#include "binary/unwind/patch.h"
 #include "bpf/table.h"
 #include "host/helper/role.h"
 #include "runtime/recognise.h"
@@ -61,6 +63,24 @@ static int compile_table(struct reader *body, int file, struct message *reply)
 	if (is_poorly_covered(&binary->layout, covered))
 		debug_link_to_separate(binary, &trailer.link);
 	buffer_append(&reply->body, &trailer, sizeof(trailer));
+	return 0;
+}
+
+static int derive_patch(struct reader *body, int file, struct message *reply)
+{
+	CLEANUP(binary_freep) struct binary *binary = NULL;
+	uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	struct patch_range range;
+	int r = file < 0 ? -EBADF : binary_open(file, &binary);
+
+	reader_copy(body, &range, sizeof(range));
+	r = r ?: patch_derive(binary, range, &reply->body);
+	if (r < 0)
+		return r;
+
+	uint64_t took = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+
+	buffer_append(&reply->body, &took, sizeof(took));
 	return 0;
 }
 
@@ -169,9 +189,11 @@ const struct role table_role = {
 	.max_reply = TABLE_MAX_BYTES + sizeof(struct table_trailer),
 	.deadline = 25 * SECOND,
 	.linger = MINUTE,
+	.prepare = instruction_prepare,
 	.handlers = { [REQUEST_DIGEST] = hash_file,
 		      [REQUEST_INTERPRETER] = recognise,
 		      [REQUEST_TABLE] = compile_table,
+		      [REQUEST_PATCH] = derive_patch,
 		      [REQUEST_DEBUG_FRAME] = read_debug_frame,
 		      [REQUEST_STEP] = take_step,
 		      [REQUEST_CODE] = read_code,

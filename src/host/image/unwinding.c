@@ -295,9 +295,13 @@ enum stop module_rule(struct module *module, uint64_t offset, struct rule *ret)
 {
 	enum stop stop = has_table(module) ? WALK_ON : want_table(module);
 
-	if (stop == WALK_ON)
-		*ret = table_find(module_table_image(module)->table, offset);
-	return stop;
+	if (stop)
+		return stop;
+	*ret = table_find(module_table_image(module)->table, offset);
+	if (ret->kind != RULE_UNREAD)
+		return WALK_ON;
+	ret->kind = RULE_NONE;
+	return module_derive(module, offset) ? STOP_TABLE_PENDING : WALK_ON;
 }
 
 bool module_table_failed(const struct module *module)

@@ -16,4 +16,10 @@ struct image *module_table_image(const struct module *module);
 /* Whether the module has no table and, for now, will get none. */
 bool module_table_failed(const struct module *module);
 
+/*
+ * Has the code at an offset followed, if its rule is RULE_UNREAD. Returns true to a caller who
+ * should wait, and false if that cannot be done for now.
+ */
+bool module_derive(struct module *module, uint64_t offset);
+
 void module_code_release(struct module *module);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "binary/unwind/arm64/a64.h"
+#include "binary/unwind/derive/state.h"
 #include "binary/unwind/machine.h"
 
 #define SVC "\x01\0\0\xd4"
@@ -56,17 +57,18 @@ static void paint_lazy_binding(const struct match *match)
 {
 	int start = is_hint_at(match, -A64_LENGTH) ? -A64_LENGTH : 0;
 	struct reader code = reader_of(match->code + start, MARGIN);
-	struct rule rule = rule_at_depth(16);
-	struct flow flow = { FLOW_ON };
+	struct frame_state state = { .rule = rule_at_depth(16) };
 
-	rule.ra_from = FROM_MEMORY | R_CFA;
-	rule.ra_offset = -8;
-	for (; reader_left(&code) && (flow.kind == FLOW_ON || flow.kind == FLOW_CALL);
-	     reader_u32(&code)) {
+	state.rule.ra_from = FROM_MEMORY | R_CFA;
+	state.rule.ra_offset = -8;
+	for (; reader_left(&code); reader_u32(&code)) {
 		uint64_t address = match->address + start + code.position;
+		struct instruction instruction = instruction_decode(code, address);
 
-		rows_paint(match->rows, address, address + A64_LENGTH, &rule);
-		flow = machine_follow(code, &rule);
+		rows_paint(match->rows, address, address + A64_LENGTH, &state.rule);
+		if ((instruction.flow != FLOW_ON && instruction.flow != FLOW_CALL) ||
+		    !state_after(&state, &instruction))
+			return;
 	}
 }
 

@@ -25,6 +25,10 @@ $(UNWIND_FIXTURES)/entry_is_text.so: $(UNWIND_SOURCES)/entry_is_text.s
 	@mkdir -p $(@D)
 	$(call show,AS) $(CC) -nostdlib -shared -Wl,-e,first -o $@ $<
 
+$(UNWIND_FIXTURES)/no_cfi.so: $(UNWIND_SOURCES)/no_cfi.s
+	@mkdir -p $(@D)
+	$(call show,AS) $(CC) -nostdlib -shared -o $@ $<
+
 # Go's cache is shared with the sanitized build and with the end-to-end tests.
 gopher.plain := $(UNWIND_SOURCES)/gopher.go
 gopher.cgo := -buildmode=pie -ldflags='-w -linkmode=external -extldflags=-fuse-ld=lld' \
@@ -37,6 +41,6 @@ $(UNWIND_FIXTURES)/gopher.%: $(wildcard $(UNWIND_SOURCES)/*.go)
 		$(UNWIND_GO) build -buildvcs=false -o $@ $(gopher.$*)
 
 UNIT_FIXTURES += $(addprefix $(UNWIND_FIXTURES)/,$(RULES_VARIANTS:%=rules.%) broken.so \
-	entry_is_text.so gopher.plain gopher.cgo)
+	entry_is_text.so no_cfi.so gopher.plain gopher.cgo)
 
 $(BUILD)/tests/unit/binary/unwind/libdw_test: EXTRA_LIBS += -ldw

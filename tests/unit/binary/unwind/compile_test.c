@@ -26,7 +26,7 @@ static const struct {
 	{ "state_restored", { CFA(RULE_STEP, R_FP, 16), RA, SAVED } },
 	{ "huge_frame", { CFA(RULE_STEP, R_SP, 0x200010), RA, SAVED } },
 	{ "beyond_32_bits", { RULE_UNSUPPORTED } },
-	{ "gap", { RULE_NONE } },
+	{ "gap", { RULE_UNREAD } },
 	{ "from_r11", { CFA(RULE_STEP, R_11, 8), RA, SAME } },
 	{ "vfork_like", { CFA(RULE_STEP, R_SP, 0), .ra_from = R_DI, SAME } },
 	{ "longjmp_like",
@@ -107,7 +107,7 @@ static void debug_frame_serves_where_there_is_no_eh_frame(UNUSED void **state)
 	SUBJECT bare = subject_of(subject_copy_without_sections(&compressed));
 
 	assert_int_equal(subject_rule_at(&bare, subject_symbol(&compressed, "entry").st_value).kind,
-			 RULE_NONE);
+			 RULE_UNREAD);
 	check_rules(&compressed, &compressed);
 	check_file(FIXTURE("rules.debug_frame"));
 }
@@ -117,7 +117,7 @@ static void an_unknown_instruction_costs_only_its_function(UNUSED void **state)
 	SUBJECT subject = subject_open(FIXTURE("broken.so"));
 
 	assert_int_equal(subject_rule(&subject, "before_broken").kind, RULE_STEP);
-	assert_int_equal(subject_rule(&subject, "broken").kind, RULE_NONE);
+	assert_int_equal(subject_rule(&subject, "broken").kind, RULE_UNREAD);
 	assert_int_equal(subject_rule(&subject, "after_broken").kind, RULE_STEP);
 }
 
@@ -143,7 +143,7 @@ static void the_entry_point_of_a_library_is_no_root(UNUSED void **state)
 
 	assert_int_equal(subject.binary->header.e_entry,
 			 subject_symbol(&subject, "first").st_value);
-	assert_int_equal(subject_rule(&subject, "first").kind, RULE_NONE);
+	assert_int_equal(subject_rule(&subject, "first").kind, RULE_UNREAD);
 }
 
 static void the_entry_point_of_a_loader_is_a_root(UNUSED void **state)

@@ -79,7 +79,7 @@ static unsigned kinds_in(const struct subject *subject, const char *name)
 
 	for (uint64_t at = function.start; at < function.end; at++)
 		kinds |= 1U << subject_rule_at(subject, at).kind;
-	return kinds & ~(1U << RULE_NONE);
+	return kinds & ~(1U << RULE_NONE | 1U << RULE_UNREAD);
 }
 
 static void the_runtime_has_roots_and_switches(UNUSED void **state)

@@ -141,7 +141,7 @@ static bool agrees(const struct rule *rule, struct caller theirs)
 {
 	struct caller ours = our_caller(rule);
 
-	if (rule->kind == RULE_NONE || rule->kind == RULE_OUTERMOST)
+	if (rule->kind == RULE_UNREAD || rule->kind == RULE_OUTERMOST)
 		return rule->kind == RULE_OUTERMOST && theirs.pc == LOST;
 	return memcmp(&ours, &theirs, sizeof(ours)) == 0;
 }
@@ -245,7 +245,7 @@ static void go_frames_agree_with_go_debug_frame(UNUSED void **state)
 			continue;
 
 		struct rule rule = subject_rule_at(&bare, at);
-		if (rule.kind == RULE_NONE) {
+		if (rule.kind == RULE_UNREAD) {
 			assert_true(is_near(&bare, at, "\xcc", 0, 1)); /* padding */
 			continue;
 		}

@@ -1,0 +1,221 @@
+/* Solves a graph, strikes out what is not to be trusted, and makes rows of the rest. */
+#include "binary/unwind/derive/derive.h"
+
+#include <string.h>
+
+#include "binary/unwind/derive/solve.h"
+#include "binary/unwind/rows.h"
+
+#define MAX_PROLOGUE 24 /* instructions */
+
+/* Nodes whose neighbours have yet to be looked at. Each is taken in only once. */
+struct worklist {
+	struct graph *graph;
+	uint32_t *items;
+	size_t count;
+};
+
+static void take_in(struct worklist *list, uint32_t number)
+{
+	struct node *node = graph_node(list->graph, number);
+
+	if (node_has_rule(node) && !node->is_marked) {
+		node->is_marked = true;
+		list->items[list->count++] = number;
+	}
+}
+
+static void strike_out(struct graph *graph, bool marked)
+{
+	graph_for_each(number, graph) {
+		struct node *node = graph_node(graph, number);
+
+		if (node->is_marked == marked)
+			node->state = (struct frame_state){ 0 };
+		node->is_marked = false;
+	}
+}
+
+static void take_in_if_framed(struct worklist *list, uint32_t number)
+{
+	if (!rule_is_frameless(&graph_node(list->graph, number)->state.rule))
+		take_in(list, number);
+}
+
+/* Where certain edges contradict each other, as in a loop that pushes, the whole frame is unknown.
+ */
+static void strike_out_disputed(struct worklist *list)
+{
+	graph_for_each(number, list->graph)
+		if (graph_node(list->graph, number)->is_disputed)
+			take_in(list, number);
+	while (list->count) {
+		const struct node *node = graph_node(list->graph, list->items[--list->count]);
+
+		for (int exit = 0; exit < EXITS; exit++)
+			take_in_if_framed(list, node->exits[exit]);
+		graph_for_each_entry(edge, list->graph, node)
+			take_in_if_framed(list, edge / EXITS);
+	}
+	strike_out(list->graph, true);
+}
+
+/*
+ * Code that switches stacks returns on one that it was given, so going backwards finds the CFA in
+ * an argument. A register that calls do not preserve counts only if it is seen to come from sp,
+ * perhaps by way of a switch, or if its origin lies before the sweep.
+ */
+static void strike_out_other_stacks(struct worklist *list, bool starts_midway)
+{
+	uint64_t bases = R_BIT(R_SP) | CALLEE_SAVED;
+
+	if (starts_midway && list->graph->swept && node_has_rule(graph_node(list->graph, 1)))
+		bases |= R_BIT(graph_node(list->graph, 1)->state.rule.cfa_reg);
+	for (int round = 0; round < 2; round++) {
+		graph_for_each(number, list->graph)
+			if (bases & R_BIT(graph_node(list->graph, number)->state.rule.cfa_reg))
+				take_in(list, number);
+		while (list->count) {
+			const struct node *node =
+				graph_node(list->graph, list->items[--list->count]);
+
+			if (node->instruction.flow == FLOW_DISPATCH)
+				bases |= R_BIT(node->state.rule.cfa_reg);
+			for (int exit = 0; exit < EXITS; exit++)
+				take_in(list, node->exits[exit]);
+		}
+	}
+	strike_out(list->graph, false);
+}
+
+/* Going backwards overlooks what a prologue stores once it has copied sp. Forwards sees that. */
+static void retrace_prologue(struct graph *graph, const struct node *node)
+{
+	struct frame_state state = node->state;
+
+	for (int i = 0; i < MAX_PROLOGUE && node->instruction.flow == FLOW_ON; i++) {
+		struct node *next = graph_node(graph, node->exits[EXIT_ON]);
+
+		if (!node_has_rule(next) || next->is_jumped_to ||
+		    rule_is_frameless(&next->state.rule) ||
+		    !state_after(&state, &node->instruction))
+			return;
+		if (!rule_is_by_sp(&next->state.rule))
+			next->state = state;
+		node = next;
+	}
+}
+
+static bool loads_sp(const struct instruction *instruction)
+{
+	for (int i = 0; i < instruction->move_count; i++) {
+		const struct move *move = &instruction->moves[i];
+
+		if (move->kind != MOVE_STORE && move->reg == R_SP && move->base != R_SP)
+			return true;
+	}
+	return false;
+}
+
+/* Between a change of stacks and its jump, as in longjmp(), even a frame pointer would mislead. */
+static void close_off_change_of_stacks(struct graph *graph, const struct node *change)
+{
+	struct node *node = graph_node(graph, change->exits[EXIT_ON]);
+
+	while (!node->is_data && !node_has_rule(node) && !node->is_jumped_to) {
+		node->state.rule = rule_without_caller();
+		node = graph_node(graph, node_is_call(node) ? 0 : node->exits[EXIT_ON]);
+	}
+}
+
+static int review(struct graph *graph, bool starts_midway)
+{
+	CLEANUP(freep) uint32_t *items = malloc(graph->nodes.count * sizeof(*items));
+	struct worklist list = { graph, items };
+
+	if (!items)
+		return -ENOMEM;
+	strike_out_disputed(&list);
+	strike_out_other_stacks(&list, starts_midway);
+	graph_for_each(number, graph)
+		if (rule_is_frameless(&graph_node(graph, number)->state.rule))
+			retrace_prologue(graph, graph_node(graph, number));
+	graph_for_each(number, graph)
+		if (loads_sp(&graph_node(graph, number)->instruction))
+			close_off_change_of_stacks(graph, graph_node(graph, number));
+	return 0;
+}
+
+/* Where the padding after an instruction ends. It is never run, and sharing a row with it saves
+ * one. */
+static uint64_t end_with_padding(struct code_source *source, const struct graph *graph,
+				 const struct node *node)
+{
+	uint64_t start = node->address + node->instruction.length, end = start;
+
+	while (!node->exits[EXIT_ON] && end - start < MAX_PADDING &&
+	       graph_node(graph, graph_find(graph, end))->is_data) {
+		struct instruction next = instruction_decode(source->read(source, end), end);
+
+		if (!next.is_padding)
+			break;
+		end += next.length;
+	}
+	return end;
+}
+
+/* A subroutine of assembly may use these registers freely. What it returns in them is no frame's.
+ */
+static void forget_if_computed(__u8 *from, __s32 *offset)
+{
+	if (!(*from & FROM_MEMORY) && *offset) {
+		*from = FROM_NOWHERE;
+		*offset = 0;
+	}
+}
+
+/* Instructions may overlap, since data decodes too. The later one then cuts the earlier short. */
+static int add_row(derived_rows *out, size_t first, struct derived_row row)
+{
+	struct derived_row *last = out->count > first ? &out->items[out->count - 1] : NULL;
+
+	row.rule.kind = row.rule.kind == RULE_DEREF ? RULE_DERIVED_DEREF : RULE_DERIVED;
+	forget_if_computed(&row.rule.fp_from, &row.rule.fp_offset);
+	forget_if_computed(&row.rule.bx_from, &row.rule.bx_offset);
+	if (last && last->end >= row.start && !memcmp(&last->rule, &row.rule, sizeof(row.rule))) {
+		last->end = MAX(last->end, row.end);
+		return 0;
+	}
+	if (last)
+		last->end = MIN(last->end, row.start);
+	if (last && last->start == last->end)
+		out->count--;
+	return array_push(out, row);
+}
+
+int derive_rows(struct code_source *source, uint64_t start, uint64_t end, size_t lead,
+		derived_rows *out)
+{
+	CLEANUP(graph_clear) struct graph graph = { 0 };
+	size_t first = out->count;
+
+	lead = MIN(lead, start);
+
+	int r = graph_decode(&graph, source, start - lead, end, lead == 0) ?:
+			graph_solve(&graph) ?: review(&graph, lead > 0);
+
+	for (uint64_t at = start - MIN(lead, MAX_PADDING); r == 0 && at < end; at++) {
+		const struct node *node = graph_node(&graph, graph_find(&graph, at));
+
+		if (!node_has_rule(node))
+			continue;
+
+		struct derived_row row = { MAX(at, start),
+					   MIN(end_with_padding(source, &graph, node), end),
+					   node->state.rule };
+
+		if (row.start < row.end)
+			r = add_row(out, first, row);
+	}
+	return r;
+}
