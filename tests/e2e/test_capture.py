@@ -5,7 +5,7 @@ import signal
 
 import perf
 import workloads
-from harness import NO_DEBUG_FILES, PILOTLIGHT, PROGRAMS, output_of, wait_until
+from harness import NO_DEBUG_FILES, PILOTLIGHT, PROGRAMS, output_of, program, wait_until
 from stacks import Stacks
 
 HOT_SCRIPT = ("function hot(n) { let s = 0; while (n--) s += n % 7; return s }"
@@ -56,8 +56,8 @@ class Captures(perf.PerfCase):
                      workloads.plugin("second"))
 
     def test_incomplete_stacks_keep_their_reasons(self):
-        program = workloads.named(None, "-fno-asynchronous-unwind-tables")
-        self.assertTrue(self.capture("--", program, 200).stacks.reasons())
+        misleading = program("misleading.c", "misleading.S")
+        self.assertTrue(self.capture("--", misleading, "wrong_cfi", 200).stacks.reasons())
 
     def test_generated_code_replays_with_its_names(self):
         live = self.capture("--", "node", "--perf-prof", "-e", HOT_SCRIPT)

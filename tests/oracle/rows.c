@@ -31,8 +31,7 @@ static struct binary *compile(const char *path, struct buffer *table)
 	return binary;
 }
 
-/* Between a register's saving and its first change, and after its restoring, both places hold it.
- */
+/* Just after its saving or its restoring, a register is both in its slot and unchanged. */
 static bool places_differ(uint8_t from, int32_t offset, uint8_t true_from, int32_t true_offset)
 {
 	return from == true_from && offset != true_offset;

@@ -62,6 +62,7 @@ class Frames(GuestCase):
                 machine.program("sort.c"), machine.program("life.c"),
                 machine.program("named.c", *naming("second"), name="second"),
                 machine.program("named.c", *NO_EH_FRAME, FRAME_POINTERS, name="no_cfi"),
+                machine.frames(*NO_EH_FRAME, name="bare"),
                 machine.program("named.c", "-Wl,-z,max-page-size=65536,-z,separate-code",
                                 name="aligned"),
                 machine.go("gopher", "-ldflags=-s -w", files=["main.go"]),
@@ -176,6 +177,10 @@ class Frames(GuestCase):
     @running("no_cfi", "$MS")
     def test_frame_pointers_are_followed(self, stacks):
         self.assert_chains(stacks, OUTER)
+
+    @running_alone("bare realigning $MS")
+    def test_rows_are_derived_without_cfi_or_frame_pointers(self, stacks):
+        self.assert_chains(stacks, chain(MAIN, "realigning realigned spin"))
 
     @running_alone("framed through_jit $MS")
     def test_generated_code_is_crossed_by_its_frame_pointer(self, stacks):

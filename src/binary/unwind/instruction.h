@@ -40,6 +40,11 @@ struct instruction {
 	bool is_padding;
 	uint8_t move_count;
 	struct move moves[3];
+
+	/* A frame too large for an instruction's own constant is sized by two instructions. */
+	uint16_t constant; /* if not 0, what it puts in the one register that it clobbers */
+	int8_t sp_sign;	   /* if not 0, sp += sp_sign * sp_amount */
+	uint8_t sp_amount; /* a register */
 };
 
 static inline void instruction_add(struct instruction *instruction, int kind, unsigned reg,

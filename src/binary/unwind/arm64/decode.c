@@ -120,6 +120,13 @@ static void decode_arithmetic(uint32_t code, struct instruction *ret)
 		ret->clobbers |= R_BIT(destination);
 	else if ((code & 0x1fe00000) != 0x1a400000) /* not a conditional comparison */
 		clobber(ret, destination);
+
+	if ((code & 0x7fe00000) == 0x52800000) /* mov of 16 bits */
+		ret->constant = a64_field(code, 5, 16);
+	if ((code & 0xbfe0ffff) == 0x8b2063ff) { /* add or sub sp, sp, xN */
+		ret->sp_sign = a64_field(code, 30, 1) ? -1 : 1;
+		ret->sp_amount = second;
+	}
 }
 
 /* Of the instructions for vectors and floating point, few reach a general register. */

@@ -42,8 +42,7 @@ static void take_in_if_framed(struct worklist *list, uint32_t number)
 		take_in(list, number);
 }
 
-/* Where certain edges contradict each other, as in a loop that pushes, the whole frame is unknown.
- */
+/* Where certain edges disagree, as in a loop that pushes, the whole frame is unknown. */
 static void strike_out_disputed(struct worklist *list)
 {
 	graph_for_each(number, list->graph)
@@ -146,8 +145,7 @@ static int review(struct graph *graph, bool starts_midway)
 	return 0;
 }
 
-/* Where the padding after an instruction ends. It is never run, and sharing a row with it saves
- * one. */
+/* Padding is never run, so it may as well share the row of the instruction before it. */
 static uint64_t end_with_padding(struct code_source *source, const struct graph *graph,
 				 const struct node *node)
 {
@@ -164,8 +162,7 @@ static uint64_t end_with_padding(struct code_source *source, const struct graph 
 	return end;
 }
 
-/* A subroutine of assembly may use these registers freely. What it returns in them is no frame's.
- */
+/* A subroutine of assembly may count in these registers. That is no caller's value. */
 static void forget_if_computed(__u8 *from, __s32 *offset)
 {
 	if (!(*from & FROM_MEMORY) && *offset) {

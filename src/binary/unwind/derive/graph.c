@@ -5,6 +5,7 @@
 #define MAX_NODES (96 * 1024)
 #define SLOTS (1U << 18)
 #define MAX_PROBES 256
+#define MAX_WAY_TO_AMOUNT 24 /* instructions */
 #define BYTES_TO_FALL_IN_STEP \
 	48 /* decoding that starts within an instruction soon finds the next */
 
@@ -277,6 +278,32 @@ static int cut_final_calls(struct graph *graph)
 	return 0;
 }
 
+static bool writes(const struct instruction *instruction, uint8_t reg)
+{
+	for (int i = 0; i < instruction->move_count; i++)
+		if (instruction->moves[i].kind != MOVE_STORE && instruction->moves[i].reg == reg)
+			return true;
+	return instruction->clobbers & R_BIT(reg);
+}
+
+/* Turns the addition of a register to sp into a move, if the run before it has set the register. */
+static void resolve_amount(const struct graph *graph, struct node *node)
+{
+	struct instruction *sum = &node->instruction;
+
+	for (int i = 0; i < MAX_WAY_TO_AMOUNT && node->first_entry && !node->is_jumped_to; i++) {
+		node = graph_node(graph, node->first_entry / EXITS);
+		if (!writes(&node->instruction, sum->sp_amount))
+			continue;
+		if (node->instruction.constant) {
+			sum->clobbers = 0;
+			instruction_add(sum, MOVE_SET, R_SP, R_SP,
+					(int64_t)sum->sp_sign * node->instruction.constant);
+		}
+		return;
+	}
+}
+
 int graph_decode(struct graph *graph, struct code_source *source, uint64_t start, uint64_t end,
 		 bool is_exact)
 {
@@ -290,6 +317,9 @@ int graph_decode(struct graph *graph, struct code_source *source, uint64_t start
 	if (mark_data(graph) < 0)
 		return -ENOMEM;
 	mark_targets(graph);
+	graph_for_each(number, graph)
+		if (graph_node(graph, number)->instruction.sp_sign)
+			resolve_amount(graph, graph_node(graph, number));
 	return cut_final_calls(graph);
 }
 

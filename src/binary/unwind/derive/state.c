@@ -262,10 +262,21 @@ static bool do_store(struct frame_state *state, struct move move)
 	return true;
 }
 
+/* No function makes two frame records, so the second is another function's. */
+static bool makes_second_record(const struct rule *rule, const struct instruction *instruction)
+{
+	const struct move *moves = instruction->moves;
+
+	return (rule->ra_from & FROM_MEMORY) && instruction->move_count >= 2 &&
+	       moves[0].kind == MOVE_STORE && moves[0].reg == R_FP && moves[1].reg == R_RETURN;
+}
+
 bool state_after(struct frame_state *state, const struct instruction *instruction)
 {
 	bool is_known = true;
 
+	if (makes_second_record(&state->rule, instruction))
+		column_set(column_of(&state->rule, 0), FROM_NOWHERE, 0);
 	for (int i = 0; is_known && i < instruction->move_count; i++) {
 		const struct move *move = &instruction->moves[i];
 
