@@ -145,14 +145,13 @@ static int review(struct graph *graph, bool starts_midway)
 	return 0;
 }
 
-/* Padding is never run, so it may as well share the row of the instruction before it. */
-static uint64_t end_with_padding(struct code_source *source, const struct graph *graph,
-				 const struct node *node)
+/* Where the padding at an address ends, as far as nothing leads to it. */
+static uint64_t end_of_padding(struct code_source *source, const struct graph *graph,
+			       uint64_t start)
 {
-	uint64_t start = node->address + node->instruction.length, end = start;
+	uint64_t end = start;
 
-	while (!node->exits[EXIT_ON] && end - start < MAX_PADDING &&
-	       graph_node(graph, graph_find(graph, end))->is_data) {
+	while (end - start < MAX_PADDING && graph_node(graph, graph_find(graph, end))->is_data) {
 		struct instruction next = instruction_decode(source->read(source, end), end);
 
 		if (!next.is_padding)
@@ -160,6 +159,13 @@ static uint64_t end_with_padding(struct code_source *source, const struct graph 
 		end += next.length;
 	}
 	return end;
+}
+
+/* A function may open with one, as _init does on arm64. */
+static bool follows_nop(struct code_source *source, uint64_t address)
+{
+	address -= CODE_ALIGNMENT;
+	return instruction_decode(source->read(source, address), address).is_padding;
 }
 
 /* A subroutine of assembly may count in these registers. That is no caller's value. */
@@ -195,6 +201,7 @@ int derive_rows(struct code_source *source, uint64_t start, uint64_t end, size_t
 {
 	CLEANUP(graph_clear) struct graph graph = { 0 };
 	size_t first = out->count;
+	uint64_t painted = start;
 
 	lead = MIN(lead, start);
 
@@ -207,10 +214,16 @@ int derive_rows(struct code_source *source, uint64_t start, uint64_t end, size_t
 		if (!node_has_rule(node))
 			continue;
 
-		struct derived_row row = { MAX(at, start),
-					   MIN(end_with_padding(source, &graph, node), end),
-					   node->state.rule };
+		/* Padding is never run, so it may as well share the row before it. */
+		struct derived_row row = {
+			MAX(at, start),
+			MIN(end_of_padding(source, &graph, at + node->instruction.length), end),
+			node->state.rule
+		};
 
+		if (at >= painted + CODE_ALIGNMENT && follows_nop(source, at))
+			row.start -= CODE_ALIGNMENT;
+		painted = MAX(painted, row.end);
 		if (row.start < row.end)
 			r = add_row(out, first, row);
 	}
