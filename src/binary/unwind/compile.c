@@ -76,7 +76,8 @@ int unwind_compile_counting(const struct binary *binary, struct buffer *out,
 			return r;
 		ret_bytes[i] = rows.laid_bytes - before;
 	}
-	lay_unread(&binary->layout, &rows);
+	if (binary_is_native(binary))
+		lay_unread(&binary->layout, &rows);
 	return rows_encode(&rows, out);
 }
 
