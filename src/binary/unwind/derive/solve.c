@@ -276,7 +276,7 @@ static bool is_function(const struct solver *solver, uint32_t number,
 
 static void flood_from_likely_entries(struct solver *solver)
 {
-	uint64_t last_switch = 0;
+	uint64_t last_switch = 0; /* since the last function began */
 
 	for (uint32_t number = 1; number <= solver->graph->swept; number++) {
 		const struct node *node = graph_node(solver->graph, number);
@@ -284,6 +284,8 @@ static void flood_from_likely_entries(struct solver *solver)
 		if (node->instruction.flow == FLOW_DISPATCH && node_has_rule(node) &&
 		    !rule_is_frameless(&node->state.rule))
 			last_switch = node->address;
+		else if (rule_is_frameless(&node->state.rule) && may_be_entry(solver->graph, node))
+			last_switch = 0;
 		if (node->is_data || node_has_rule(node) || solver->steps >= MAX_STEPS ||
 		    !may_be_entry(solver->graph, node))
 			continue;

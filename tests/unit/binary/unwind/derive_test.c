@@ -32,6 +32,7 @@ static const struct {
 	{ "case", { BY(R_SP, 16), FP(0), BX(-16) } },
 	{ "sp_in_rax", { BY(R_AX, 8), FP(0), BX(0) } },
 	{ "sp_in_slot", { BY_SLOT(R_SP, 128, 8), FP(0), BX(0) } },
+	{ "thunk", { BY(R_SP, 8), FP(0), BX(0) } },
 	{ "sp_at_fp", { BY_SLOT(R_SP, 64, 16), FP(-16), BX(0) } },
 	{ "not_yet_saved", { BY(R_FP, 16), FP(-16), BX(0) } },
 	{ "sized_at_run_time", { BY(R_FP, 16), FP(-16), BX(-24) } },
