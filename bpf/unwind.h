@@ -272,7 +272,7 @@ INLINE void walk_emit(struct walk *walk, __u64 address)
 	state->sections[index + 1] = walk->registers.value[R_SP]; /* or the next frame, soon */
 }
 
-INLINE __u64 walk_callee(struct walk *walk)
+INLINE __u64 walk_frame_before(struct walk *walk)
 {
 	struct cpu_state *state = state_of(walk);
 	__u64 index = state->filled + 1 + ((walk->depth - 2ULL) << state->has_links);

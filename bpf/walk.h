@@ -12,7 +12,7 @@
  *	__u64 walk_stack_root(struct walk *)	where the thread's own stack began, or 0
  *	void walk_remember(struct walk *, __u64 size)	of the frame at the last frame's address
  *	__u64 walk_recall(struct walk *)		that size, or 0 if it has been forgotten
- *	__u64 walk_callee(struct walk *)		the frame before the last, or 0
+ *	__u64 walk_frame_before(struct walk *)		the last but one, or 0
  *	const struct generated_frame *walk_generated_frame(struct walk *)
  *
  * A rule from walk_find need last only until the next call. Code that has no file has the kind

@@ -28,7 +28,7 @@ INLINE __u64 walk_out_of_generated(struct walk *walk, __u64 unused)
 
 	(void)unused;
 	if (!frame->size || !(caller.known & R_BIT(R_SP)) ||
-	    !generated_may_call(frame, walk_callee(walk)) ||
+	    !generated_may_call(frame, walk_frame_before(walk)) ||
 	    !walk_load(walk, caller.sp - 8, &caller.pc) ||
 	    caller.pc - frame->caller_start >= frame->caller_size)
 		return STOP_NO_INFO;

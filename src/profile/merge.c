@@ -220,7 +220,7 @@ static int copy_sample(struct merger *merger, const struct profile_sample *sampl
 	size_t depth = MIN(sample->depth, merger->options->max_depth ?: SIZE_MAX);
 	int64_t values[PROFILE_MAX_TYPES];
 
-	if (array_reserve(&merger->stack, depth + 1) < 0)
+	if (array_reserve(&merger->stack, MAX(depth, 1U)) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < depth; i++)
 		merger->stack.items[i] =
@@ -246,7 +246,7 @@ static int reshape_sample(struct merger *merger, struct profile_sample sample, u
 	const struct reshaping *reshaping = &merger->options->reshaping;
 
 	if (merger->classes) {
-		if (array_reserve(&merger->chosen, sample.depth + 1) < 0)
+		if (array_reserve(&merger->chosen, MAX(sample.depth, 1U)) < 0)
 			return -ENOMEM;
 		sample.depth = frames_choose(merger->classes, reshaping->frames, &sample,
 					     merger->chosen.items);

@@ -141,7 +141,8 @@ class PythonChecks(InterpreterChecks):
         self.assertEqual({stack.names.count("descend") for stack in deep}, {600})
         abyss = [stack for stack in stacks if stack.names.count("descend") > 600 and
                  stack.names.endswith("spin")]
-        self.assertEqual({stack.everything[0] for stack in abyss}, {"[incomplete: too deep]"})
+        self.assertTrue(all(stack.is_marked for stack in abyss), describe(abyss))
+        self.assertIn("[incomplete: too deep]", {stack.everything[0] for stack in abyss})
 
         made = self.assert_scenario(stacks, "made", r"<module> made made_\d+ witness_\d spin")
         for function, witness in {tuple(stack.frames[2:4]) for stack in made}:

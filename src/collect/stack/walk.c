@@ -45,7 +45,7 @@ static __u64 walk_stack_root(struct walk *walk)
 	return walker_of(walk)->stack_root;
 }
 
-static __u64 walk_callee(struct walk *walk)
+static __u64 walk_frame_before(struct walk *walk)
 {
 	return walk->depth < 2 ? 0 : walker_of(walk)->frames[walk->depth - 2];
 }
