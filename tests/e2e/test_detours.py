@@ -5,6 +5,7 @@ import re
 import harness
 from harness import GO, PROGRAMS, built, program
 from stacks import MAIN, chain, fits
+from workloads import plugin
 
 GAP = "[missing frames]"
 
@@ -28,6 +29,9 @@ class DetourCase(harness.TestCase):
 class Rules(DetourCase):
     def test_cfa_in_a_register_that_the_callee_leaves_alone(self):
         self.check("inheriting", "cfa_in_scratch keeps_scratch")
+
+    def test_switch_of_stacks_under_the_signal_flag(self):
+        self.check("hopping", "hop on_other_stack spin")
 
     def test_return_probes_hide_no_caller(self):
         self.check("probing", "probed_outer probed_inner spin")
@@ -72,3 +76,10 @@ class GeneratedCode(DetourCase):
 class MovedCode(DetourCase):
     def test_text_on_a_memory_file(self):
         self.check("text_on_memfd", "spin")
+
+    def test_libraries_that_take_turns_at_one_address(self):
+        stacks = self.stacks_of("taking_turns", plugin("first"), plugin("second"),
+                                milliseconds=1000)
+        self.assert_chains(stacks, *(
+            chain(MAIN, f"taking_turns use_{name} plugin_run {name}_outer {name}_spin")
+            for name in ("first", "second")), share=0.9)

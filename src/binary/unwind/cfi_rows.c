@@ -208,20 +208,33 @@ static uint32_t plain_number(struct compiler *compiler)
 	return known->number = rows_number(compiler->rows, &rule);
 }
 
+static struct rule make_signal_rule(const struct state *state)
+{
+	struct formula cfa = state->has_expression
+				     ? state->cfa_expression
+				     : register_plus(state->cfa_register, state->cfa_offset);
+
+	if (cfa.is_loaded && cfa.base == R_SP && cfa.offset == UCONTEXT_SP && !cfa.addend)
+		return (struct rule){ .kind = RULE_SIGNAL };
+
+	/* Stubs other than the kernel's have the flag too. */
+	struct rule rule = make_rule(state, &cfa);
+
+	if (rule.kind != RULE_UNSUPPORTED)
+		rule.kind = rule.kind == RULE_DEREF ? RULE_HOP_DEREF : RULE_HOP;
+	return rule;
+}
+
 /* Signal frames, outermost frames, and CFAs that are expressions. */
 static __attribute__((noinline)) void paint_rare(struct compiler *compiler, uint64_t end)
 {
 	const struct state *state = &compiler->state;
 	struct rule rule;
 
-	if (compiler->fde.cie->is_signal) {
-		/* Other stubs use the flag too, to say that their caller's pc follows no call. */
-		bool is_kernels = state->has_expression && state->cfa_expression.is_loaded &&
-				  state->cfa_expression.base == R_SP &&
-				  state->cfa_expression.offset == UCONTEXT_SP;
-		rule = is_kernels ? (struct rule){ .kind = RULE_SIGNAL } : unsupported;
-	} else if (state->is_outermost) {
+	if (state->is_outermost) {
 		rule = (struct rule){ .kind = RULE_OUTERMOST };
+	} else if (compiler->fde.cie->is_signal) {
+		rule = make_signal_rule(state);
 	} else if (state->plt_push) {
 		return paint_plt(compiler, end);
 	} else {

@@ -5,6 +5,7 @@
 #include "host/process/interpreter.h"
 
 #define EVICTED_SHARE 8 /* a round evicts one in this many */
+#define SETTLING_TIME (2 * SECOND)
 
 struct publication {
 	struct list link;
@@ -83,6 +84,12 @@ static uint32_t slot_for(struct publisher *publisher, const struct mapping *mapp
 	/* Memory that may yet prove to hold a file's text is left to user space. */
 	if (!file)
 		return mapping->covers_file ? PLACE_PENDING : PLACE_JIT;
+	/*
+	 * The kernel side learns of a swap too late for the samples that follow it. So where there
+	 * has just been one, and may soon be another, they are deferred.
+	 */
+	if (mapping->replaced && publisher->processes->clock() < mapping->since + SETTLING_TIME)
+		return PLACE_PENDING;
 	return file->looking || !file->module ? PLACE_PENDING
 					      : tables_slot(publisher->tables, file->module);
 }
