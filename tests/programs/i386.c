@@ -5,7 +5,9 @@
 #ifndef REALIGNS
 #define REALIGNS 0
 #endif
-#define MILLISECONDS 300
+#ifndef MILLISECONDS
+#define MILLISECONDS 300 /* under a second */
+#endif
 #define SYS_CLOCK_GETTIME 265
 #define THREAD_CPU_TIME 3
 
