@@ -6,7 +6,7 @@ from cases import GuestCase, on_each_kernel
 from machines import X86
 from stacks import MAIN, chain, fits
 
-SCENARIOS = "inheriting hopping forging probing through_frameless through_stub".split()
+SCENARIOS = "inheriting hopping forging probing through_frameless through_one_frame".split()
 
 
 class Detours(GuestCase):
@@ -50,10 +50,10 @@ class Detours(GuestCase):
         self.assert_share(self.stacks("through_frameless").through("spin"),
                           lambda stack: fits(stack.user, marked), 0.99)
 
-    def test_generated_stub(self):
-        stacks = self.stacks("through_stub").through("spin")
+    def test_generated_code_with_an_epilogue_that_fits(self):
+        stacks = self.stacks("through_one_frame").through("spin")
         self.assert_chains(stacks.where(lambda stack: stack.reason != "frames missing"),
-                           chain(MAIN, "through_stub [jit] spin"))
+                           chain(MAIN, "through_one_frame [jit] spin"))
 
     def test_c_calls_back_into_go(self):
         stacks = self.stacks("callback").where(lambda stack: stack.reason != "beyond stack copy")
