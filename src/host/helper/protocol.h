@@ -68,7 +68,8 @@ struct open_request {
 	uint64_t mapped_at;	       /* wall time; a file written since is another. Or 0 */
 	struct file_identity expected; /* when opening a known module again; or zeroed */
 
-	/* For a recording's file. After the path then come a root, which may be "", and folders. */
+	/* For a recording's file. After the path then come a byte that says whether a debug file
+	 * will do, a root, which may be "", and folders. */
 	bool is_recorded;
 	struct recorded_id build_id;
 };
