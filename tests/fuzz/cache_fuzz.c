@@ -35,6 +35,16 @@ static void overwrite(const char *name, struct reader input)
 	REQUIRE(write(fd, input.data, input.size) >= 0);
 }
 
+static void compare(const char *name, struct reader input)
+{
+	CLEANUP(closep) int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
+	CLEANUP(freep) uint8_t *bytes = malloc(input.size + 1);
+
+	if (strcmp(name, "ledger") != 0)
+		REQUIRE(read(fd, bytes, input.size + 1) == (ssize_t)input.size &&
+			memcmp(bytes, input.data, input.size) == 0);
+}
+
 static void remove_folder(void)
 {
 	for_each_file(remove_file, (struct reader){ 0 });
@@ -81,7 +91,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	REQUIRE(entry_write(folder, &key, input, 64 * MIB) == 0);
 	REQUIRE(entry_read(folder, &key, &value) == 0 && value.size == size);
 	for_each_file(overwrite, input);
-	REQUIRE(entry_read(folder, &key, &damaged) == -EBADMSG);
+	if (entry_read(folder, &key, &damaged) != -EBADMSG) {
+		/* A fuzzer can learn a checksum. The file must then be just what we would write. */
+		REQUIRE(entry_write(folder, &key, reader_of(damaged.data, damaged.size),
+				    64 * MIB) == 0);
+		for_each_file(compare, input);
+	}
 
 	struct table table = { (const void *)value.data, size - sizeof(struct table_trailer) };
 
