@@ -2,7 +2,6 @@
 #include <fcntl.h>
 
 #include "base/log.h"
-#include "binary/unwind/instruction.h"
 #include "cli/commands.h"
 #include "host/helper/confine.h"
 #include "host/image/inspection.h"
@@ -26,7 +25,7 @@ static int inspect(const char *path, bool lists_rows)
 	if (fd < 0)
 		return log_error(last_error(), "cannot open %s: %m", path);
 
-	int r = instruction_prepare() ?: confine();
+	int r = confine();
 	if (r < 0)
 		return r;
 

@@ -3,7 +3,7 @@ import pathlib
 import re
 import struct
 
-from harness import PILOTLIGHT, TestCase, output_of, program, wait_until
+from harness import PILOTLIGHT, TestCase, output_of, program
 from stacks import MAIN, chain
 from test_oracle import STOPS, TOUR, OracleCase
 from workloads import frames
@@ -124,13 +124,6 @@ class Profiles(TestCase):
             if stats["deferred"] < stats["complete"] / 2:
                 return
         self.fail(stats)
-
-    def test_only_the_worker_loads_the_decoder(self):
-        def has_it(pid):
-            return "Zydis" in pathlib.Path(f"/proc/{pid}/maps").read_text()
-        daemon = self.start_daemon("-p", self.start(program("sort.c"), 60_000).pid)
-        wait_until(lambda: has_it(daemon.helper("tables")), "the decoder")
-        self.assertFalse(has_it(daemon.pid))
 
 
 class Inspection(TestCase):

@@ -57,7 +57,5 @@ static inline void instruction_add(struct instruction *instruction, int kind, un
 		instruction->clobbers |= R_BIT(reg);
 }
 
-/* Loads the decoder, which a process must do before it is confined. Logs a failure. */
-int instruction_prepare(void);
 /* The first instruction of `code`, which lies at `address`. Each machine's folder defines it. */
 struct instruction instruction_decode(struct reader code, uint64_t address);

@@ -118,8 +118,6 @@ int helper_run(const struct role *role)
 	is_aside = getenv(HELPER_ASIDE);
 	if ((!role->privileged || role->program) && limit_memory(role) < 0)
 		return EXIT_FAILURE;
-	if (role->prepare && role->prepare() < 0)
-		return EXIT_FAILURE;
 	if (!role->privileged && confine() < 0)
 		return EXIT_FAILURE;
 	/* Exit handlers, such as a sanitizer's, would need calls that are now forbidden. */

@@ -23,14 +23,13 @@ struct role {
 	const char *name;
 	const char *program; /* if it is one of its own, which then adds the handlers */
 	bool privileged;
-	bool uses_network;    /* so a long silence is no stall */
-	size_t pipeline;      /* requests that may be sent before their replies */
-	size_t max_request;   /* bytes; 0 for MAX_REQUEST */
-	size_t max_reply;     /* bytes */
-	uint64_t deadline;    /* for one request, however steadily it is worked on */
-	uint64_t linger;      /* an idle helper is ended after this, which returns its memory */
-	uint64_t patience;    /* without progress for so long, it has stalled; 0 for the usual */
-	int (*prepare)(void); /* if set, runs before the process is confined */
+	bool uses_network;  /* so a long silence is no stall */
+	size_t pipeline;    /* requests that may be sent before their replies */
+	size_t max_request; /* bytes; 0 for MAX_REQUEST */
+	size_t max_reply;   /* bytes */
+	uint64_t deadline;  /* for one request, however steadily it is worked on */
+	uint64_t linger;    /* an idle helper is ended after this, which returns its memory */
+	uint64_t patience;  /* without progress for so long, it has stalled; 0 for the usual */
 	request_handler *handlers[REQUEST_TYPES];
 };
 

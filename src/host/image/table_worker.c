@@ -6,7 +6,6 @@
 #include "binary/symbol/functions.h"
 #include "binary/unwind/compile.h"
 #include "binary/unwind/foreign.h"
-#include "binary/unwind/instruction.h"
 #include "binary/unwind/patch.h"
 #include "bpf/table.h"
 #include "host/helper/role.h"
@@ -189,7 +188,6 @@ const struct role table_role = {
 	.max_reply = TABLE_MAX_BYTES + sizeof(struct table_trailer),
 	.deadline = 25 * SECOND,
 	.linger = MINUTE,
-	.prepare = instruction_prepare,
 	.handlers = { [REQUEST_DIGEST] = hash_file,
 		      [REQUEST_INTERPRETER] = recognise,
 		      [REQUEST_TABLE] = compile_table,

@@ -9,11 +9,6 @@
 #define ZERO_REGISTER 31 /* in the fields where that number is not sp */
 #define PLT_REGISTER 17
 
-int instruction_prepare(void)
-{
-	return 0;
-}
-
 static void clobber(struct instruction *ret, unsigned reg)
 {
 	if (reg != ZERO_REGISTER)

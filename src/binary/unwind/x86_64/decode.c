@@ -1,34 +1,9 @@
-/*
- * x86-64 instructions, by way of Zydis. Only the processes that compile tables load it, so the
- * daemon does not pay for its pages.
- */
+/* x86-64 instructions, by way of Zydis. */
 #include <Zydis/Decoder.h>
-#include <dlfcn.h>
 
-#include "base/log.h"
 #include "binary/unwind/instruction.h"
 
 #define JNE_SHORT 0x75
-
-static ZydisDecoder decoder;
-static __typeof__(ZydisDecoderDecodeFull) *decode_fully;
-
-int instruction_prepare(void)
-{
-	if (decode_fully)
-		return 0;
-
-	void *library = dlopen(ZYDIS_SONAME, RTLD_NOW);
-	__typeof__(ZydisDecoderInit) *init = library ? dlsym(library, "ZydisDecoderInit") : NULL;
-
-	if (init && ZYAN_SUCCESS(init(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64)))
-		decode_fully = dlsym(library, "ZydisDecoderDecodeFull");
-	if (!decode_fully)
-		return log_error(-ELIBACC,
-				 "cannot load " ZYDIS_SONAME ", which decodes instructions: %s",
-				 dlerror() ?: "it refuses x86-64");
-	return 0;
-}
 
 static const uint8_t by_encoding[] = { R_AX, R_CX, R_DX, R_BX, R_SP, R_FP, R_SI, R_DI,
 				       R_8,  R_9,  R_10, R_11, R_12, R_13, R_14, R_15 };
@@ -193,14 +168,17 @@ static void join_end_of_probe(struct reader rest, uint8_t limit, uint64_t end,
 struct instruction instruction_decode(struct reader code, uint64_t address)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecoder decoder;
 	ZydisDecodedInstruction x86;
 	struct reader rest = code;
 	size_t size = reader_left(&code);
 	const uint8_t *bytes = reader_take(&code, size);
 
 	/* Zeros would pass for an addition. */
-	if (!size || (size > 1 && !bytes[0] && !bytes[1]) || instruction_prepare() < 0 ||
-	    ZYAN_FAILED(decode_fully(&decoder, bytes, size, &x86, operands)))
+	if (!size || (size > 1 && !bytes[0] && !bytes[1]) ||
+	    ZYAN_FAILED(
+		    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64)) ||
+	    ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, size, &x86, operands)))
 		return (struct instruction){ .flow = FLOW_INVALID, .length = 1 };
 
 	struct instruction ret = { .flow = flow_of(&x86, operands),
