@@ -29,7 +29,7 @@
 #define RUBY_BODY 16
 #define RUBY_CODE_WORDS 4
 #define RUBY_CODE 8
-#define RUBY_PATH 64
+#define RUBY_PATHS 64
 #define RUBY_LABEL 80
 #define RUBY_FIRST_LINE 88
 #define RUBY_BODY_SIZE 152
@@ -99,7 +99,7 @@ INLINE bool ruby_add_string(struct chain *chain, enum piece piece, __u64 string)
 /* A path is a string, or a pair of it and the real path. */
 INLINE __u64 ruby_path(struct chain *chain)
 {
-	__u64 path = field64(chain->object, RUBY_PATH);
+	__u64 path = field64(chain->object, RUBY_PATHS);
 
 	if (!ruby_read_object(chain, path, RUBY_IS_ARRAY))
 		return path;
@@ -150,7 +150,7 @@ INLINE __u64 ruby_read_iseq(struct chain *chain, __u64 iseq)
 
 	__u64 hash = mix(mix(chain->spare[2], chain->spare[3]), chain->spare[4]);
 
-	hash = mix(mix(hash, field64(body, RUBY_PATH)), field64(body, RUBY_CODE));
+	hash = mix(mix(hash, field64(body, RUBY_PATHS)), field64(body, RUBY_CODE));
 	hash = mix(mix(hash, field32(body, RUBY_FIRST_LINE)), field32(body, RUBY_CODE_WORDS));
 	chain_identify(chain, address, hash);
 	chain->code = iseq;
