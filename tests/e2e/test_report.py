@@ -64,8 +64,8 @@ class AgreementWithPprof(ReportCase):
             r"^ *(\d+)(?:ns)? +\S+% +\S+% +(\d+)ns +\S+%  (.*?)(?: \((?:partial-)?inline\))?$",
             top, re.MULTILINE)}
         self.assertGreater(len(theirs), 5, top)
-        self.assertEqual({row["function"]: (row["self"], row["total"]) for row in self.rows(path, "--frames", "all")},
-                         theirs)
+        self.assertEqual({row["function"]: (row["self"], row["total"])
+                          for row in self.rows(path, "--frames", "all")}, theirs)
 
     def test_a_go_programs_own_profile(self):
         source = PROGRAMS / "own_profile.go"
