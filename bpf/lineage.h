@@ -53,7 +53,8 @@ INLINE void read_arguments(struct task_struct *task, struct script_clues *clues)
 	clues->folder_inode = BPF_CORE_READ(task, fs, pwd.dentry, d_inode, i_ino);
 }
 
-__noinline int sample_lineage(__u32 cpu)
+/* Only the current task's arguments can be read. */
+__noinline int sample_lineage_of(__u32 cpu, __u64 address)
 {
 	struct cpu_state *state = element(&cpu_states, cpu);
 	__u64 *section = state ? section_room(state, LINEAGE_WORDS) : NULL;
@@ -62,14 +63,19 @@ __noinline int sample_lineage(__u32 cpu)
 		return 0;
 
 	struct lineage_record *record = (struct lineage_record *)(section + 1);
-	struct task_struct *task = current_task();
+	struct task_struct *task = (struct task_struct *)address;
 
 	record->count = record->clues.size = 0;
-	if (task_has_user_stack(task))
+	if (task == current_task() && task_has_user_stack(task))
 		read_arguments(task, &record->clues);
 	task = BPF_CORE_READ(task, group_leader);
 	for (int i = 0; i < MAX_LINEAGE && lineage_add(cpu, (__u64)task); i++)
 		task = BPF_CORE_READ(task, real_parent, group_leader);
 	section_end(state, SECTION_LINEAGE, LINEAGE_WORDS);
 	return 0;
+}
+
+INLINE void sample_lineage(__u32 cpu)
+{
+	sample_lineage_of(cpu, (__u64)current_task());
 }

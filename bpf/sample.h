@@ -178,13 +178,8 @@ INLINE bool sample_saved_registers(struct cpu_state *state)
 }
 
 /* Returns false if there is no room for it. */
-INLINE bool sample_defer(struct cpu_state *state)
+INLINE bool sample_deferral(struct cpu_state *state, __u64 root)
 {
-	__u64 root = task_stack_root(current_task());
-
-	if (!send_stack(state->cpu, root))
-		return false;
-
 	__u64 *section = section_room(state, DEFERRAL_WORDS);
 
 	if (!section)
@@ -196,6 +191,13 @@ INLINE bool sample_defer(struct cpu_state *state)
 	deferral->stack_root = root;
 	section_end(state, SECTION_DEFERRAL, DEFERRAL_WORDS);
 	return true;
+}
+
+INLINE bool sample_defer(struct cpu_state *state)
+{
+	__u64 root = task_stack_root(current_task());
+
+	return send_stack(state->cpu, root) && sample_deferral(state, root);
 }
 
 /* Returns false if the ring is full. */

@@ -6,6 +6,7 @@
 #include "lineage.h"
 #include "sample.h"
 #include "scope.h"
+#include "wait_sweep.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

@@ -56,6 +56,7 @@ enum {
 enum record_type {
 	RECORD_SAMPLE,
 	RECORD_DESCRIPTION,
+	RECORD_WAITS, /* see waits.h */
 	RECORD_NEAR_PAGE,
 	RECORD_ROOT_PAGE
 };
@@ -107,6 +108,7 @@ enum section_type {
 	SECTION_CHAIN,	       /* see runtime/chain.h */
 	SECTION_DEFERRAL,
 	SECTION_LINEAGE,
+	SECTION_WAIT,
 	SECTION_TYPES,
 };
 
@@ -120,6 +122,20 @@ struct deferral {
 	struct walk walk;
 	__u64 stack_root;
 };
+
+#define WAIT_CERTAIN 65536
+
+/* Marks a sample as the stack of a wait, and not a tick. See waits.h. */
+struct wait_mark {
+	__u64 thread; /* its slot's id */
+	__u64 switches;
+	__u32 chance; /* that it had of being taken, up to WAIT_CERTAIN; 0 in a tick */
+	__u16 site;
+	__u16 lacks_copy;     /* a sweep took it, and could not read the stack */
+	__u64 thread_pointer; /* for the opener, if so */
+};
+
+#define WAIT_MARK_WORDS (sizeof(struct wait_mark) / 8)
 
 #define MAX_LINEAGE 12
 
@@ -147,7 +163,7 @@ struct lineage_record {
 #define DEFERRAL_WORDS (sizeof(struct deferral) / 8)
 #define MAX_SECTION_WORDS                                                            \
 	(SECTION_TYPES + MAX_KERNEL_FRAMES + MAX_CHAIN_WORDS + 2 * MAX_USER_FRAMES + \
-	 DEFERRAL_WORDS + LINEAGE_WORDS)
+	 DEFERRAL_WORDS + LINEAGE_WORDS + WAIT_MARK_WORDS)
 
 /* For each CPU. */
 struct sampler_counters {

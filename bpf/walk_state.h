@@ -45,6 +45,7 @@ enum stop {
 	STOP_MAPPING_CHANGED,
 	STOP_BEYOND_COPY,
 	STOP_PROFILE_FULL,
+	STOP_UNSAMPLED, /* of waits that were timed, at a site that has no stack */
 
 	/* Only recordings by perf have these. */
 	STOP_NO_CHAIN,

@@ -33,6 +33,11 @@ INLINE __u64 registers_pc(const struct user_pt_regs *raw)
 	return raw->pc;
 }
 
+INLINE __u64 registers_sp(const struct user_pt_regs *raw)
+{
+	return raw->sp;
+}
+
 INLINE enum stop take_user_registers(const struct user_pt_regs *raw, struct registers *ret)
 {
 	/* The kernel's workers inside a process, such as io_uring's, never run in user mode. */

@@ -25,6 +25,11 @@ INLINE __u64 registers_pc(const struct pt_regs *raw)
 	return raw->rip;
 }
 
+INLINE __u64 registers_sp(const struct pt_regs *raw)
+{
+	return raw->rsp;
+}
+
 INLINE enum stop take_user_registers(const struct pt_regs *raw, struct registers *ret)
 {
 	/* The kernel's workers inside a process, such as io_uring's, never run in user mode. */

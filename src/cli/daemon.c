@@ -151,6 +151,7 @@ static struct daemon_options options_of(const struct settings *settings)
 	options.session = sampling_session_options(&settings->sampling);
 	options.upload = settings->network.upload;
 	options.listen = settings->network.listen;
+	options.session.budgets_waits = true;
 	options.session.history = settings->snapshot_window;
 	options.session.labels = (struct label_options){
 		settings->labels.items,

@@ -170,6 +170,10 @@ static bool record(struct recording *recording)
 	    start_session(recording, &options) < 0)
 		return false;
 	host_warn(&options.sampler);
+	if (options.sampler.off_cpu && recording->capture.name &&
+	    recording->outputs.paths.count == 1)
+		log_warning(0,
+			    "a capture cannot hold time off the CPU; add -o FILE.pb.gz to keep it");
 	recording->started_at = clock_now();
 	recording->shows_progress = isatty(STDERR_FILENO);
 	if (!recording->shows_progress && !sampling->child.pid)
@@ -195,6 +199,7 @@ static int run(int argc, char **argv)
 		{ "Options", record_options, &recording },
 		{ NULL, sampling_options, &recording.sampling },
 		{ "Output (" DEFAULT_OUTPUT ")", output_options, &recording.outputs },
+		{ NULL, time_options, &recording.time },
 		{ "Scope (COMMAND, or else everything)", scope_options, &recording.sampling },
 		{ "Names", symbols_options, &recording.sampling.naming },
 		{ NULL, naming_options, &recording.sampling.naming },
@@ -204,6 +209,7 @@ static int run(int argc, char **argv)
 	struct operands operands;
 	int status = options_parse(&record_command, groups, argc, argv, &operands);
 
+	recording.sampling.sampler.off_cpu |= recording.time.kind != TIME_CPU;
 	if (status < 0)
 		status = claim_standard_output(&recording,
 					       operands.command ? EXIT_OWN_FAILURE : EXIT_FAILURE);

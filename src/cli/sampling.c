@@ -84,6 +84,8 @@ static const char *option_runtimes(const char *text, void *skipped)
 }
 
 const struct cli_option sampling_options[] = {
+	{ "off-cpu", 0, NULL, option_flag, AT(sampler.off_cpu), NULL,
+	  "also take the time that threads wait: for locks, disks, a CPU or a quota" },
 	{ "table-memory", 0, "SIZE", option_size, AT(sampler.table_memory), "64M",
 	  "the budget for unwind tables in the kernel" },
 	{ "runtimes", 0, "LIST", option_runtimes, AT(sampler.skipped_languages), "all",

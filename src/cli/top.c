@@ -172,6 +172,7 @@ static bool watch_live(struct top *top)
 	struct session_options options = sampling_session_options(&top->sampling);
 
 	options.detail = DETAIL_THREAD;
+	options.sampler.off_cpu |= top->query.time.kind != TIME_CPU;
 	if (timer_init(&top->refresh, top->sampling.loop, on_refresh, top) < 0 ||
 	    session_start(top->sampling.loop, &options, &top->session) < 0 || open_display(top) < 0)
 		return false;
@@ -186,15 +187,17 @@ static bool watch_file(struct top *top, char *path)
 {
 	struct sources sources = query_sources(&top->query, &path, 1);
 	CLEANUP(profile_freep) struct profile *profile = NULL;
+	CLEANUP(profile_freep) struct profile *both_times = NULL;
 	bool is_private = false;
 
 	sources.reshaping.frames = FRAMES_USUAL;
+	sources.both_times = &both_times;
 	if (sources_load(&sources, &profile, &is_private) < 0 ||
 	    explain_rows(profile, &top->display.owners) < 0)
 		return false;
 	if (top->has_screen && (sampling_launch(&top->sampling, NULL) < 0 || open_display(top) < 0))
 		return false;
-	show(top, profile, "recorded");
+	show(top, both_times ?: profile, "recorded");
 	return top->has_screen ? watch(top, quit) : !top->failed;
 }
 
@@ -237,6 +240,9 @@ static bool watch_stream(struct top *top, const char *path)
 			       .recording = &top->query.recording.choices };
 	CLEANUP(replay_freep) struct replay *replay = NULL;
 
+	if (top->query.time.kind != TIME_CPU)
+		return log_error(false,
+				 "perf.data holds no time off the CPU; watch live, with --off-cpu");
 	if (input_open(&input, path) < 0)
 		return false;
 	if (!perf_recognise(input.bytes.data, input.bytes.size)) {
@@ -299,6 +305,7 @@ static int choose(struct top *top, bool has_input)
 	if (top->display.owners.by == BY_THREAD || top->display.owners.by == BY_CPU)
 		top->display.owners.by = BY_LABEL;
 	top->display.filter = &query->filter;
+	top->display.time = query->time;
 	top->display.utc = query->utc;
 	return query_choose(query, &top_command);
 }
@@ -311,7 +318,7 @@ static int check_input(const struct sampling *sampling, const struct operands *o
 				   operands->words[1]);
 	if (operands->command || sampling->run_as || sampling->pids.count ||
 	    sampling->cgroups.count || sampling->rules.count || sampling->sampler.scope.all ||
-	    sampling->stats)
+	    sampling->stats || sampling->sampler.off_cpu)
 		return usage_error(&top_command,
 				   "an INPUT has been sampled already; of the scope's "
 				   "options it takes only --comm and --module");
@@ -334,6 +341,7 @@ static int run(UNUSED int argc, char **argv)
 		{ NULL, sampling_options, &top.sampling },
 		{ "Scope (COMMAND, or else everything)", scope_options, &top.sampling },
 		{ "Which samples; times are for an INPUT", query_range_options, &top.query },
+		{ NULL, time_options, &top.query.time },
 		{ "perf.data as INPUT", recording_options, &top.query.recording.choices },
 		{ "Names", naming_options, &top.sampling.naming },
 		{ "Host", host_options, &top.sampling },

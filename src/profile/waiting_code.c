@@ -14,8 +14,8 @@ static const char *const waiting_functions[] = {
 	"__", "pthread_", "futex_", "clock_nanosleep", "std::", "core::", "<std::", "parking_lot",
 	/* Go */
 	"runtime.", "runtime/internal/", "internal/", "syscall.", "sync.",
-	/* HotSpot and CPython */
-	"os::PlatformEvent::", "PlatformEvent::", "Parker::", "Unsafe_Park", "PyThread_",
+	/* HotSpot */
+	"os::PlatformEvent::", "PlatformEvent::", "Parker::", "Unsafe_Park",
 	/* PostgreSQL */
 	"WaitEventSetWait", "WaitLatch", "PGSemaphoreLock",
 	NULL,
@@ -52,6 +52,9 @@ struct stack_position own_time_position(const struct profile *profile,
 
 	if (profile->time_kind == TIME_CPU || !is_wait(profile, sample))
 		return (struct stack_position){ 0 };
+	for (size_t i = 0; i < sample->depth; i++)
+		if (profile_location(profile, sample->locations[i])->kind == FRAME_MANAGED)
+			return (struct stack_position){ i };
 	for (size_t i = 0; i < sample->depth; i++) {
 		const struct stored_location *location =
 			profile_location(profile, sample->locations[i]);

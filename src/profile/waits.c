@@ -1,7 +1,6 @@
 #include "profile/waits.h"
 
 #include "base/text.h"
-#include "profile/waiting_code.h"
 
 /* The values of a sample, in a profile that has waits. */
 enum {
@@ -85,8 +84,7 @@ static int label_running(struct profile *profile, const struct profile_sample *s
 static bool is_hidden(const struct profile *profile, const struct profile_sample *wait,
 		      struct time_choice choice)
 {
-	return !choice.with_idle && profile_label(profile, wait, LABEL_IDLE) &&
-	       !waits_for_lock(profile, wait);
+	return !choice.with_idle && profile_label(profile, wait, LABEL_IDLE);
 }
 
 int64_t profile_time_of(const struct profile *profile, const struct profile_sample *sample,

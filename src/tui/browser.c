@@ -48,6 +48,7 @@ static const char *const help[][2] = {
 	{ "Esc, Backspace", "end a search, zoom out, or go back" },
 	{ "/", "search for a part of a name" },
 	{ "s", "sort by self or by total" },
+	{ "t, i", "CPU, waiting or wall time; with threads at rest, or not" },
 	{ "f, Space", "freeze the screen, or thaw it; sampling goes on" },
 	{ "Ctrl-L", "draw the screen again" },
 	{ "q", "quit" },
@@ -72,6 +73,7 @@ struct browser {
 	void (*quit)(void *context);
 	void *context;
 	struct view choices;
+	struct time_choice time;
 
 	struct profile *profile;
 	struct profile *waiting; /* the latest, while the screen is frozen */
@@ -82,6 +84,7 @@ struct browser {
 	struct place trail[MAX_TRAIL];
 	struct place *place; /* the last of the trail */
 
+	struct profile *chosen;	  /* its one kind of time, if it has waits */
 	struct profile *narrowed; /* to the place's owner and module, if it has either */
 	char *summary;
 	struct listing listing;
@@ -90,7 +93,7 @@ struct browser {
 
 static const struct profile *shown_profile(const struct browser *browser)
 {
-	return browser->narrowed ?: browser->profile;
+	return browser->narrowed ?: browser->chosen ?: browser->profile;
 }
 
 static int narrow(struct browser *browser)
@@ -106,7 +109,7 @@ static int narrow(struct browser *browser)
 	profile_free(TAKE(browser->narrowed));
 	if (!place->owner && !place->module)
 		return 0;
-	return profile_merge(&browser->narrowed, browser->profile,
+	return profile_merge(&browser->narrowed, shown_profile(browser),
 			     &(struct merge_options){ &filter });
 }
 
@@ -131,6 +134,14 @@ static int fill_page(struct browser *browser)
 			     place->search);
 }
 
+static int choose_time(struct browser *browser)
+{
+	profile_free(TAKE(browser->chosen));
+	return profile_has_waits(browser->profile)
+		       ? profile_copy_time(browser->profile, browser->time, &browser->chosen)
+		       : 0;
+}
+
 /* Without a summary, nothing that was derived may be looked at. */
 static void derive(struct browser *browser)
 {
@@ -138,7 +149,7 @@ static void derive(struct browser *browser)
 	if (!browser->profile)
 		return;
 
-	int r = narrow(browser) ?: fill_page(browser);
+	int r = choose_time(browser) ?: narrow(browser) ?: fill_page(browser);
 
 	if (r < 0)
 		log_warning(r, "cannot show the profile: %m");
@@ -267,6 +278,19 @@ static int canonical(int key)
 	return key;
 }
 
+static void time_key(struct browser *browser, int key)
+{
+	if (!browser->chosen) {
+		log_info("there is no time off the CPU here; that takes --off-cpu");
+		return;
+	}
+	if (key == 't')
+		browser->time.kind = (browser->time.kind + 1) % (TIME_WALL + 1);
+	else
+		browser->time.with_idle = !browser->time.with_idle;
+	turn_to(browser, browser->place->page);
+}
+
 static void command_key(struct browser *browser, int key)
 {
 	enum page tab = browser->place->page % PAGE_CALLS;
@@ -280,6 +304,8 @@ static void command_key(struct browser *browser, int key)
 	} else if (key == 's') {
 		browser->listing.by_total = !browser->listing.by_total;
 		turn_to(browser, browser->place->page);
+	} else if (key == 't' || key == 'i') {
+		time_key(browser, key);
 	} else if (key == 'f') {
 		browser->is_frozen = browser->profile && !browser->is_frozen;
 		take_waiting_profile(browser);
@@ -379,7 +405,9 @@ static void draw_list(struct browser *browser, int status_row)
 	else
 		screen_append(BODY_ROW + 2, 1, STYLE_PLAIN,
 			      browser->place->search[0] ? "No name matches the search."
-							: "Nothing here has used the CPU lately.");
+			      : browser->time.kind == TIME_OFF_CPU
+				      ? "Nothing here has waited lately."
+				      : "Nothing here has used the CPU lately.");
 }
 
 static void draw_help(void)
@@ -422,14 +450,15 @@ static void draw(void *context)
 	draw_keys(browser, status_row + 1);
 }
 
-int browser_open(sd_event *loop, const struct view *choices, void (*quit)(void *context),
-		 void *context, struct browser **ret)
+int browser_open(sd_event *loop, const struct view *choices, struct time_choice time,
+		 void (*quit)(void *context), void *context, struct browser **ret)
 {
 	CLEANUP(freep) struct browser *browser = calloc(1, sizeof(*browser));
 
 	if (!browser)
 		return log_error(-ENOMEM, "cannot use the terminal: %m");
 	browser->choices = *choices;
+	browser->time = time;
 	browser->quit = quit;
 	browser->context = context;
 	browser->place = browser->trail;
@@ -452,6 +481,7 @@ void browser_free(struct browser *browser)
 	graph_release(&browser->graph);
 	profile_free(browser->profile);
 	profile_free(browser->waiting);
+	profile_free(browser->chosen);
 	profile_free(browser->narrowed);
 	free(browser->summary);
 	free(browser);

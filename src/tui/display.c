@@ -17,7 +17,7 @@ int display_open(struct display *display, sd_event *loop, void (*quit)(void *con
 {
 	display->keeps_history = true;
 	return browser_open(loop, &(struct view){ .rows = display->owners, .utc = display->utc },
-			    quit, context, &display->browser);
+			    display->time, quit, context, &display->browser);
 }
 
 void display_close(struct display *display)
@@ -95,7 +95,7 @@ static int show_history(struct display *display, const char *state)
 	if (r < 0 || !sum)
 		return r;
 	if (!display->browser)
-		return print_tables(display, sum);
+		return profile_keep_time(sum, display->time) ?: print_tables(display, sum);
 	browser_show(display->browser, TAKE(sum));
 	browser_set_state(display->browser, display->lost ? with_losses.text : state);
 	return 0;

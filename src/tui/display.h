@@ -11,6 +11,7 @@
 struct display {
 	const struct filter *filter;	 /* or NULL */
 	struct breakdown_options owners; /* the label that is listed beside functions and modules */
+	struct time_choice time;
 	bool utc;
 	struct browser *browser;
 	bool keeps_history; /* there is, or was, a browser */

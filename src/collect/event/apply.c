@@ -23,6 +23,7 @@ void processes_apply(struct processes *table, const struct event *event)
 		break;
 	case EVENT_RENAME:
 	case EVENT_SAMPLE:
+	case EVENT_WAITS:
 		break;
 	}
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/unwind/stack_copy.h"
-#include "bpf/sampler.h"
+#include "bpf/waits.h"
 #include "host/file/mmap.h"
 
 #define UNKNOWN_CPU UINT32_MAX
@@ -15,6 +15,7 @@ enum event_type {
 	EVENT_RENAME, /* of one thread */
 	EVENT_EXIT,   /* of one thread */
 	EVENT_LOST,   /* events other than samples may be missing from here on */
+	EVENT_WAITS,  /* a report or a settlement, for the ledger alone */
 };
 
 struct sample_event {
@@ -26,6 +27,7 @@ struct sample_event {
 	bool is_user_task; /* if not, the source may just be unable to tell */
 	char process[COMM_SIZE];
 	char thread[COMM_SIZE];
+	struct wait_mark wait;		      /* zeroed in a tick */
 	const struct lineage_record *lineage; /* or NULL */
 
 	/* Leaf first. Each address is in its instruction: see walk_address(). */
@@ -46,6 +48,13 @@ struct sample_event {
 	uint64_t stack_root;	 /* where the thread's own stack began, or 0 */
 };
 
+/* Closes the books on the waits of a span of time. */
+struct settlement {
+	uint64_t from;
+	uint64_t to;
+	double scale; /* from the wait clock to real time */
+};
+
 struct event {
 	enum event_type type;
 	uint32_t pid; /* these two in the profiler's pid namespace */
@@ -61,12 +70,23 @@ struct event {
 			char name[COMM_SIZE]; /* the thread's; live, only for exec and rename */
 		};
 		struct {
+			const struct wait_report *report; /* NULL in a settlement */
+			struct settlement settlement;
+		};
+		struct {
 			uint64_t lost_count;
 			uint64_t lost_until; /* if that is later than `time` */
 		};
 	};
 	uint64_t tail[]; /* what the pointers above point at */
 };
+
+/* Whether it is about waits: such an event, or the sample of a wait. */
+static inline bool event_is_of_waits(const struct event *event)
+{
+	return event->type == EVENT_WAITS ||
+	       (event->type == EVENT_SAMPLE && event->sample.wait.chance);
+}
 
 /* A zeroed event with `tail_size` bytes of tail, or NULL. */
 struct event *event_new(enum event_type type, uint64_t time, size_t tail_size);

@@ -36,6 +36,7 @@ struct sampler_options {
 	struct scope scope;
 	const char *btf; /* in place of the kernel's own; or NULL */
 	bool allow_unsafe_kernel;
+	bool off_cpu;
 	unsigned skipped_languages; /* a LANGUAGE_BIT for each whose frames are not wanted */
 };
 

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "collect/live/cpus.h"
@@ -9,6 +10,8 @@
 #include "collect/live/scope.h"
 
 #define USER_ADDRESS_BITS (UINT64_MAX >> 9) /* on arm64, the next is set in the kernel's */
+#define MIN_WAIT_SLOTS 16384
+#define MAX_WAIT_SLOTS 131072
 #define VERIFIER_STATISTICS 4
 #define VERIFIER_LOG_SIZE (64 * KIB)
 
@@ -36,6 +39,28 @@ static size_t ring_size(const struct sampler_options *options)
 	return size;
 }
 
+/* Room for the host's threads to double. The fourth word of /proc/loadavg is RUNNABLE/ALL. */
+static uint32_t wait_slots(void)
+{
+	char load[128] = "";
+	const char *slash =
+		file_read_line("/proc/loadavg", load, sizeof(load)) < 0 ? NULL : strchr(load, '/');
+
+	return CLAMP(slash ? 2 * strtoul(slash + 1, NULL, 10) : 0, MIN_WAIT_SLOTS, MAX_WAIT_SLOTS);
+}
+
+/* Without waits, their programs are not loaded. */
+static void configure_waits(struct sampler_bpf *bpf, bool is_wanted, int cpus)
+{
+	bpf_program__set_autoload(bpf->progs.on_switch, is_wanted);
+	bpf_program__set_autoload(bpf->progs.on_thread_exit, is_wanted);
+	bpf_program__set_autoload(bpf->progs.on_sweep, is_wanted);
+	bpf_program__set_autoattach(bpf->progs.on_switch, false);
+	bpf_map__set_max_entries(bpf->maps.wait_slots, is_wanted ? wait_slots() : 1);
+	bpf_map__set_max_entries(bpf->maps.cpu_states,
+				 cpus + is_wanted); /* the sweep has one too */
+}
+
 static void configure(struct sampler_bpf *bpf, const struct sampler_options *options, int cpus)
 {
 	struct sampler_config config = scope_configure(&options->scope, bpf->obj);
@@ -50,10 +75,22 @@ static void configure(struct sampler_bpf *bpf, const struct sampler_options *opt
 		libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, NULL) == 1;
 	memcpy((void *)&bpf->rodata->config, &config, sizeof(config));
 	bpf_map__set_max_entries(bpf->maps.ring, config.ring_size);
-	bpf_map__set_max_entries(bpf->maps.cpu_states, cpus);
+	configure_waits(bpf, options->off_cpu, cpus);
 	bpf_map__set_max_entries(bpf->maps.processes, MAX_PUBLISHED_PROCESSES);
 	bpf_map__set_max_entries(bpf->maps.mappings, MAX_PUBLISHED_MAPPINGS);
 	bpf_map__set_max_entries(bpf->maps.places, MAX_SLOTS);
+}
+
+/* It is left with the account of the program that failed, or else of the last. */
+static void keep_verifier_log(struct sampler_bpf *bpf, char *log)
+{
+	struct bpf_program *programs[] = { bpf->progs.on_sample, bpf->progs.on_switch,
+					   bpf->progs.on_thread_exit, bpf->progs.on_sweep };
+
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+		bpf_program__set_log_buf(programs[i], log, VERIFIER_LOG_SIZE);
+		bpf_program__set_log_level(programs[i], VERIFIER_STATISTICS);
+	}
 }
 
 static void log_verifier(char *log)
@@ -96,6 +133,9 @@ int program_load(const struct sampler_options *options, struct sampler_bpf **ret
 
 	if (cpus < 0)
 		return log_error(cpus, "cannot count the CPUs: %m; mount /sys");
+	if (options->off_cpu && !host_has_btf())
+		return log_error(-EOPNOTSUPP, "--off-cpu needs a kernel with its BTF built in "
+					      "(CONFIG_DEBUG_INFO_BTF); --btf is not enough");
 	libbpf_set_print(log_libbpf);
 
 	CLEANUP(sampler_bpf__destroyp)
@@ -104,8 +144,7 @@ int program_load(const struct sampler_options *options, struct sampler_bpf **ret
 	if (!bpf || !log)
 		return log_error(last_error(), "cannot open the BPF program: %m");
 	configure(bpf, options, cpus);
-	bpf_program__set_log_buf(bpf->progs.on_sample, log, VERIFIER_LOG_SIZE);
-	bpf_program__set_log_level(bpf->progs.on_sample, VERIFIER_STATISTICS);
+	keep_verifier_log(bpf, log);
 
 	int r = sampler_bpf__load(bpf);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "bpf/sampler.h"
+#include "bpf/waits.h"
 #include "collect/live/options.h"
 #include "collect/live/shared_array.h"
 

@@ -148,6 +148,9 @@ static struct event *sample_event(struct gathering *gathering, const struct samp
 		sample->lineage =
 			memcpy(event->tail + depth, lineage.words, sizeof(*sample->lineage));
 
+	if (sections[SECTION_WAIT].count == WAIT_MARK_WORDS)
+		memcpy(&sample->wait, sections[SECTION_WAIT].words, sizeof(sample->wait));
+
 	sample->deferred = sections[SECTION_DEFERRAL].count == DEFERRAL_WORDS;
 	if (sample->deferred) {
 		const struct deferral *deferral = (const void *)sections[SECTION_DEFERRAL].words;
@@ -169,6 +172,17 @@ static void on_sample(struct ring *ring, const struct sample_record *record, siz
 		ring->dropped++;
 }
 
+/* A report that is lost is made good by the next. */
+static void on_waits(struct ring *ring, const struct wait_report *report)
+{
+	struct event *event = event_new(EVENT_WAITS, report->thread.header.time, sizeof(*report));
+
+	if (!event)
+		return;
+	event->report = memcpy(event->tail, report, sizeof(*report));
+	ring->sink(ring->context, event);
+}
+
 static int on_record(void *context, void *record, size_t size)
 {
 	struct ring *ring = context;
@@ -182,6 +196,9 @@ static int on_record(void *context, void *record, size_t size)
 		descriptions_add(&ring->interpreters->descriptions,
 				 ring->interpreters->processes->modules, header + 1,
 				 size - sizeof(*header), header->time);
+		break;
+	case RECORD_WAITS:
+		on_waits(ring, record);
 		break;
 	case RECORD_NEAR_PAGE:
 	case RECORD_ROOT_PAGE:
@@ -210,6 +227,13 @@ void ring_release(struct ring *ring)
 	for (size_t cpu = 0; cpu < ring->cpu_count; cpu++)
 		buffer_release(&ring->gatherings[cpu].bytes);
 	free(ring->gatherings);
+}
+
+void ring_take(struct ring *ring, void *record, size_t size, event_sink *sink, void *context)
+{
+	ring->sink = sink;
+	ring->context = context;
+	(void)on_record(ring, record, size);
 }
 
 void ring_drain(struct ring *ring, event_sink *sink, void *context)

@@ -24,5 +24,7 @@ struct ring {
 int ring_init(struct ring *ring, const struct sampler_bpf *bpf, size_t cpu_count);
 /* Accepts a zeroed one. */
 void ring_release(struct ring *ring);
+/* Takes one record that has come by another way. */
+void ring_take(struct ring *ring, void *record, size_t size, event_sink *sink, void *context);
 /* Takes everything that was there when it was called. */
 void ring_drain(struct ring *ring, event_sink *sink, void *context);

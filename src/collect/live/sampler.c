@@ -89,7 +89,7 @@ static int load(struct sampler *sampler, const struct sampler_options *options,
 	if (r < 0)
 		return r;
 
-	size_t cpu_count = bpf_map__max_entries(sampler->bpf->maps.cpu_states);
+	size_t cpu_count = bpf_map__max_entries(sampler->bpf->maps.cpu_states) - options->off_cpu;
 
 	sampler->tickers = calloc(cpu_count, sizeof(*sampler->tickers));
 	if (!sampler->tickers)

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/timer.h"
 #include "collect/live/executable.h"
-#include "collect/live/sampler.h"
+#include "collect/live/switches.h"
 
 /* An event reaches its ring this long, at most, after its time was read. */
 #define MARGIN (8 * MILLISECOND)
@@ -20,7 +20,8 @@
 struct session {
 	struct pipeline *pipeline;
 	struct sampler *sampler;
-	struct capture *capture; /* or NULL */
+	struct capture *capture;   /* or NULL */
+	struct switches *switches; /* or NULL */
 	uint64_t history;
 	uint64_t kept_since;
 
@@ -38,11 +39,22 @@ static void on_event(void *context, struct event *event)
 	struct session *session = context;
 
 	session->had_events = true;
-	if (event->type != EVENT_SAMPLE || event->sample.deferred ||
-	    event->sample.stop == STOP_NO_ROOM)
+	if (event->type == EVENT_SAMPLE
+		    ? event->sample.deferred || event->sample.stop == STOP_NO_ROOM
+		    : event->type != EVENT_WAITS)
 		session->urgent_time = MAX(session->urgent_time, event->time);
 	processes_foresee(&session->pipeline->processes, event);
 	pipeline_push(session->pipeline, event);
+}
+
+/* A sleeper's stack must be copied before it wakes. */
+static void on_swept(void *context, struct event *event)
+{
+	struct session *session = context;
+
+	if (event->type == EVENT_SAMPLE)
+		timer_set(&session->timer, 0);
+	on_event(session, event);
 }
 
 /* A sample that the kernel could not walk by itself shows what it lacks. */
@@ -51,7 +63,7 @@ static void on_stack(void *context, const struct stack *stack)
 	struct session *session = context;
 	const struct sample_event *sample = &stack->event->sample;
 
-	if (stack->process &&
+	if (stack->process && !sample->wait.lacks_copy &&
 	    (sample->deferred || sample->stop == STOP_NO_ROOM || sample->stop == STOP_NO_TABLE ||
 	     (sample->chain && sample->chain->basis != BASIS_PROCESS))) {
 		publisher_publish(&session->sampler->publisher, stack->process);
@@ -135,6 +147,25 @@ static int on_wake(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_
 	return 0;
 }
 
+static int add_waits(struct session *session, sd_event *loop, bool has_budget)
+{
+	struct pipeline *pipeline = session->pipeline;
+	int r = ledger_new(&pipeline->timeline, &pipeline->finisher, &pipeline->filter, clock_now(),
+			   &pipeline->ledger);
+
+	if (r < 0)
+		return log_error(r, "cannot time waits: %m");
+	return switches_new(loop, session->sampler, has_budget, pipeline->ledger, on_swept, session,
+			    &session->switches);
+}
+
+static int enable(struct session *session, bool enabled)
+{
+	int r = session->switches ? switches_enable(session->switches, enabled) : 0;
+
+	return r < 0 ? r : sampler_enable(session->sampler, enabled);
+}
+
 int session_start(sd_event *loop, const struct session_options *options, struct session **ret)
 {
 	CLEANUP(session_freep) struct session *session = calloc(1, sizeof(*session));
@@ -154,6 +185,8 @@ int session_start(sd_event *loop, const struct session_options *options, struct 
 	struct pipeline *pipeline = session->pipeline;
 
 	r = sampler_new(&options->sampler, &pipeline->processes, &session->sampler);
+	if (r == 0 && options->sampler.off_cpu)
+		r = add_waits(session, loop, options->budgets_waits);
 	if (r == 0 && options->capture.name)
 		r = capture_new(&options->capture, pipeline, &session->capture);
 	if (r < 0)
@@ -179,7 +212,7 @@ int session_start(sd_event *loop, const struct session_options *options, struct 
 		    ? capture_begin(session->capture, timeline_last_cut(&pipeline->timeline))
 		    : 0;
 	if (r == 0)
-		r = sampler_enable(session->sampler, !options->stopped);
+		r = enable(session, !options->stopped);
 	if (r == 0)
 		*ret = TAKE(session);
 	return r;
@@ -187,7 +220,7 @@ int session_start(sd_event *loop, const struct session_options *options, struct 
 
 void session_stop(struct session *session)
 {
-	(void)sampler_enable(session->sampler, false);
+	(void)enable(session, false);
 }
 
 int session_resume(struct session *session)
@@ -197,7 +230,7 @@ int session_resume(struct session *session)
 	if (!gap)
 		return log_error(-ENOMEM, "cannot resume: %m");
 	on_event(session, gap);
-	return sampler_enable(session->sampler, true);
+	return enable(session, true);
 }
 
 void session_free(struct session *session)
@@ -206,6 +239,7 @@ void session_free(struct session *session)
 		return;
 	sd_event_source_disable_unref(session->wake);
 	timer_release(&session->timer);
+	switches_free(session->switches);
 	capture_free(session->capture);
 	pipeline_close(session->pipeline);
 	sampler_free(session->sampler);
@@ -221,7 +255,13 @@ void session_set_labels(struct session *session, const struct label_options *lab
 int session_collect(struct session *session, const struct collection_request *request)
 {
 	timer_set(&session->timer, 0);
-	return collection_start(session->pipeline, request, clock_now());
+
+	int r = collection_start(session->pipeline, request, clock_now());
+
+	if (r == 0 && session->switches)
+		switches_settle(session->switches, timeline_last_cut(&session->pipeline->timeline),
+				request->is_window);
+	return r;
 }
 
 uint64_t session_mark(struct session *session)

@@ -12,8 +12,9 @@ struct session_options {
 	struct label_options labels;
 	enum label_detail detail;
 	struct capture_target capture;
-	uint64_t history; /* how far back a snapshot may reach; 0 if none will be taken */
-	bool stopped;	  /* take no sample before session_resume */
+	uint64_t history;   /* how far back a snapshot may reach; 0 if none will be taken */
+	bool budgets_waits; /* see switches.h */
+	bool stopped;	    /* take no sample before session_resume */
 };
 
 /* The state of the machinery, beside what became of the samples. */

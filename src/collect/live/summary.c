@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "collect/live/runtimes.h"
-#include "profile/stored.h"
+#include "profile/waits.h"
 
 #define TOP_FUNCTIONS 8
 
@@ -61,6 +61,22 @@ static void print_quoted(const char *path)
 	fputs(quote, stderr);
 }
 
+static void print_waits(const struct profile *profile)
+{
+	CLEANUP(profile_freep) struct profile *waits = NULL;
+
+	if (profile_copy_time(profile, (struct time_choice){ TIME_OFF_CPU }, &waits) < 0)
+		return;
+	fprintf(stderr,
+		"Threads waited for %.1f s, and rested for %.1f s; see 'report --time "
+		"off-cpu'.\n\n",
+		(double)waits->totals[waits->main_type] / SECOND,
+		(double)waits->idle_hidden / SECOND);
+	if (waits->totals[waits->main_type] &&
+	    format_top_functions(waits, TOP_FUNCTIONS, stderr) == 0)
+		fputc('\n', stderr);
+}
+
 void print_summary(const struct sample_stats *stats, const struct profile *profile,
 		   const struct outputs *outputs)
 {
@@ -76,6 +92,8 @@ void print_summary(const struct sample_stats *stats, const struct profile *profi
 		fputc('\n', stderr);
 		runtimes_print_advice(profile, stderr);
 	}
+	if (profile_has_waits(profile))
+		print_waits(profile);
 	for (size_t i = 0; i < outputs->paths.count; i++) {
 		const char *path = outputs->paths.items[i];
 

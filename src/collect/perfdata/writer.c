@@ -310,6 +310,8 @@ void perf_writer_add(struct perf_writer *writer, const struct event *event)
 		begin_record(out, PERF_RECORD_LOST, 0);
 		put(out, uint64_t, COUNTER_ID, event->lost_count);
 		break;
+	case EVENT_WAITS:
+		return;
 	}
 	end_timed_record(out, start, event);
 }

@@ -45,6 +45,7 @@ static void finish(struct pending *pending)
 	list_remove(&pending->link);
 	show(pending, finisher->sink, finisher->context);
 	deferred_end(pending);
+	sleeper_chain_end(pending);
 	space_unref(pending->space);
 	process_unref(pending->process);
 	lineage_unref(pending->lineage);
@@ -121,7 +122,7 @@ static bool advance(struct pending *pending)
 {
 	if (advance_stack(pending))
 		return true;
-	pending->blocked_on = interpreter_awaited(pending) ?: lineage_awaited(pending->lineage);
+	pending->blocked_on = interpreter_awaited(pending) ?: sleeper_chain_awaited(pending) ?: lineage_awaited(pending->lineage);
 	if (pending->blocked_on)
 		list_append(pending->blocked_on, &pending->waiter.link);
 	return pending->blocked_on;

@@ -18,7 +18,8 @@ struct pending {
 	struct walker walker;
 	enum stop stop; /* WALK_ON while the walk can go on */
 	struct list *blocked_on;
-	struct foreign_step *step; /* that a worker is taking */
+	struct foreign_step *step;   /* that a worker is taking */
+	struct chain_errand *errand; /* once the opener has been asked for its chain */
 	bool surveyed;
 	bool left_copy;
 };
@@ -60,6 +61,12 @@ void cut_stale_frames(struct pending *pending);
 /* Describes the sample as it stands. `frames` has room for MAX_STACK_DEPTH. */
 struct stack resolve_stack(const struct pending *pending, struct modules *modules,
 			   struct frame *frames);
+
+/* In sleeper_chain.c. */
+
+/* Where to wait for the chain of a sleeper that has an interpreter; or NULL. */
+struct list *sleeper_chain_awaited(struct pending *pending);
+void sleeper_chain_end(struct pending *pending);
 
 /* In interleave.c. */
 

@@ -22,6 +22,7 @@ static const char *const reasons[STOP_COUNT] = {
 	[STOP_MAPPING_CHANGED] = "mapping changed",
 	[STOP_BEYOND_COPY] = "beyond stack copy",
 	[STOP_PROFILE_FULL] = "profile full",
+	[STOP_UNSAMPLED] = "wait not sampled",
 	[STOP_NO_CHAIN] = "no call chain",
 	[STOP_CHAIN_ENDS] = "frame pointers end",
 	[STOP_CHAIN_TORN] = "interpreter frames torn",

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "host/image/names.h"
+#include "profile/waits.h"
 
 #define FRAMES_IN_PART (512 * KIB) /* some milliseconds of work */
 
@@ -80,7 +81,7 @@ static void add_unfinished(void *context, const struct stack *stack)
 {
 	struct collection *collection = context;
 
-	if (stack->event->time >= collection->from &&
+	if (stack->event->time >= collection->from && !event_is_of_waits(stack->event) &&
 	    stack_filter_keeps(&collection->pipeline->filter, stack))
 		tally_add(&collection->unfinished, stack);
 }
@@ -100,6 +101,8 @@ static void settle_stacks(struct collection *collection)
 		return;
 	}
 	finisher_give_up(&collection->pipeline->finisher, collection->to);
+	if (collection->pipeline->ledger)
+		payer_catch_up(&collection->pipeline->ledger->payer, collection->to);
 	for_each_slice(slice, collection)
 		slice->sealed = true;
 }
@@ -161,6 +164,8 @@ static int pour(struct collection *collection)
 
 	if (*profile)
 		r = request->take_part(request->context, *profile) ? 0 : -EAGAIN;
+	else if (pipeline->ledger)
+		r = profile_new_with_waits(pipeline->period, profile);
 	else if (pipeline->measure)
 		r = profile_new_counted(pipeline->measure, pipeline->period, profile);
 	else
@@ -178,6 +183,12 @@ static int pour(struct collection *collection)
 	return r < 0 && r != -EAGAIN ? log_error(r, "cannot make a profile: %m") : r;
 }
 
+static bool lacks_stacks(const struct pipeline *pipeline, uint64_t time)
+{
+	return finisher_is_waiting(&pipeline->finisher, time) ||
+	       (pipeline->ledger && payer_owes(&pipeline->ledger->payer, time));
+}
+
 /* Returns true when it is time to deliver. Names get at least a quarter of the patience. */
 static bool progress(struct collection *collection)
 {
@@ -187,11 +198,11 @@ static bool progress(struct collection *collection)
 
 	if (collection->profile)
 		return true;
-	if (pipeline->time < collection->to)
+	if (pipeline->time < collection->to ||
+	    (pipeline->ledger && !ledger_has_settled(pipeline->ledger, collection->to)))
 		return false;
 	if (!collection->has_stacks) {
-		if (finisher_is_waiting(&pipeline->finisher, collection->to) &&
-		    waited < patience / 4 * 3) {
+		if (lacks_stacks(pipeline, collection->to) && waited < patience / 4 * 3) {
 			modules_ask_names(pipeline->modules);
 			return false;
 		}

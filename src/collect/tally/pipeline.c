@@ -14,6 +14,10 @@ static void on_stack(void *context, const struct stack *stack)
 
 	if (pipeline->observer)
 		pipeline->observer(pipeline->observer_context, stack);
+	if (event_is_of_waits(stack->event)) {
+		ledger_on_stack(pipeline->ledger, stack);
+		return;
+	}
 	pipeline->stats.deferred += stack->event->sample.deferred;
 	if (!stack_filter_keeps(&pipeline->filter, stack)) {
 		pipeline->stats.filtered++;
@@ -70,6 +74,7 @@ void pipeline_free(struct pipeline *pipeline)
 		return;
 	pipeline_close(pipeline);
 	event_order_release(&pipeline->order);
+	ledger_free(pipeline->ledger);
 	timeline_release(&pipeline->timeline);
 	processes_release(&pipeline->processes);
 	modules_free(pipeline->modules);
@@ -78,6 +83,10 @@ void pipeline_free(struct pipeline *pipeline)
 
 static void send_on(struct pipeline *pipeline, struct event *event)
 {
+	if (event_is_of_waits(event)) {
+		ledger_add(pipeline->ledger, event);
+		return;
+	}
 	if (event->type == EVENT_SAMPLE) {
 		finisher_add(&pipeline->finisher, event);
 		return;
@@ -105,6 +114,8 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t time)
 		send_on(pipeline, event);
 	pipeline->time = MAX(pipeline->time, time);
 	surveys_apply(&pipeline->processes, time);
+	if (pipeline->ledger)
+		payer_catch_up(&pipeline->ledger->payer, 0);
 	if (pipeline->collector)
 		pipeline->collector->poll(pipeline);
 }
@@ -112,6 +123,7 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t time)
 bool pipeline_is_waiting(const struct pipeline *pipeline)
 {
 	return finisher_is_waiting(&pipeline->finisher, NEVER) ||
+	       (pipeline->ledger && pipeline->ledger->copies_awaited) ||
 	       !list_empty(&pipeline->collections) || !list_empty(&pipeline->processes.surveys);
 }
 

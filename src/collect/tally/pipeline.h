@@ -11,6 +11,7 @@
 #include "collect/stack/finisher.h"
 #include "collect/tally/filter.h"
 #include "collect/tally/timeline.h"
+#include "collect/waits/ledger.h"
 #include "host/image/registry.h"
 
 struct pipeline_options {
@@ -40,6 +41,7 @@ struct pipeline {
 	struct processes processes;
 	struct finisher finisher;
 	struct timeline timeline;
+	struct ledger *ledger; /* the source makes one if it has waits, and the pipeline frees it */
 	struct list collections;
 	const struct pipeline_collector *collector; /* set once there have been any */
 	uint64_t window_start;			    /* of the next */

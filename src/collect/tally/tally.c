@@ -5,7 +5,7 @@
 #include "binary/symbol/unnamed.h"
 #include "host/image/debug_files.h"
 #include "host/image/names.h"
-#include "profile/stored.h"
+#include "profile/waiting_code.h"
 
 #define MAX_TALLY_BYTES (64 * MIB)
 #define MAX_TRACING_FRAMES 6
@@ -372,7 +372,8 @@ static size_t drop_tracing_frames(const struct profile *profile, uint32_t *locat
 }
 
 /* Adds two at most, and returns how many. */
-static size_t label_measure(unsigned measure, struct profile_label *labels)
+static size_t label_wait(const struct profile *profile, const struct profile_sample *stack,
+			 unsigned measure, struct profile_label *labels)
 {
 	static const char *const states[WAIT_STATES] = {
 		[WAIT_BLOCKED] = "blocked",
@@ -381,11 +382,9 @@ static size_t label_measure(unsigned measure, struct profile_label *labels)
 		[WAIT_THROTTLED] = "throttled",
 	};
 
-	if (measure == MEASURE_TICKS)
-		return 0;
 	labels[0] = (struct profile_label){ LABEL_STATE, states[(measure - 1) / 2] };
 	labels[1] = (struct profile_label){ LABEL_IDLE, "true" };
-	return 1 + (measure - 1) % 2;
+	return 1 + ((measure - 1) % 2 && !waits_for_lock(profile, stack));
 }
 
 /* `locations` has room for one more than `depth`. */
@@ -399,9 +398,11 @@ static int pour_stack(struct owner owner, enum stop stop, unsigned measure, uint
 	struct profile_label labels[MAX_LABELS + 2];
 	size_t label_count = read_labels(owner, labels);
 
-	label_count += label_measure(measure, labels + label_count);
-	if (is_wait)
+	if (is_wait) {
 		depth = drop_tracing_frames(profile, locations, depth);
+		label_count += label_wait(profile, &(struct profile_sample){ locations, depth },
+					  measure, labels + label_count);
+	}
 	if (stop_reason(stop)) {
 		char name[64];
 

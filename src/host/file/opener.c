@@ -229,6 +229,8 @@ const struct role opener_role = {
 	.linger = 5 * SECOND,
 	.handlers = { [REQUEST_OPEN] = opener_open,
 		      [REQUEST_MAPS] = opener_maps,
+		      [REQUEST_STACK] = opener_stack,
+		      [REQUEST_CHAIN] = opener_chain,
 		      [REQUEST_SCRIPT] = opener_script,
 		      [REQUEST_DEBUG_FILE] = opener_debug_file,
 		      [REQUEST_RUNTIME] = opener_runtime,

@@ -25,6 +25,11 @@ int proc_status_read(uint32_t tid, struct proc_status *ret)
 			status.group = strtoul(last, NULL, 10);
 		else if (last && text_after(line, "NStgid:"))
 			status.inner_pid = strtoul(last, NULL, 10);
+		else if (last && text_after(line, "State:"))
+			status.is_runnable = last[1] == 'R';
+		else if (last && (text_after(line, "voluntary_ctxt") ||
+				  text_after(line, "nonvoluntary_ctxt")))
+			status.switches += strtoull(last, NULL, 10);
 	}
 	if (status.user == (uid_t)-1 || status.group == (gid_t)-1)
 		return -ESRCH;

@@ -20,6 +20,8 @@ enum request_type {
 	REQUEST_DEBUG_FILE, /* debug_request -> debug_candidate, path, and an envelope */
 	REQUEST_RUNTIME,    /* u32 pid -> runtime_facts, and an envelope of the process's /tmp */
 	REQUEST_PERF_MAP,   /* runtime_facts, perhaps that /tmp -> file_identity, and an envelope */
+	REQUEST_STACK,	    /* stack_request -> the bytes, stack_copy */
+	REQUEST_CHAIN,	    /* chain_request -> u64 count, chain_head, links, descriptions */
 	REQUEST_SCRIPT,	    /* script_request -> path */
 
 	/* To the table worker. */
@@ -83,6 +85,26 @@ struct script_request {
 	uint32_t pids[MAX_LINEAGE]; /* the process, then its ancestors, up to a 0 */
 	char name[COMM_SIZE];
 	struct script_clues clues; /* zeroed, to have them read from /proc */
+};
+
+/* A thread that is asleep, and has switched so often. Its requests get -ESTALE if it has run. */
+struct sleeper {
+	uint64_t tid;
+	uint64_t switches;
+};
+
+struct stack_request {
+	struct sleeper sleeper;
+	uint64_t sp;
+	uint64_t root;
+};
+
+struct chain_request {
+	struct sleeper sleeper;
+	struct process_key key;
+	struct interpreter interpreter;
+	uint64_t thread_pointer;
+	struct registers registers;
 };
 
 /* One executable mapping. */

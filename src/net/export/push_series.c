@@ -2,8 +2,11 @@
 
 #include <ctype.h>
 
+#include "base/text.h"
 #include "format/gzip.h"
 #include "format/pprof.h"
+#include "profile/merge.h"
+#include "profile/waits.h"
 
 #define PROFILE_NAME "process_cpu"
 #define MAX_LABEL_NAME 1024
@@ -23,12 +26,15 @@ static void name_label(const char *key, char name[static MAX_LABEL_NAME + 1])
 	name[length] = '\0';
 }
 
-/* An identity is the names and values of its labels, as strings. */
+/* An identity is the names and values of its labels, as strings. Waits have a name of their own. */
 void push_identify(const struct upload_target *target, const struct profile *window,
 		   const struct profile_sample *sample, struct buffer *identity)
 {
+	bool is_wait = profile_has_waits(window) &&
+		       profile_time_of(window, sample, (struct time_choice){ TIME_OFF_CPU, true });
+
 	buffer_append_string(identity, "__name__");
-	buffer_append_string(identity, PROFILE_NAME);
+	buffer_append_string(identity, is_wait ? TYPE_OFF_CPU : PROFILE_NAME);
 	for (const char *const *key = target->labels; *key; key++) {
 		char name[MAX_LABEL_NAME + 1], value[SERIES_MAX_VALUE + 1];
 
@@ -41,9 +47,33 @@ void push_identify(const struct upload_target *target, const struct profile *win
 	}
 }
 
+static bool is_of_waits(struct reader identity)
+{
+	reader_string(&identity);
+	return text_equal(reader_string(&identity), TYPE_OFF_CPU);
+}
+
+/* Each sample type becomes a profile type in a back end, so a series has only its own. */
 int push_encode(const struct series_piece *piece, struct buffer *pprof)
 {
-	return pprof_encode(piece->profile, pprof);
+	CLEANUP(profile_freep) struct profile *own = NULL;
+
+	if (!profile_has_waits(piece->profile))
+		return pprof_encode(piece->profile, pprof);
+
+	bool is_wait = is_of_waits(piece->identity);
+	int r = is_wait ? profile_new(&(struct profile_type){ TYPE_OFF_CPU, UNIT_NANOSECONDS }, 1,
+				      &own)
+			: profile_new_cpu(piece->profile->period, &own);
+
+	r = r ?: profile_merge(&own, piece->profile, &(struct merge_options){ 0 });
+	if (r < 0)
+		return r;
+	if (is_wait) {
+		own->period_type = own->types[0];
+		own->period = 1;
+	}
+	return pprof_encode(own, pprof);
 }
 
 int push_add(const struct series_piece *piece, const struct buffer *pprof,

@@ -164,8 +164,7 @@ static void count_wait(struct counter *counter, const struct profile_sample *sam
 	struct track_key key = { TRACK_WAIT, group, add_string(counter, wait_site(profile, sample)),
 				 add_string(counter, state) };
 	struct track *track = credit(counter, key, seconds);
-	bool is_rest =
-		profile_label(profile, sample, LABEL_IDLE) && !waits_for_lock(profile, sample);
+	bool is_rest = profile_label(profile, sample, LABEL_IDLE);
 
 	if (track)
 		track->rest += is_rest ? seconds : -seconds;

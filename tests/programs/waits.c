@@ -1,0 +1,279 @@
+/*
+ * waits SCENARIO [MILLISECONDS]: threads that wait in known ways. Each is named for its function,
+ * and prints as it ends what the kernel has counted: NAME WALL CPU QUEUED, in nanoseconds.
+ */
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "spin.h"
+
+#define MILLISECOND 1000000L
+
+static long length; /* nanoseconds */
+
+static long read_clock(clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return time.tv_sec * 1000 * MILLISECOND + time.tv_nsec;
+}
+
+#define NOW() read_clock(CLOCK_MONOTONIC)
+#define FOR_THE_LENGTH() for (long end = NOW() + length; NOW() < end;)
+
+struct job {
+	struct scenario scenario;
+	pthread_t thread;
+};
+
+static long read_queued(void)
+{
+	char line[96] = "";
+	int fd = open("/proc/thread-self/schedstat", O_RDONLY);
+
+	REQUIRE(read(fd, line, sizeof(line) - 1) > 0);
+	close(fd);
+	return number_from(strchr(line, ' '));
+}
+
+/* The clock, and the time in run queues, as they were at one moment. */
+static long now_and_queued(long *queued)
+{
+	long now;
+
+	do {
+		*queued = read_queued();
+		now = NOW();
+	} while (*queued != read_queued());
+	return now;
+}
+
+FRAME static void *run_job(void *argument)
+{
+	const struct job *job = argument;
+	long queued, born;
+
+	prctl(PR_SET_NAME, job->scenario.name);
+	born = now_and_queued(&queued);
+	born -= queued + read_clock(CLOCK_THREAD_CPUTIME_ID);
+	prctl(PR_SET_TIMERSLACK, 1);
+	job->scenario.run();
+
+	long wall = now_and_queued(&queued) - born;
+
+	printf("%s %ld %ld %ld\n", job->scenario.name, wall, read_clock(CLOCK_THREAD_CPUTIME_ID),
+	       queued);
+	return NULL;
+}
+
+static void run_jobs(struct job *jobs)
+{
+	for (struct job *job = jobs; job->scenario.name; job++)
+		REQUIRE(pthread_create(&job->thread, NULL, run_job, job) == 0);
+	for (struct job *job = jobs; job->scenario.name; job++)
+		pthread_join(job->thread, NULL);
+}
+
+#define JOBS(...) run_jobs((struct job[]){ __VA_ARGS__, { { 0 } } })
+/* clang-format off */
+#define JOB(function) { SCENARIO(function) }
+/* clang-format on */
+
+static void pin(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	sched_setaffinity(0, sizeof(set), &set);
+}
+
+/* Returns how long it really took. */
+FRAME static long doze(long nanoseconds)
+{
+	long start = NOW();
+
+	nanosleep(&(struct timespec){ nanoseconds / (1000 * MILLISECOND),
+				      nanoseconds % (1000 * MILLISECOND) },
+		  NULL);
+	return NOW() - start;
+}
+
+/* These have frames of one size, so their waits have one pc and one sp. */
+#define DOZER(name)                              \
+	FRAME static long name(long nanoseconds) \
+	{                                        \
+		return doze(nanoseconds);        \
+	}
+DOZER(brief)
+DOZER(longer)
+DOZER(stall)
+
+FRAME static void spinner(void)
+{
+	FOR_THE_LENGTH();
+}
+
+FRAME static void napper(void)
+{
+	FOR_THE_LENGTH()
+	doze(2 * MILLISECOND);
+}
+
+FRAME static void migrant(void)
+{
+	int turn = 0;
+
+	FOR_THE_LENGTH()
+	{
+		pin(turn++ % 2);
+		doze(2 * MILLISECOND);
+	}
+}
+
+/* It has more sites than a thread has room for. */
+FRAME static void descend(int depth) /* NOLINT(misc-no-recursion) */
+{
+	if (depth)
+		descend(depth - 1);
+	doze(2 * MILLISECOND);
+}
+
+FRAME static void wanderer(void)
+{
+	FOR_THE_LENGTH()
+	descend(30);
+}
+
+/* A vfork is the one uninterruptible sleep that needs no device. */
+FRAME static void vforker(void)
+{
+	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	if (vfork() == 0) {
+		doze(length);
+		_exit(0);
+	}
+	/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	wait(NULL);
+}
+
+static void mixed(void)
+{
+	JOBS(JOB(napper), JOB(migrant), JOB(wanderer), JOB(vforker));
+}
+
+static void crowd(void)
+{
+	pin(sched_getcpu());
+	JOBS(JOB(spinner), JOB(napper), JOB(wanderer));
+}
+
+static void alone(void)
+{
+	JOBS(JOB(spinner));
+}
+
+/* These two print each function's wall time, and its CPU time. */
+static void rare_stall(void)
+{
+	long ran = read_clock(CLOCK_THREAD_CPUTIME_ID), briefly = 0, stalled = 0;
+
+	prctl(PR_SET_TIMERSLACK, 1);
+	for (int i = 0; i < 10000; i++) {
+		briefly += brief(50000);
+		if (i == 5000)
+			stalled = stall(500 * MILLISECOND);
+	}
+	ran = read_clock(CLOCK_THREAD_CPUTIME_ID) - ran;
+	printf("brief %ld %ld\nstall %ld 0\n", briefly, ran, stalled);
+}
+
+static void shared_site(void)
+{
+	long ran = read_clock(CLOCK_THREAD_CPUTIME_ID), briefly = 0, at_length = 0;
+
+	prctl(PR_SET_TIMERSLACK, 1);
+	for (int i = 0; i < 2000; i++) {
+		briefly += brief(50000);
+		at_length += longer(600000);
+	}
+	ran = read_clock(CLOCK_THREAD_CPUTIME_ID) - ran;
+	printf("brief %ld %ld\nlonger %ld %ld\n", briefly, ran / 2, at_length, ran / 2);
+}
+
+static pthread_mutex_t left = PTHREAD_MUTEX_INITIALIZER, right = PTHREAD_MUTEX_INITIALIZER;
+static pthread_barrier_t both;
+
+FRAME static void take_both(pthread_mutex_t *first, pthread_mutex_t *second)
+{
+	pthread_mutex_lock(first);
+	pthread_barrier_wait(&both);
+	pthread_mutex_lock(second);
+}
+
+FRAME static void left_first(void)
+{
+	take_both(&left, &right);
+}
+
+FRAME static void right_first(void)
+{
+	take_both(&right, &left);
+}
+
+FRAME static void spare(void)
+{
+	pause();
+}
+
+static void deadlock(void)
+{
+	pthread_barrier_init(&both, NULL, 2);
+	JOBS(JOB(left_first), JOB(right_first), JOB(spare));
+}
+
+static int pings[2], pongs[2];
+
+FRAME static void ping(void)
+{
+	long trips = 0;
+	char byte = 0;
+
+	FOR_THE_LENGTH()
+	for (int i = 0; i < 16; i++, trips++)
+		REQUIRE(write(pings[1], &byte, 1) == 1 && read(pongs[0], &byte, 1) == 1);
+	close(pings[1]);
+	fprintf(stderr, "%ld round trips\n", trips);
+}
+
+FRAME static void pong(void)
+{
+	for (char byte; read(pings[0], &byte, 1) == 1;)
+		REQUIRE(write(pongs[1], &byte, 1) == 1);
+}
+
+static void ping_pong(void)
+{
+	REQUIRE(pipe(pings) == 0 && pipe(pongs) == 0);
+	pin(sched_getcpu());
+	JOBS(JOB(ping), JOB(pong));
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		SCENARIO(mixed),       SCENARIO(crowd),
+		SCENARIO(alone),       SCENARIO(rare_stall),
+		SCENARIO(shared_site), SCENARIO(deadlock),
+		SCENARIO(ping_pong),   { 0 },
+	};
+
+	REQUIRE(argc > 1);
+	length = argc > 2 ? number_from(argv[2]) * MILLISECOND : 0;
+	scenario_find(scenarios, argv[1])->run();
+	return 0;
+}
