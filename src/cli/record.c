@@ -161,7 +161,7 @@ static bool record(struct recording *recording)
 	struct sampling *sampling = &recording->sampling;
 	struct session_options options = sampling_session_options(sampling);
 
-	options.detail = DETAIL_THREAD;
+	options.detail = outputs_need_times(&recording->outputs) ? DETAIL_TIME : DETAIL_THREAD;
 	options.naming.download_patience = DOWNLOAD_PATIENCE;
 	sampling->stop = stop;
 	sampling->context = recording;

@@ -119,6 +119,7 @@ static int add_up(struct report *report, const struct operands *inputs)
 
 	if (!inputs->count && !query->from)
 		sources.range = query_recent(query);
+	query->recording.choices.with_times = outputs_need_times(&query->outputs);
 	sources.step = report->step;
 	sources.has_timeline = writes_page(&query->outputs);
 	sources.both_times = &both_times;

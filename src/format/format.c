@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/text_load.h"
+#include "format/firefox.h"
 #include "format/flame.h"
 #include "format/folded.h"
 #include "format/perf_script.h"
@@ -52,6 +53,11 @@ static const struct format formats[] = {
 	  .reader = { "folded stacks", folded_recognise, folded_read, .is_text = true } },
 	{ "html", { ".html" }, "xdg-open", write_html, flame_write_html },
 	{ "svg", { ".svg" }, "xdg-open", write_svg, flame_write_svg },
+	{ "firefox",
+	  { ".profile.json.gz" },
+	  "https://profiler.firefox.com, loading",
+	  firefox_write,
+	  .needs_times = true },
 	{ "text", { ".txt" }, "less", write_text, show_text },
 	{ "csv", { ".csv" }, "less", write_csv, show_csv },
 	{ "json", { ".json" }, "less", write_json, show_json },

@@ -20,6 +20,7 @@ struct format {
 	/* The same, with choices. NULL for the formats that store a profile, and do not show it. */
 	int (*show)(const struct view *view, FILE *out);
 	struct input_reader reader; /* zeroed if it is only written */
+	bool needs_times;	    /* of each sample: LABEL_TIME */
 	bool stores_waits;	    /* beside CPU time; see profile/waits.h */
 	bool stores_frames;	    /* that are not usually shown; see profile/frames.h */
 };

@@ -18,6 +18,11 @@ static int log_unwritable(int error, const char *path)
 			     : error == -ENOSPC ? "free some space, or choose another path"
 						: "choose another path";
 
+	if (error == -ENOMSG)
+		return log_error(error,
+				 "cannot write %s: the samples have no times; write a timeline "
+				 "with 'record', or from perf.data",
+				 text_equal(path, "-") ? "to standard output" : path);
 	if (error == -E2BIG)
 		return log_error(error,
 				 "cannot write %s: spelled out, the stacks are too large for this "
@@ -103,6 +108,14 @@ const char *outputs_capture(const struct outputs *outputs)
 		if (outputs_is_capture(outputs, outputs->paths.items[i]))
 			return outputs->paths.items[i];
 	return NULL;
+}
+
+bool outputs_need_times(const struct outputs *outputs)
+{
+	for (size_t i = 0; i < outputs->paths.count; i++)
+		if (outputs_format(outputs, outputs->paths.items[i])->needs_times)
+			return true;
+	return false;
 }
 
 struct formatted {

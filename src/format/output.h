@@ -15,6 +15,8 @@ struct outputs {
 
 /* The format of one of the paths, or NULL. */
 const struct format *outputs_format(const struct outputs *outputs, const char *path);
+/* Whether one is a timeline. Each must have a format. */
+bool outputs_need_times(const struct outputs *outputs);
 bool outputs_is_capture(const struct outputs *outputs, const char *path);
 /* The first of the paths that is for a capture, or NULL. */
 const char *outputs_capture(const struct outputs *outputs);

@@ -27,6 +27,7 @@ struct replay_options recording_replay_options(const struct input *input)
 		.from = input->from,
 		.to = input->to,
 		.step = input->step,
+		.with_times = choices->with_times,
 	};
 }
 

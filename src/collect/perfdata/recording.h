@@ -8,6 +8,7 @@ struct recording_choices {
 	const char *event;
 	const char *root;
 	struct naming naming;
+	bool with_times; /* of each sample */
 };
 
 /* The choices' naming, with the patience of a command that has no window to keep to. */

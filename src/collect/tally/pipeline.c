@@ -6,7 +6,8 @@
 
 #define MAX_UNORDERED_BYTES (128 * MIB)
 #define MAX_DETAILED_BYTES (16 * MIB) /* of a tally */
-#define LONGEST_WAIT (20 * SECOND)    /* of a sample, if no window ends it sooner */
+#define MAX_TIMED_BYTES (32 * MIB)
+#define LONGEST_WAIT (20 * SECOND) /* of a sample, if no window ends it sooner */
 
 static void on_stack(void *context, const struct stack *stack)
 {
@@ -131,14 +132,17 @@ bool pipeline_is_waiting(const struct pipeline *pipeline)
 static void shed_detail(struct pipeline *pipeline)
 {
 	struct labeller *labeller = &pipeline->processes.labeller;
+	bool has_times = labeller->detail == DETAIL_TIME;
 
-	if (!labeller->live || labeller->detail != DETAIL_THREAD ||
-	    timeline_footprint(&pipeline->timeline) <= MAX_DETAILED_BYTES)
+	if (!labeller->live || labeller->detail == DETAIL_PROCESS ||
+	    timeline_footprint(&pipeline->timeline) <=
+		    (has_times ? MAX_TIMED_BYTES : MAX_DETAILED_BYTES))
 		return;
 	labeller->detail = DETAIL_PROCESS;
 	log_warning(0,
-		    "there are so many distinct stacks that later samples get no tid and no CPU; "
-		    "a capture (-o FILE.data) keeps them");
+		    "there are so many distinct stacks that later samples get no tid and no CPU%s; "
+		    "a capture (-o FILE.data) keeps them",
+		    has_times ? ", and the timeline ends here" : "");
 }
 
 void pipeline_tick(struct pipeline *pipeline, uint64_t now)
