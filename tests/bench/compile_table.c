@@ -9,5 +9,5 @@ int main(int argc, char **argv)
 	CLEANUP(buffer_release) struct buffer table = { 0 };
 
 	return argc != 2 || binary_open(open(argv[1], O_RDONLY), &binary) < 0 ||
-	       unwind_compile(binary, &table) < 0;
+	       unwind_compile(binary, &table, NULL) < 0;
 }

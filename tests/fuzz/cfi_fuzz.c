@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(binary_freep) struct binary *binary = NULL;
 	CLEANUP(buffer_release) struct buffer bytes = { 0 };
 
-	if (binary_open(fd, &binary) < 0 || unwind_compile(binary, &bytes) < 0)
+	if (binary_open(fd, &binary) < 0 || unwind_compile(binary, &bytes, NULL) < 0)
 		return 0;
 
 	struct table table = { (const void *)bytes.data, bytes.size };

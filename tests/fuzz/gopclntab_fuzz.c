@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		look_up(table, function.start + (function.end - function.start) / 2);
 		look_up(table, function.end - 1);
 	}
-	if (unwind_compile(binary, &rows) == 0)
+	if (unwind_compile(binary, &rows, NULL) == 0)
 		REQUIRE(table_valid((struct table){ (const void *)rows.data, rows.size }));
 	return 0;
 }

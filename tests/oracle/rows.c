@@ -26,7 +26,8 @@ static struct binary *compile(const char *path, struct buffer *table)
 {
 	struct binary *binary;
 
-	if (binary_open(open(path, O_RDONLY), &binary) < 0 || unwind_compile(binary, table) < 0)
+	if (binary_open(open(path, O_RDONLY), &binary) < 0 ||
+	    unwind_compile(binary, table, NULL) < 0)
 		errx(1, "cannot compile a table for %s", path);
 	return binary;
 }

@@ -62,7 +62,7 @@ static struct traced_file *file_of(const struct tracee *tracee,
 	int fd = is_vdso ? copy_vdso(tracee, mapping) : open_file(path);
 	struct traced_file *file = calloc(1, sizeof(*file));
 	if (!file || binary_open(fd, &file->binary) < 0 ||
-	    unwind_compile(file->binary, &file->table) < 0)
+	    unwind_compile(file->binary, &file->table, NULL) < 0)
 		errx(1, "cannot compile a table for %s", path);
 
 	file->path = strdup(path);

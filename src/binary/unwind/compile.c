@@ -58,8 +58,8 @@ static int (*const sources[UNWIND_SOURCES])(const struct binary *binary, struct 
 	[UNWIND_STUBS] = lay_stubs,
 };
 
-int unwind_compile_counting(const struct binary *binary, struct buffer *out,
-			    uint64_t ret_bytes[static UNWIND_SOURCES])
+int unwind_compile(const struct binary *binary, struct buffer *out,
+		   uint64_t ret_bytes[UNWIND_SOURCES])
 {
 	CLEANUP(rows_release) struct rows rows;
 
@@ -74,14 +74,10 @@ int unwind_compile_counting(const struct binary *binary, struct buffer *out,
 		int r = is_cfi || binary_is_native(binary) ? sources[i](binary, &rows) : 0;
 		if (r < 0)
 			return r;
-		ret_bytes[i] = rows.laid_bytes - before;
+		if (ret_bytes)
+			ret_bytes[i] = rows.laid_bytes - before;
 	}
 	if (binary_is_native(binary))
 		lay_unread(&binary->layout, &rows);
 	return rows_encode(&rows, out);
-}
-
-int unwind_compile(const struct binary *binary, struct buffer *out)
-{
-	return unwind_compile_counting(binary, out, (uint64_t[UNWIND_SOURCES]){ 0 });
 }

@@ -3,13 +3,6 @@
 
 #include "binary/elf/binary.h"
 
-/*
- * Writes the table to `out`, which must be empty. Code of which the file says nothing, or nothing
- * sound, is left RULE_UNREAD, for patch.h. Only a foreign machine (-EOPNOTSUPP), a table beyond
- * TABLE_MAX_BYTES (-EFBIG) and a lack of memory are failures.
- */
-int unwind_compile(const struct binary *binary, struct buffer *out);
-
 enum unwind_source {
 	UNWIND_EH_FRAME,
 	UNWIND_GO,
@@ -18,6 +11,11 @@ enum unwind_source {
 	UNWIND_SOURCES,
 };
 
-/* The same, and counts the bytes of code to which each source was the first to give a rule. */
-int unwind_compile_counting(const struct binary *binary, struct buffer *out,
-			    uint64_t ret_bytes[static UNWIND_SOURCES]);
+/*
+ * Writes the table to `out`, which must be empty. Code of which the file says nothing, or nothing
+ * sound, is left RULE_UNREAD, for patch.h. Only a foreign machine (-EOPNOTSUPP), a table beyond
+ * TABLE_MAX_BYTES (-EFBIG) and a lack of memory are failures. `ret_bytes`, unless NULL, counts
+ * the bytes of code to which each source was the first to give a rule.
+ */
+int unwind_compile(const struct binary *binary, struct buffer *out,
+		   uint64_t ret_bytes[UNWIND_SOURCES]);

@@ -306,7 +306,7 @@ static int describe(const char *path, struct binary *binary, bool lists_rows)
 	if (r < 0)
 		return r;
 
-	r = unwind_compile_counting(binary, &bytes, by_source);
+	r = unwind_compile(binary, &bytes, by_source);
 	if (r == -EOPNOTSUPP && !lists_rows) {
 		printf(FIELD "none: only " ARCH_NAME " code is unwound\n", "Unwind coverage:");
 		return 0;

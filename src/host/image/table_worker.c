@@ -53,7 +53,7 @@ static int compile_table(struct reader *body, int file, struct message *reply)
 	if (r < 0)
 		return r;
 	binary->debug_frame = reader_slice(body, reader_left(body));
-	r = unwind_compile_counting(binary, &reply->body, covered);
+	r = unwind_compile(binary, &reply->body, covered);
 	if (r < 0)
 		return r;
 

@@ -162,7 +162,7 @@ static void another_machine_is_refused(UNUSED void **state)
 	struct buffer table = { 0 };
 
 	subject.binary->header.e_machine = EM_RISCV;
-	assert_int_equal(unwind_compile(subject.binary, &table), -EOPNOTSUPP);
+	assert_int_equal(unwind_compile(subject.binary, &table, NULL), -EOPNOTSUPP);
 }
 
 int main(void)

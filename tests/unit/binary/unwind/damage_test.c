@@ -30,7 +30,7 @@ static bool compiles(int fd, unsigned *seed)
 	int r = binary_open(fd, &binary);
 	if (r == 0) {
 		read_go_lines(binary, seed);
-		r = unwind_compile(binary, &bytes);
+		r = unwind_compile(binary, &bytes, NULL);
 	}
 	if (r == 0)
 		assert_true(table_valid((struct table){ (const void *)bytes.data, bytes.size }));

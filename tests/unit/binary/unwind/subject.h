@@ -26,7 +26,7 @@ static inline struct subject subject_of(int fd)
 
 	assert_true(fd >= 0);
 	assert_int_equal(binary_open(fd, &subject.binary), 0);
-	assert_int_equal(unwind_compile(subject.binary, &subject.bytes), 0);
+	assert_int_equal(unwind_compile(subject.binary, &subject.bytes, NULL), 0);
 	subject.table = (struct table){ (const void *)subject.bytes.data, subject.bytes.size };
 	assert_true(table_valid(subject.table));
 	return subject;
