@@ -3,7 +3,7 @@
 import collections
 import re
 
-from harness import PILOTLIGHT, PROGRAMS, ROOT, output_of
+from harness import FREQUENCY, PILOTLIGHT, PROGRAMS, ROOT, output_of
 
 SCRIPTS = PROGRAMS / "scripts"
 
@@ -165,7 +165,8 @@ class PythonChecks(InterpreterChecks):
         stacks = list(seen_in(recording.profile))
         exact = [stack for stack in stacks
                  if stack.names == "<module> worker spin" and not stack.is_marked]
-        self.assertGreater(total(exact), 0.75 * total(stacks), describe(stacks))
+        # Of the half second that they spend there, however long Python takes to start.
+        self.assertGreater(total(exact), 0.9 * FREQUENCY / 2, describe(stacks))
         self.assert_mostly_complete(recording, share=0.98)
 
 

@@ -53,6 +53,12 @@ class Outputs(harness.TestCase):
         self.assertRegex(self.report(path, "--by", "line"), r"chains\.py:\d+ +Shop\.checkout")
         self.assertRegex(self.report(path, "--format", "svg"), r">Python<")
 
+    def test_diff_and_top_have_them(self):
+        before = self.record(*self.COMMAND).path
+        after = self.record(*self.COMMAND[:-1], "größe").path
+        self.assertIn("価格", self.pilotlight("diff", before, after).stdout)
+        self.assertIn("Shop.checkout", self.pilotlight("top", before).stdout)
+
     def test_runtimes_can_be_left_out(self):
         for choice in "none", "php,ruby":
             recording = self.record("--runtimes", choice, *self.COMMAND)
