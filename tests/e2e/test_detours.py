@@ -3,7 +3,7 @@
 import re
 
 import harness
-from harness import GO, PROGRAMS, built, program
+from harness import GO, PROGRAMS, built, output_of, program
 from stacks import MAIN, chain, fits
 from workloads import plugin
 
@@ -76,6 +76,20 @@ class GeneratedCode(DetourCase):
 class MovedCode(DetourCase):
     def test_text_on_a_memory_file(self):
         self.check("text_on_memfd", "spin")
+
+    def test_library_mapped_from_within_another_file(self):
+        libraries = [plugin(name, "-Wl,-z,noseparate-code") for name in ("first", "second")]
+        entry = re.search(r"(\w+) T plugin_run", output_of("nm", libraries[1]))[1]
+        for start in b"an archive", program("demo.c").read_bytes():
+            with self.subTest(start[:4]):
+                content = start
+                for library in libraries:
+                    base = len(content) + -len(content) % 4096
+                    content = content.ljust(base, b"\0") + library.read_bytes()
+                archive = self.folder / f"archive{len(start)}"
+                archive.write_bytes(content)
+                self.assert_chains(self.stacks_of("within_file", archive, base, int(entry, 16)),
+                                   chain(MAIN, "within_file plugin_run second_outer second_spin"))
 
     def test_libraries_that_take_turns_at_one_address(self):
         stacks = self.stacks_of("taking_turns", plugin("first"), plugin("second"),

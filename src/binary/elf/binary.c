@@ -13,6 +13,7 @@
 #include "bpf/arch.h"
 
 #define MAX_SECTION_BYTES GIB
+#define MAX_EMBEDDED_BYTES (256 * MIB)
 
 static bool has_bytes(const struct binary *binary, uint64_t offset, uint64_t size)
 {
@@ -25,8 +26,8 @@ int binary_copy(const struct binary *binary, uint64_t offset, size_t size, void 
 		return -ERANGE;
 
 	for (size_t done = 0; done < size;) {
-		ssize_t n =
-			pread(binary->fd, (char *)to + done, size - done, (off_t)(offset + done));
+		ssize_t n = pread(binary->fd, (char *)to + done, size - done,
+				  (off_t)(binary->base + offset + done));
 
 		if (n == 0)
 			return -ERANGE; /* truncated since it was opened */
@@ -325,8 +326,34 @@ static off_t size_of(int fd)
 	return end < 0 ? last_error() : end;
 }
 
+static uint64_t base_of(int fd)
+{
+	off_t position = lseek(fd, 0, SEEK_CUR);
+	char magic[SELFMAG];
+
+	bool is_start = position > 0 && pread(fd, magic, SELFMAG, position) == SELFMAG &&
+			memcmp(magic, ELFMAG, SELFMAG) == 0;
+
+	return is_start ? position : 0;
+}
+
+/* libelf reads a descriptor only from its start. The section headers come last. */
+static Elf *begin_within_file(struct binary *binary)
+{
+	const GElf_Ehdr *header = &binary->header;
+	uint64_t size = end_of(header->e_shoff, (uint64_t)header->e_shnum * header->e_shentsize);
+
+	if (!size || size > MIN(binary->size, MAX_EMBEDDED_BYTES))
+		return NULL;
+	binary->bytes = malloc(size);
+	if (!binary->bytes || binary_copy(binary, 0, size, binary->bytes) < 0)
+		return NULL;
+	return elf_memory(binary->bytes, size);
+}
+
 int binary_open(int fd, struct binary **ret)
 {
+	uint64_t base = base_of(fd);
 	off_t size = size_of(fd);
 
 	if (size < 0)
@@ -335,7 +362,8 @@ int binary_open(int fd, struct binary **ret)
 	CLEANUP(binary_freep) struct binary *binary = malloc(sizeof(*binary));
 	if (!binary)
 		return -ENOMEM;
-	*binary = (struct binary){ .fd = fd, .size = size };
+	*binary =
+		(struct binary){ .fd = fd, .base = base, .size = size - MIN(base, (uint64_t)size) };
 
 	int r = read_header(binary);
 	if (r < 0)
@@ -345,7 +373,7 @@ int binary_open(int fd, struct binary **ret)
 		return r;
 
 	elf_version(EV_CURRENT);
-	binary->elf = elf_begin(fd, ELF_C_READ, NULL);
+	binary->elf = base ? begin_within_file(binary) : elf_begin(fd, ELF_C_READ, NULL);
 	find_code(binary);
 	find_build_id(binary);
 	*ret = TAKE(binary);
@@ -357,6 +385,7 @@ void binary_free(struct binary *binary)
 	if (!binary)
 		return;
 	elf_end(binary->elf);
+	free(binary->bytes);
 	free(binary->segments);
 	free(binary);
 }

@@ -12,8 +12,10 @@
 #include "binary/elf/layout.h"
 
 struct binary {
-	int fd;	  /* borrowed */
-	Elf *elf; /* NULL if libelf refuses the file, which may run all the same */
+	int fd;	       /* borrowed */
+	Elf *elf;      /* NULL if libelf refuses the file, which may run all the same */
+	uint64_t base; /* where it starts in `fd`; `size` and all offsets count from there */
+	void *bytes;   /* what `elf` reads, if there is a base */
 	uint64_t size;
 	GElf_Ehdr header;
 	GElf_Phdr *segments; /* each p_filesz cut to what the file holds */
@@ -24,8 +26,8 @@ struct binary {
 };
 
 /*
- * Borrows `fd`. Fails with -ENOEXEC if this is no ELF file, -EBADMSG if it is a broken one, and
- * -EOPNOTSUPP if it is big-endian.
+ * Borrows `fd`, whose position may be that of an ELF file within the file. Fails with -ENOEXEC if
+ * this is no ELF file, -EBADMSG if it is a broken one, and -EOPNOTSUPP if it is big-endian.
  */
 int binary_open(int fd, struct binary **ret);
 void binary_free(struct binary *binary);

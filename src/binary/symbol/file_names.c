@@ -52,6 +52,9 @@ static int read_tables(struct file_names *names, const struct binary *binary)
 
 static int read_dwarf(struct file_names *names, const struct binary *binary)
 {
+	if (binary->base) /* libdw would read the file around this one */
+		return -ENODATA;
+
 	int error =
 		debug_info_read(binary->fd, &names->layout, SYMBOLS_MAX_DWARF, &names->debug_info);
 

@@ -104,7 +104,8 @@ static int write_draft(struct publisher *publisher, const struct space *space)
 		return -ENOMEM;
 	for (const struct mapping *mapping = space->mappings.items; count--; mapping++)
 		publisher->draft.items[publisher->draft.count++] =
-			(struct published_mapping){ mapping->start, mapping->end, mapping->offset,
+			(struct published_mapping){ mapping->start, mapping->end,
+						    mapping_place(mapping, mapping->start),
 						    slot_for(publisher, mapping) };
 	return 0;
 }

@@ -107,8 +107,11 @@ static void tell_mapping(struct capture *capture, struct known *known,
 		event.mmap.offset = mapping->offset;
 		event.mmap.file = mapping->file->id;
 		event.mmap.path = mapping->file->path;
-		event.mmap.build_id = recorded_id_of(module_layout(module)->build_id,
-						     module_layout(module)->build_id_size);
+		/* An ELF file within another is found by its offset, and the ID is not the other's.
+		 */
+		if (!module->file.identity.base)
+			event.mmap.build_id = recorded_id_of(module_layout(module)->build_id,
+							     module_layout(module)->build_id_size);
 	}
 	perf_writer_add(&capture->writer, &event);
 	space_insert(&known->space, *mapping, 0);

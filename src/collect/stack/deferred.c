@@ -36,7 +36,7 @@ static enum stop locate(struct pending *pending, uint64_t address, struct frame 
 	if (!mapping)
 		return STOP_UNKNOWN_CODE;
 	*ret = (struct frame){ pending->process->table->modules->jit,
-			       address - mapping->start + mapping->offset };
+			       mapping_place(mapping, address) };
 	/* Code that runs has been written in full, so one more look settles whose it is. */
 	if (mapping->covers_file)
 		survey_start(pending->process, pending->event->tid);

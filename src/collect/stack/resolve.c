@@ -35,7 +35,7 @@ static bool resolve_frame(const struct pending *pending, const struct mapping *m
 	if (module->kind == FRAME_JIT)
 		*ret = (struct frame){ process_jit_module(pending->process), address };
 	else
-		*ret = (struct frame){ module, address - mapping->start + mapping->offset };
+		*ret = (struct frame){ module, mapping_place(mapping, address) };
 	module_touch(ret->module, pending->event->time, &locator);
 	return true;
 }

@@ -24,6 +24,8 @@ struct file_identity {
 	uint64_t changed;
 	struct file_writers writers;
 	uint64_t trust;
+	/* Where the ELF file starts, if within another. To the opener, any of its pages will do. */
+	uint64_t base;
 };
 
 /* Trusts nothing. */

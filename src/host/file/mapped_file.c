@@ -82,8 +82,12 @@ static void on_opened(void *context, struct message *reply)
 
 static void look(struct mapped_file *file, const struct locator *locator)
 {
-	struct open_request request = { OPEN_MAPPED, *locator, file->id, file->mapped_at,
-					.build_id = file->build_id };
+	struct open_request request = { OPEN_MAPPED,
+					*locator,
+					file->id,
+					file->mapped_at,
+					.build_id = file->build_id,
+					.expected.base = file->offset };
 
 	file->looks++;
 	file->asked_at = clock_now();
@@ -147,13 +151,21 @@ struct mapped_file *mapped_file_get(struct modules *registry, const struct mmap_
 		strlen(mmap->path) - (text_ends_with(mmap->path, DELETED) ? strlen(DELETED) : 0);
 	struct open_request proof = { 0 };
 
-	if (file && has_path(file, mmap->path, length) && source->look_lasts(file->asked_at, time))
+	/*
+	 * Each offset may be in another ELF file within this one. A file without a name is not
+	 * searched for those: it is most often a JIT's, with thousands of mappings.
+	 */
+	uint64_t offset = mmap->path[length] ? 0 : mmap->offset;
+
+	if (file && has_path(file, mmap->path, length) && file->offset == offset &&
+	    source->look_lasts(file->asked_at, time))
 		return mapped_file_ref(file);
 	file = calloc(1, sizeof(*file) + length + 1);
 	if (!file)
 		return NULL;
 	file->registry = registry;
 	file->id = mmap->file;
+	file->offset = offset;
 	file->references = 1;
 	source->expect(source, mmap, is_new ? time : 0, &proof);
 	file->mapped_at = proof.mapped_at;

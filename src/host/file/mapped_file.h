@@ -12,6 +12,7 @@ struct mapped_file {
 	struct modules *registry;
 	struct file_id id;
 	struct recorded_id build_id;
+	uint64_t offset; /* of its first mapping */
 	unsigned references;
 	struct list recent; /* while later mappings may share it */
 

@@ -23,7 +23,7 @@ static bool is_unchanged(const struct open_request *request, struct file_identit
 
 	if (then->inode)
 		return now.inode == then->inode && now.size == then->size &&
-		       now.modified == then->modified;
+		       now.base == then->base && now.modified == then->modified;
 	/* A time in the future is from another host's clock, and says nothing. */
 	return !request->mapped_at || now.modified <= request->mapped_at ||
 	       now.modified > clock_read(CLOCK_REALTIME);
@@ -207,11 +207,13 @@ int opener_open(struct reader *body, UNUSED int file, struct message *reply)
 		return fd;
 	if (!identity.inode)
 		identity = file_identity_of(fd);
-	if (request.source == OPEN_MAPPED && is_other_than_elf(fd))
+	if (request.source == OPEN_MAPPED && !request.build_id.size)
+		identity.base = opener_seek_elf(fd, request.expected.base);
+	if (request.source == OPEN_MAPPED && !identity.base && is_other_than_elf(fd))
 		return -ENOEXEC;
 	if (!is_unchanged(&request, identity))
 		return -ESTALE;
-	if (request.source == OPEN_MAPPED && !request.expected.inode)
+	if (request.source == OPEN_MAPPED && !request.expected.inode && !identity.base)
 		file_identity_vouch(&identity, fd);
 	buffer_append(&reply->body, &identity, sizeof(identity));
 	reply->fd = request.source == OPEN_MAPPED

@@ -22,6 +22,12 @@ static inline bool is_shortage(int error)
  */
 bool opener_has_slept_on(const struct sleeper *sleeper);
 
+/*
+ * If the page at `offset` belongs to an ELF file within this one, moves the descriptor to its
+ * start, where binary_open() looks for it, and returns that. Otherwise returns 0.
+ */
+uint64_t opener_seek_elf(int fd, uint64_t offset);
+
 /* These are shared among the opener's files. Each returns a descriptor or a negative errno. */
 
 /* Takes an O_PATH descriptor or an error, and opens it only if it has the request's inode. */

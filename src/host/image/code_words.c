@@ -37,6 +37,7 @@ static enum stop ask_code(struct module *module, uint64_t offset, size_t number)
 	if (!request)
 		return STOP_UNREADABLE;
 	*request = (struct code_request){ module, number };
+	offset += module->file.identity.base;
 	buffer_append(&question.body, &offset, sizeof(offset));
 
 	int r = file_ask(&module->file, &question);

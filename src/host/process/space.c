@@ -70,8 +70,8 @@ bool mappings_agree(const struct mapping *a, const struct mapping *b)
 bool mapping_may_have_code(const struct mapping *mapping, uint64_t start, uint64_t end)
 {
 	const struct module *module = mapping->file ? mapping->file->module : NULL;
-	uint64_t from = MAX(start, mapping->start) - mapping->start + mapping->offset;
-	uint64_t to = MIN(end, mapping->end) - mapping->start + mapping->offset;
+	uint64_t from = mapping_place(mapping, MAX(start, mapping->start));
+	uint64_t to = mapping_place(mapping, MIN(end, mapping->end));
 
 	if (!module || !module_layout(module)->segment_count)
 		return true;

@@ -37,6 +37,15 @@ static inline const struct mapping *space_find(const struct space *space, uint64
 	return space_overlap(space, address, address + 1);
 }
 
+/* The offset of an address in its ELF file, which may lie within the one that is mapped. */
+static inline uint64_t mapping_place(const struct mapping *mapping, uint64_t address)
+{
+	const struct module *module = mapping->file ? mapping->file->module : NULL;
+
+	return address - mapping->start + mapping->offset -
+	       (module ? module->file.identity.base : 0);
+}
+
 /* Whether a mapping is known to have held its addresses at some time. */
 static inline bool mapping_holds_at(const struct mapping *mapping, uint64_t time)
 {
