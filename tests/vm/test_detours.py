@@ -23,7 +23,9 @@ class Detours(GuestCase):
 
     @classmethod
     def programs(cls):
-        return [cls.machine.program("detours.c", "detours.S"),
+        # On arm64, the caller of generated code must keep a frame pointer.
+        flags = [] if cls.machine is X86 else ["-fno-omit-frame-pointer"]
+        return [cls.machine.program("detours.c", "detours.S", *flags),
                 cls.machine.go("callback", files=["main.go", "callback.go", "caller.go"])]
 
     def stacks(self, scenario):
