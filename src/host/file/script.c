@@ -12,23 +12,24 @@ struct interpreter {
 	const char *long_flags; /* each between spaces */
 	char script_option;	/* or 0 */
 	bool operand_is_text;
-	bool has_settings; /* any --NAME=VALUE and --no-NAME */
+	bool dashes_mean_input; /* after "--" come the arguments of standard input's program */
+	bool has_settings;	/* any --NAME=VALUE and --no-NAME */
 };
 
 static const struct interpreter interpreters[] = {
 	{ " sh ash bash dash ksh mksh zsh ", "abefhklmnpruvxBCEHPT", "", "oO",
 	  " --login --noprofile --norc --posix --verbose " },
 	{ " python pypy ", "bBdEiIOPqRsSuvx", "WX", "WX", "" },
-	{ " perl ", "0123456789aflnpstTuUwWX", "CdDFiImM", "I", "" },
-	{ " ruby ", "adlnpsvwy", "EFiIKrW", "EIr", " --disable-gems --jit --verbose --yjit ",
+	{ " perl ", "0123456789adflnpstTuUwWX", ":CDFiImM", "I", "" },
+	{ " ruby ", "012adlnpsvwWy", ":EFiIr", "EIr", " --disable-gems --jit --verbose --yjit ",
 	  .has_settings = true },
 	{ " node nodejs ", "", "", "r",
 	  " --enable-source-maps --expose-gc --inspect --interpreted-frames-native-stack --jitless "
 	  "--perf-basic-prof --perf-prof --trace-warnings ",
 	  .has_settings = true },
-	{ " php ", "CHnq", "cdz", "cdz", "", 'f' },
+	{ " php ", "CHnq", "cdz", "cdz", "", 'f', .dashes_mean_input = true },
 	{ " lua luajit ", "EvW", "l", "l", "" },
-	{ " tclsh ", "", "", "", "" },
+	{ " tclsh ", "", "", "", "", .dashes_mean_input = true },
 	{ " awk gawk mawk ", "", "Fv", "Fv", "", 'f', .operand_is_text = true },
 };
 
@@ -43,9 +44,13 @@ static bool is_listed(const char *list, const char *word, size_t length)
 static const struct interpreter *interpreter_of(const char *path)
 {
 	const char *name = path_name(path);
+	size_t length = strcspn(name, "0123456789");
 
+	/* Only a version may follow, as in python3.13t: sh4-linux-gnu-gcc is no shell. */
+	if (name[length + strspn(name + length, "0123456789.dmt")])
+		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(interpreters); i++)
-		if (is_listed(interpreters[i].names, name, strcspn(name, "0123456789")))
+		if (is_listed(interpreters[i].names, name, length))
 			return &interpreters[i];
 	return NULL;
 }
@@ -83,6 +88,8 @@ const char *script_in(const char *arguments, size_t size)
 	for (bool goes_on = interpreter; goes_on && reader_left(&words);) {
 		const char *word = reader_string(&words);
 
+		if (text_equal(word, "--") && interpreter->dashes_mean_input)
+			break;
 		if (text_equal(word, "--") || (*word != '-' && *word != '+')) {
 			word = *word == '-' ? reader_string(&words) : word;
 			script = interpreter->operand_is_text ? NULL : word;
