@@ -22,8 +22,9 @@ static bool adopt(struct process *process, const struct mapping *mapping)
 {
 	struct module *module = mapping->file->module;
 	const struct interpreter_facts *facts = &module->interpreter.facts;
-	bool overlaps = facts->text.start < mapping->offset + (mapping->end - mapping->start) &&
-			mapping->offset < facts->text.start + facts->text.size;
+	uint64_t place = mapping_place(mapping, mapping->start);
+	bool overlaps = facts->text.start < mapping_place(mapping, mapping->end) &&
+			place < facts->text.start + facts->text.size;
 
 	if (!(process->table->languages & LANGUAGE_BIT(facts->language)))
 		return false;
@@ -34,7 +35,7 @@ static bool adopt(struct process *process, const struct mapping *mapping)
 	module_ref(module);
 	module_unref(process->interpreter);
 	process->interpreter = module;
-	process->interpreter_base = mapping->start - mapping->offset;
+	process->interpreter_base = mapping->start - place;
 	return true;
 }
 
