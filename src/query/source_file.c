@@ -9,7 +9,10 @@
 #define MAX_SOURCE_SIZE (64 * MIB)
 #define TAB_WIDTH 8
 
-/* Merely opening a device or a pipe can block, or set something off. */
+/*
+ * Merely opening a device or a pipe can block, or set something off. And any process can call its
+ * source /etc/shadow, so root shows a private file only from a folder that was chosen for it.
+ */
 static int open_regular(int folder, const char *path)
 {
 	struct stat status;
@@ -18,6 +21,9 @@ static int open_regular(int folder, const char *path)
 		return last_error();
 	if (!S_ISREG(status.st_mode) || !status.st_size) /* as the files of /proc have it */
 		return -EINVAL;
+	if (geteuid() == 0 && !(status.st_mode & S_IROTH) &&
+	    (folder == AT_FDCWD || strstr(path, "..")))
+		return -EACCES;
 
 	int fd = openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 

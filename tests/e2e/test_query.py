@@ -206,6 +206,14 @@ token, in src/code.c: 30.0ms of its own, 21.43% of the profile
                   15          line 15?
 """)
 
+    def test_root_is_shown_a_private_source_only_from_a_chosen_folder(self):
+        (self.folder / "src").mkdir()
+        (self.folder / "src/code.c").write_text("secret\n" * 20)
+        (self.folder / "src/code.c").chmod(0o640)
+        command = "report", self.write(self.STACKS), "--source", "token"
+        self.assertNotIn("secret", self.pilotlight(*command).stdout)
+        self.assertIn("secret", self.pilotlight(*command, "--source-dir", "src").stdout)
+
     def test_a_source_that_is_no_file_leaves_the_sampled_lines(self):
         (self.folder / "src").mkdir()
         os.mkfifo(self.folder / "src/code.c")
