@@ -1,4 +1,4 @@
-/* The file of --stats. docs/usage.md lists its keys. */
+/* The file of --stats. docs/recording.md lists its keys. */
 #pragma once
 
 #include <jansson.h>
