@@ -60,15 +60,13 @@ int upload_cursor_save(const char *folder, const struct upload_cursor *cursor)
 	char text[MAX_SIZE];
 	int size = snprintf(text, sizeof(text),
 			    HEADING "done %020" PRIu64 "\nbatch-end %020" PRIu64
-				    "\nrequests %020" PRIu64 "\nchecksum %020" PRIu64 "\n",
+				    "\nrequests %020" PRIu64 "\nchecksum %020" PRIu64
+				    "\nahead %020" PRIu64 "\n",
 			    cursor->done, cursor->batch_end, cursor->progress.settled,
-			    cursor->progress.checksum);
+			    cursor->progress.checksum, cursor->progress.ahead);
 
 	if (fd < 0)
 		return fd;
-	if (cursor->progress.ahead)
-		size += snprintf(text + size, sizeof(text) - size, "ahead %020" PRIu64 "\n",
-				 cursor->progress.ahead);
 	errno = ENOSPC; /* for a short write */
 	if (write(fd, text, size) != size || ftruncate(fd, size) < 0 || fdatasync(fd) < 0)
 		return last_error();

@@ -258,6 +258,9 @@ class Queue(UploadTestCase):
             self.drain(daemon)
             self.assert_arrived(server, *paths[sent:])
             self.assertEqual("another version" in daemon.log, version != 1)
+            # Were it ever shorter, a kill could leave the old last line below the new ones.
+            self.assertTrue((self.store / ".upload-cursor").read_text()
+                            .endswith(f"\nahead {0:020}\n"))
 
     def test_windows_written_after_the_clock_was_set_back_are_not_skipped(self):
         paths, server = (self.stored(70), self.stored(60)), self.server(Pyroscope)
