@@ -79,6 +79,8 @@ static void on_window_stored(void *context, const struct stored_file *file)
 	malloc_trim(0); /* or the heap would stay as large as the busiest window made it */
 	if (file && daemon->uploader)
 		uploader_add(daemon->uploader, file);
+	if (daemon->uploader)
+		uploader_set_paused(daemon->uploader, daemon->paused);
 	protect_unsent(daemon);
 	if (!daemon->stopping)
 		daemon->options.window_ended(daemon->options.context, false);
@@ -257,8 +259,11 @@ static int start_uploads(struct daemon *daemon, sd_event *loop)
 		return log_error(r, "cannot list %s: %m", options->folder);
 	for (size_t i = 0; i < found.windows.count; i++)
 		stored_measure(dirfd(found.folder), &found.windows.items[i]);
-	return uploader_new(loop, options->folder, &found.windows, &daemon->uploader)
-		       ?: uploader_configure(daemon->uploader, &options->upload, options->interval);
+	r = uploader_new(loop, options->folder, &found.windows, &daemon->uploader);
+	if (r < 0)
+		return r;
+	uploader_set_paused(daemon->uploader, daemon->paused);
+	return uploader_configure(daemon->uploader, &options->upload, options->interval);
 }
 
 int daemon_start(sd_event *loop, const struct daemon_options *options, struct daemon **ret)

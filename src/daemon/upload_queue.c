@@ -69,7 +69,7 @@ static size_t next_batch(const struct upload_queue *queue)
 		if (count + 1 == queue->full_batch)
 			return count + 1;
 	}
-	return queue->is_finishing ? windows->count : 0;
+	return queue->is_finishing || queue->is_paused ? windows->count : 0;
 }
 
 bool upload_queue_next(struct upload_queue *queue, uint64_t wall, struct upload_order *ret)

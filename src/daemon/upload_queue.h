@@ -40,6 +40,7 @@ struct upload_queue {
 	size_t full_batch; /* windows */
 	uint64_t max_age;
 	bool is_finishing;
+	bool is_paused; /* no windows are coming, so no batch waits to fill */
 
 	stored_files windows;
 	size_t batch; /* windows at the head that are being sent, or 0 */

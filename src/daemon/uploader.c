@@ -262,6 +262,13 @@ void uploader_add(struct uploader *uploader, const struct stored_file *window)
 	timer_set(&uploader->timer, 0);
 }
 
+void uploader_set_paused(struct uploader *uploader, bool is_paused)
+{
+	uploader->queue.is_paused = is_paused;
+	if (is_paused)
+		timer_set(&uploader->timer, 0);
+}
+
 void uploader_finish(struct uploader *uploader, void (*done)(void *context), void *context)
 {
 	uint64_t deadline = clock_now() + FINISH_PATIENCE;

@@ -19,6 +19,8 @@ void uploader_stop(struct uploader *uploader);
 void uploader_free(struct uploader *uploader);
 
 void uploader_add(struct uploader *uploader, const struct stored_file *window);
+/* While sampling is paused, a batch goes as it is: it could grow too old before it filled. */
+void uploader_set_paused(struct uploader *uploader, bool is_paused);
 /* Sends what it can in a few seconds, and calls `done` from the loop. The rest awaits a restart. */
 void uploader_finish(struct uploader *uploader, void (*done)(void *context), void *context);
 

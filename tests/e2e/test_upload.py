@@ -131,6 +131,14 @@ class Protocols(UploadTestCase):
                                   for series in server.accepted[:3]], [(3, 30), (1, 10), (1, 10)])
                 self.assert_arrived(server, *paths)
 
+    def test_pause_sends_a_batch_that_is_not_full(self):
+        server = self.server(Pyroscope)
+        path = self.stored(60)
+        daemon = self.uploader(server, "--interval", "10s", "--upload-interval", "30m")
+        daemon.pause_file.touch()
+        wait_until(lambda: server.accepted, "an upload during the pause")
+        self.assert_arrived(server, path)
+
 
 class Limits(UploadTestCase):
     def test_series_of_many_stacks_is_cut(self):
