@@ -30,7 +30,7 @@ static void dequeue(struct upload_queue *queue, size_t count)
 	stored_files *windows = &queue->windows;
 
 	queue->cursor = (struct upload_cursor){ .done = windows->items[count - 1].time };
-	queue->batch = queue->unclear_tries = 0;
+	queue->batch = queue->unclear_tries = queue->deaths = 0;
 	queue->batch_refused = false;
 	windows->count -= count;
 	memmove(windows->items, windows->items + count, windows->count * sizeof(*windows->items));
@@ -141,7 +141,9 @@ static void settle(struct upload_queue *queue, const struct upload_attempt *atte
 		log_warning(0, "%s took an upload, and warns: %s", queue->host, attempt->words);
 	if (attempt->verdict == VERDICT_ACCEPTED || attempt->verdict == VERDICT_WARNED) {
 		queue->stats.bytes_sent += attempt->bytes;
+		queue->blamed = 0;
 	} else {
+		queue->blamed += attempt->verdict == VERDICT_UNCLEAR;
 		stored_name(queue->windows.items, name);
 		(void)log_error(0, "%s refused %s, which is not sent again: %s", queue->host, name,
 				attempt->words);
@@ -159,9 +161,12 @@ void upload_queue_settle(struct upload_queue *queue, const struct upload_report 
 			 uint64_t now)
 {
 	const struct upload_attempt *end = report->attempts + report->attempt_count, *failed = NULL;
-	bool is_last_try = queue->unclear_tries + 1 >= MAX_UNCLEAR_TRIES, is_unclear = false;
+	/* When one window after another is blamed, the server is the likelier cause. */
+	unsigned max_tries = MAX_UNCLEAR_TRIES << MIN(queue->blamed, 16);
+	bool is_last_try = queue->unclear_tries + 1 >= max_tries, is_unclear = false;
 	bool was_failing = queue->failures;
 
+	queue->deaths = 0;
 	if (queue->cursor.progress.checksum != report->checksum)
 		queue->cursor.progress = (struct upload_progress){ report->checksum };
 	for (const struct upload_attempt *attempt = report->attempts; attempt < end; attempt++) {
@@ -186,7 +191,7 @@ void upload_queue_settle(struct upload_queue *queue, const struct upload_report 
 
 void upload_queue_fail(struct upload_queue *queue, const char *cause, int error, uint64_t now)
 {
-	if (error && ++queue->unclear_tries >= MAX_UNCLEAR_TRIES) {
+	if (error && ++queue->deaths >= MAX_UNCLEAR_TRIES) {
 		end_batch(queue, 0, queue->batch, error);
 		return;
 	}

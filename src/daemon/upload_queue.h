@@ -53,6 +53,8 @@ struct upload_queue {
 	uint64_t server_ready; /* by its Retry-After */
 	unsigned failures;     /* in a row */
 	unsigned unclear_tries;
+	unsigned blamed; /* requests given up after those, since one was last accepted */
+	unsigned deaths; /* of pl-upload, in a row */
 };
 
 /* Queues those of the files found that the cursor has not passed. */

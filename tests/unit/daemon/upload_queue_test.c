@@ -84,6 +84,30 @@ static void window_that_may_be_the_cause_gets_eight_tries(UNUSED void **state)
 	assert_int_equal(queue.windows.count, 1);
 }
 
+static void server_that_fails_every_window_costs_ever_fewer(UNUSED void **state)
+{
+	CLEANUP(queue_release) struct upload_queue queue = queue_of(20);
+
+	for (size_t i = 0; i < 8 + 16 + 31; i++)
+		try_once(&queue, VERDICT_UNCLEAR, 0);
+	assert_int_equal(queue.stats.windows[UPLOAD_REFUSED], 2);
+	try_once(&queue, VERDICT_ACCEPTED, 0);
+	for (size_t i = 0; i < 8; i++)
+		try_once(&queue, VERDICT_UNCLEAR, 0);
+	assert_int_equal(queue.stats.windows[UPLOAD_REFUSED], 3);
+}
+
+static void deaths_between_replies_are_not_held_against_a_window(UNUSED void **state)
+{
+	CLEANUP(queue_release) struct upload_queue queue = queue_of(1);
+
+	for (size_t i = 0; i < 20; i++) {
+		try_once(&queue, VERDICT_LATER, 0);
+		upload_queue_fail(&queue, "it has died", -EPIPE, 0);
+	}
+	assert_int_equal(queue.windows.count, 1);
+}
+
 static void windows_wait_until_they_are_too_old(UNUSED void **state)
 {
 	CLEANUP(queue_release) struct upload_queue queue = queue_of(3);
@@ -102,6 +126,8 @@ int main(void)
 		cmocka_unit_test(wait_doubles_from_a_second_to_a_minute_and_no_window_is_given_up),
 		cmocka_unit_test(retry_after_is_obeyed_within_bounds_and_even_at_the_end),
 		cmocka_unit_test(window_that_may_be_the_cause_gets_eight_tries),
+		cmocka_unit_test(server_that_fails_every_window_costs_ever_fewer),
+		cmocka_unit_test(deaths_between_replies_are_not_held_against_a_window),
 		cmocka_unit_test(windows_wait_until_they_are_too_old),
 	};
 
