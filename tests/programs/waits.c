@@ -1,6 +1,6 @@
 /*
  * waits SCENARIO [MILLISECONDS]: threads that wait in known ways. Each is named for its function,
- * and prints as it ends what the kernel has counted: NAME WALL CPU QUEUED, in nanoseconds.
+ * and a line tells what the kernel counted for it: NAME WALL CPU QUEUED, in nanoseconds.
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -28,6 +28,7 @@ static long read_clock(clockid_t clock)
 struct job {
 	struct scenario scenario;
 	pthread_t thread;
+	long wall, cpu, queued; /* printed by another thread, whose waits are not judged */
 };
 
 static long read_queued(void)
@@ -54,7 +55,7 @@ static long now_and_queued(long *queued)
 
 FRAME static void *run_job(void *argument)
 {
-	const struct job *job = argument;
+	struct job *job = argument;
 	long queued, born;
 
 	prctl(PR_SET_NAME, job->scenario.name);
@@ -62,11 +63,8 @@ FRAME static void *run_job(void *argument)
 	born -= queued + read_clock(CLOCK_THREAD_CPUTIME_ID);
 	prctl(PR_SET_TIMERSLACK, 1);
 	job->scenario.run();
-
-	long wall = now_and_queued(&queued) - born;
-
-	printf("%s %ld %ld %ld\n", job->scenario.name, wall, read_clock(CLOCK_THREAD_CPUTIME_ID),
-	       queued);
+	job->wall = now_and_queued(&job->queued) - born;
+	job->cpu = read_clock(CLOCK_THREAD_CPUTIME_ID);
 	return NULL;
 }
 
@@ -76,6 +74,8 @@ static void run_jobs(struct job *jobs)
 		REQUIRE(pthread_create(&job->thread, NULL, run_job, job) == 0);
 	for (struct job *job = jobs; job->scenario.name; job++)
 		pthread_join(job->thread, NULL);
+	for (struct job *job = jobs; job->scenario.name; job++)
+		printf("%s %ld %ld %ld\n", job->scenario.name, job->wall, job->cpu, job->queued);
 }
 
 #define JOBS(...) run_jobs((struct job[]){ __VA_ARGS__, { { 0 } } })
