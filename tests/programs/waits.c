@@ -131,7 +131,8 @@ FRAME static void migrant(void)
 	FOR_THE_LENGTH()
 	{
 		pin(turn++ % 2);
-		doze(2 * MILLISECOND);
+		/* Seldom, since the kernel also counts each wake-up of an idle CPU as CPU time. */
+		doze(10 * MILLISECOND);
 	}
 }
 
