@@ -126,9 +126,9 @@ def main():
     parser.add_argument("--suite", metavar="FOLDER", help="run the folder's test_*.py too")
     parser.add_argument("--pattern", default="",
                         help="of those, the tests whose name has one of these words")
-    # One more than the CPUs, since most tests spend much of their time waiting.
+    # Two for each CPU, since most tests spend much of their time waiting.
     parser.add_argument("--jobs", type=int, help="how many to run at once",
-                        default=int(os.environ.get("JOBS", len(os.sched_getaffinity(0)) + 1)))
+                        default=int(os.environ.get("JOBS", 2 * len(os.sched_getaffinity(0)))))
     parser.add_argument("programs", nargs="*", help="cmocka programs")
     arguments = parser.parse_args()
 
