@@ -57,7 +57,7 @@ class Outputs(harness.TestCase):
         before = self.record(*self.COMMAND).path
         after = self.record(*self.COMMAND[:-1], "größe").path
         self.assertIn("価格", self.pilotlight("diff", before, after).stdout)
-        self.assertIn("Shop.checkout", self.pilotlight("top", before).stdout)
+        self.assertRegex(self.pilotlight("top", before).stdout, r"\[python\] +steady\n")
 
     def test_runtimes_can_be_left_out(self):
         for choice in "none", "php,ruby":

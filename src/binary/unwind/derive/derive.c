@@ -87,6 +87,60 @@ static void strike_out_other_stacks(struct worklist *list, bool starts_midway)
 	strike_out(list->graph, false);
 }
 
+static bool writes_fp(const struct instruction *instruction)
+{
+	for (int i = 0; i < instruction->move_count; i++)
+		if (instruction->moves[i].kind != MOVE_STORE && instruction->moves[i].reg == R_FP)
+			return true;
+	return instruction->clobbers & R_BIT(R_FP);
+}
+
+static bool sets_frame_pointer(const struct instruction *instruction)
+{
+	return instruction->move_count == 1 && instruction->moves[0].kind == MOVE_SET &&
+	       instruction->moves[0].reg == R_FP && instruction->moves[0].base == R_SP;
+}
+
+static bool denies_frame(const struct node *node)
+{
+	return node_has_rule(node) && node->state.rule.fp_from == R_FP;
+}
+
+static void take_in_successors(struct worklist *list, const struct node *node)
+{
+	for (int exit = 0; exit < EXITS; exit++) {
+		struct node *next = graph_node(list->graph, node->exits[exit]);
+		bool may_be_other = node_is_call(node) && node_has_rule(node) && !denies_frame(node);
+
+		if (!node->exits[exit] || next->is_marked || next->is_called ||
+		    next->instruction.is_padding || (may_be_other && denies_frame(next)))
+			continue;
+		next->is_marked = true;
+		list->items[list->count++] = node->exits[exit];
+	}
+}
+
+/*
+ * A function that pops its own arguments defeats the solver, which may then take its middle for
+ * another. But once the frame pointer has been set, no rule can say that it is the caller's.
+ */
+static void strike_out_denied_frames(struct worklist *list)
+{
+	graph_for_each(number, list->graph)
+		if (sets_frame_pointer(&graph_node(list->graph, number)->instruction))
+			take_in_successors(list, graph_node(list->graph, number));
+	while (list->count) {
+		const struct node *node = graph_node(list->graph, list->items[--list->count]);
+
+		if (!writes_fp(&node->instruction))
+			take_in_successors(list, node);
+	}
+	graph_for_each(number, list->graph)
+		graph_node(list->graph, number)->is_marked &=
+			denies_frame(graph_node(list->graph, number));
+	strike_out(list->graph, true);
+}
+
 /* Going backwards overlooks what a prologue stores once it has copied sp. Forwards sees that. */
 static void retrace_prologue(struct graph *graph, const struct node *node)
 {
@@ -136,6 +190,7 @@ static int review(struct graph *graph, bool starts_midway)
 		return -ENOMEM;
 	strike_out_disputed(&list);
 	strike_out_other_stacks(&list, starts_midway);
+	strike_out_denied_frames(&list);
 	graph_for_each(number, graph)
 		if (rule_is_frameless(&graph_node(graph, number)->state.rule))
 			retrace_prologue(graph, graph_node(graph, number));
