@@ -11,6 +11,8 @@
 #include "host/helper/role.h"
 #include "runtime/recognise.h"
 
+#define START_UP_CODE 320 /* bytes: _init and its like, which no debug file has rules for */
+
 #define KEPT_FILES 4
 
 /* Padding alone leaves a few percent without a rule. */
@@ -22,7 +24,7 @@ static bool is_poorly_covered(const struct layout *layout, const uint64_t *cover
 		code += layout->segments[i].size;
 	for (size_t i = 0; i < UNWIND_SOURCES; i++)
 		with_rule += covered[i];
-	return with_rule < code - code / 4 && !covered[UNWIND_DEBUG_FRAME];
+	return with_rule + START_UP_CODE < code - code / 4 && !covered[UNWIND_DEBUG_FRAME];
 }
 
 static uint64_t time_of_change(int file)

@@ -110,7 +110,8 @@ static void take_in_successors(struct worklist *list, const struct node *node)
 {
 	for (int exit = 0; exit < EXITS; exit++) {
 		struct node *next = graph_node(list->graph, node->exits[exit]);
-		bool may_be_other = node_is_call(node) && node_has_rule(node) && !denies_frame(node);
+		bool may_be_other =
+			node_is_call(node) && node_has_rule(node) && !denies_frame(node);
 
 		if (!node->exits[exit] || next->is_marked || next->is_called ||
 		    next->instruction.is_padding || (may_be_other && denies_frame(next)))

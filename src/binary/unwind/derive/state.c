@@ -254,7 +254,8 @@ static bool do_store(struct frame_state *state, struct move move)
 
 	if (move.base != R_SP && move.base != rule->cfa_reg)
 		return true;
-	/* Code that adds arguments for a tail call moves its return address, and reuses the slot. */
+	/* Code that adds arguments for a tail call moves its return address, and reuses the slot.
+	 */
 	if (column_is_slot(column_of(rule, 0), rule, move.base, move.distance) &&
 	    !HAS_LINK_REGISTER)
 		column_set(column_of(rule, 0), FROM_NOWHERE, 0);
