@@ -69,9 +69,8 @@ class AgreeWithLibunwind(OracleCase):
         self.check([], "python3", "-c", "import os, time, fnmatch\n"
                    "while True: time.strftime('%c'), os.listdir('/usr/lib'), bytes(99999)")
 
-    def test_libcrypto_making_keys(self):
-        self.check([LIBRARIES / "libcrypto.so.3"], "openssl", "genpkey", "-quiet", "-algorithm",
-                   "ed25519")
+    def test_libcrypto_signing(self):
+        self.check([LIBRARIES / "libcrypto.so.3"], "openssl", "speed", "-seconds", 1, "ed25519")
 
     def test_libllvm_compiling(self):
         output_of("clang", "-O1", "-D_GNU_SOURCE", "-c", "-emit-llvm", "-o", self.folder / "in.bc",

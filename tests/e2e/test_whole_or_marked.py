@@ -69,9 +69,15 @@ class FramePointers(MisleadingCase):
         """The stacks in generated code, of a runtime that has warmed up."""
         process = self.start(*command)
         await_cpu(process, 0.5)
-        recording = self.record_during(lambda: await_cpu(process, 1), "-p", process.pid)
+        self.recording = self.record_during(lambda: await_cpu(process, 1.5), "-p", process.pid)
         process.end()
-        return recording.stacks.where(lambda stack: stack.ends_with(["[jit]"]))
+        return self.recording.stacks.where(lambda stack: stack.ends_with(["[jit]"]))
+
+    def assert_complete_once_known(self, stacks):
+        """How many samples come first, without the code at hand, depends on the machine's load."""
+        self.assertGreater(stacks.where(lambda stack: stack.complete).total,
+                           max(0.95 * (stacks.total - self.recording.stats["deferred"]),
+                               stacks.total / 2), stacks)
 
     def java(self, *options):
         classes = built("classes", [PROGRAMS / "Hot.java"],
@@ -79,7 +85,7 @@ class FramePointers(MisleadingCase):
         return self.steady("java", "-XX:-Inline", *options, "-cp", classes, "Hot", 100000)
 
     def test_java_is_whole_with_them(self):
-        self.assert_share(self.java("-XX:+PreserveFramePointer"), lambda stack: stack.complete, 0.9)
+        self.assert_complete_once_known(self.java("-XX:+PreserveFramePointer"))
 
     def test_java_is_marked_without_them(self):
         # Its first compiler leaves the register alone, so every step passes the other checks.
@@ -87,7 +93,7 @@ class FramePointers(MisleadingCase):
 
     def test_node_is_whole(self):
         script = "const f = n => n < 2 ? n : f(n - 1) + f(n - 2); for (;;) f(25)"
-        self.assert_share(self.steady("node", "-e", script), lambda stack: stack.complete, 0.9)
+        self.assert_complete_once_known(self.steady("node", "-e", script))
 
 
 class Services(harness.TestCase):
