@@ -37,7 +37,7 @@ has_run() {
 }
 
 has_worker() {
-	worker=$(grep -hs "(pl-names) . $1 " /proc/[0-9]*/stat)
+	worker=$(grep -Ehs "\(pl-(lists|tables)\) . $1 " /proc/[0-9]*/stat)
 	worker=${worker%% *}
 	grep -qs 'Seccomp:.2' "/proc/$worker/status"
 }
