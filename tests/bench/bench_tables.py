@@ -21,7 +21,7 @@ def cpu_seconds(*command):
 def main():
     library = max(pathlib.Path("/usr/lib/x86_64-linux-gnu").glob("libLLVM*.so.*"))
     compiler = program(ROOT / "tests/bench/compile_table.c", f"-I{ROOT}/src", BUILD / "core.a",
-                       "-lelf")
+                       "-lelf", "-lzstd", "-lZydis")
     fields = dict(re.findall(r"^(.+?): +(.*)$", output_of(PILOTLIGHT, "inspect", library), re.M))
     rounds = [(cpu_seconds(compiler, library), cpu_seconds("readelf", "-wNF", library))
               for _ in range(ROUNDS)]
