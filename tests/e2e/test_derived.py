@@ -60,10 +60,11 @@ class AgreeWithLibunwind(OracleCase):
     def check(self, libraries, *command, whole=0.98):
         for library in LIBRARIES / "libc.so.6", *libraries:
             without_cfi(library, self.folder)
-        counts = self.consult("sample", "--copies", self.folder, STOPS, *command)
+        # A short program spends much of its time in the loader, where libunwind finds no root.
+        counts = self.consult("sample", "--copies", self.folder, 2 * STOPS, *command)
         self.assertEqual(counts["falsely_complete"], 0, self.details)
         self.assertGreater(counts["judged"], STOPS / 2, self.details)
-        self.assertGreater(counts["complete"], STOPS * whole, self.details)
+        self.assertGreater(counts["complete"], 2 * STOPS * whole, self.details)
 
     def test_libc_under_python(self):
         self.check([], "python3", "-c", "import os, time, fnmatch\n"
