@@ -182,6 +182,23 @@ static void close_off_change_of_stacks(struct graph *graph, const struct node *c
 	}
 }
 
+/* A record that is made after realigning the stack lies on a copy, and would mislead a guess. */
+static void close_off_realigned_prologue(struct graph *graph, const struct node *realignment)
+{
+	struct node *prologue[MAX_PROLOGUE], *node = graph_node(graph, realignment->exits[EXIT_ON]);
+
+	for (int i = 0;
+	     i < MAX_PROLOGUE && node->instruction.flow == FLOW_ON && !node_has_rule(node); i++) {
+		prologue[i] = node;
+		if (sets_frame_pointer(&node->instruction)) {
+			for (; i >= 0; i--)
+				prologue[i]->state.rule = rule_without_caller();
+			return;
+		}
+		node = graph_node(graph, node->exits[EXIT_ON]);
+	}
+}
+
 static int review(struct graph *graph, bool starts_midway)
 {
 	CLEANUP(freep) uint32_t *items = malloc(graph->nodes.count * sizeof(*items));
@@ -198,6 +215,8 @@ static int review(struct graph *graph, bool starts_midway)
 	graph_for_each(number, graph)
 		if (loads_sp(&graph_node(graph, number)->instruction))
 			close_off_change_of_stacks(graph, graph_node(graph, number));
+		else if (graph_node(graph, number)->instruction.clobbers & R_BIT(R_SP))
+			close_off_realigned_prologue(graph, graph_node(graph, number));
 	return 0;
 }
 
