@@ -185,17 +185,21 @@ class Cache(ImagesTest):
 class Failures(ImagesTest):
     def test_names_and_tables_come_back_after_a_descriptor_limit(self):
         process = self.spinning(named())
-        process.send_signal(signal.SIGSTOP)
-        daemon = self.start_daemon("-p", process.pid, "--interval", "200ms")
+        in_kernel = self.start("dd", "if=/dev/zero", "of=/dev/null")
+        for each in process, in_kernel:
+            each.send_signal(signal.SIGSTOP)
+        daemon = self.start_daemon("-p", process.pid, "-p", in_kernel.pid, "--interval", "200ms")
         limits = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
         resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
-        process.send_signal(signal.SIGCONT)
-        await_cpu(process, 0.5)
+        for each in process, in_kernel:
+            each.send_signal(signal.SIGCONT)
+        await_cpu(in_kernel, 0.3)
         resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, limits)
 
         def has_recovered():
             stacks = Stacks.from_profiles(map(harness.pprof.read, daemon.windows()[-1:]))
-            return stacks.total and stacks.where(lambda stack: stack.is_whole(OUTER)).total and \
+            return stacks.where(lambda stack: stack.is_whole(OUTER)).total and \
+                stacks.where(lambda stack: "vfs_read" in stack.kernel).total and \
                 not stacks.where(lambda stack: stack.reason or "[kernel]" in stack.kernel).total
         wait_until(has_recovered, "a window with whole stacks and names", patience=40)
 

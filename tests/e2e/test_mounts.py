@@ -41,6 +41,7 @@ class MountCase(harness.TestCase):
                             pathlib.Path(__file__).with_name("stalling_fs.py"), "mount", *arguments)
         server.wait_for("mounted")
         self.enter(server)
+        return server
 
 
 class Unmounting(MountCase):
@@ -94,6 +95,14 @@ class Unmounting(MountCase):
 
 
 class Fuse(MountCase):
+    def test_unmounting_while_a_program_that_has_ended_is_being_read(self):
+        server = self.serve(named("first"), "pl-tables")
+        self.profile()
+        target = self.start_in(self.cgroup, *self.inside, self.mount / "first", 100000)
+        server.wait_for("stopping")
+        target.end()
+        output_of(*self.inside, "umount", "--no-canonicalize", "--internal-only", self.mount)
+
     def test_users_own_mount_which_keeps_root_out(self):
         self.serve(named("first"), "none", 4242)
         self.assertIn("denied", harness.run(*self.inside, "cat", self.mount / "first").stderr)

@@ -101,6 +101,25 @@ static void copy_out(const struct perf_event_mmap_page *control, uint64_t positi
 	memcpy((uint8_t *)to + before_end, data, size - before_end);
 }
 
+/* `record` has room for LARGEST_RECORD. Returns its size in the ring. */
+static size_t read_record(const struct perf_event_mmap_page *control, uint64_t position,
+			  uint8_t *record)
+{
+	struct perf_event_header header;
+
+	copy_out(control, position, &header, sizeof(header));
+	copy_out(control, position, record, MIN(header.size, LARGEST_RECORD));
+	/* Many kernels leave this mark on from a listener that did ask for build IDs. */
+	if (header.type == PERF_RECORD_MMAP2)
+		header.misc &= ~PERF_RECORD_MISC_MMAP_BUILD_ID;
+	memcpy(record, &header, sizeof(header));
+	return MAX(header.size, sizeof(header));
+}
+
+/*
+ * The kernel tells of a loss only with the next record that fits, too late for the samples in
+ * between. So a ring that has been full has lost records, from the last one before any such report.
+ */
 void ticker_drain(struct ticker *ticker, event_sink *sink, void *context)
 {
 	if (!ticker_has_records(ticker))
@@ -108,35 +127,31 @@ void ticker_drain(struct ticker *ticker, event_sink *sink, void *context)
 
 	struct perf_event_mmap_page *control = ticker->ring.items;
 	uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
-	uint64_t tail = control->data_tail;
-	struct perf_event_header header;
+	uint64_t tail = control->data_tail, whole_until = NEVER;
 	uint8_t record[LARGEST_RECORD];
 	struct event *event;
 	bool lost = false;
 
-	for (uint64_t at = tail; at < head; at += MAX(header.size, sizeof(header))) {
-		copy_out(control, at, &header, sizeof(header));
+	for (uint64_t at = tail, size; at < head; at += size) {
+		size = read_record(control, at, record);
 
-		size_t size = MIN(header.size, sizeof(record));
+		int r = perf_decode_sideband(reader_of(record, MIN(size, sizeof(record))),
+					     SAMPLE_TYPE, &event);
 
-		copy_out(control, at, record, size);
-		/* Many kernels leave this mark on from a listener that did ask for build IDs. */
-		if (header.type == PERF_RECORD_MMAP2)
-			header.misc &= ~PERF_RECORD_MISC_MMAP_BUILD_ID;
-		memcpy(record, &header, sizeof(header));
-		if (perf_decode_sideband(reader_of(record, size), SAMPLE_TYPE, &event) < 0) {
+		if (r < 0 || (event && event->type == EVENT_LOST))
+			whole_until = MIN(whole_until, ticker->last_time);
+		if (r < 0) {
 			lost = true;
 		} else if (event) {
 			ticker->last_time = event->time;
 			sink(context, event);
 		}
 	}
-	/* The kernel tells of a loss only with its next record, too late for the samples in
-	 * between. */
-	lost |= __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) - tail >
+	/* Until the tail has moved, the ring can still fill. */
+	__atomic_store_n(&control->data_tail, head, __ATOMIC_SEQ_CST);
+	lost |= __atomic_load_n(&control->data_head, __ATOMIC_SEQ_CST) - tail >
 		RING_SIZE - LARGEST_RECORD;
-	__atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
-	event = lost ? event_new(EVENT_LOST, ticker->last_time, 0) : NULL;
+	event = lost ? event_new(EVENT_LOST, MIN(whole_until, ticker->last_time), 0) : NULL;
 	if (event) {
 		event->lost_until = clock_now();
 		sink(context, event);

@@ -52,10 +52,52 @@ static void a_mapping_keeps_its_inode_when_another_listener_wants_build_ids(UNUS
 	event_free(event);
 }
 
+static void note_earliest_loss(void *earliest, struct event *event)
+{
+	if (event->type == EVENT_LOST)
+		*(uint64_t *)earliest = MIN(*(uint64_t *)earliest, event->time);
+	event_free(event);
+}
+
+static void a_loss_begins_when_the_ring_filled_though_a_small_record_fits_later(UNUSED void **state)
+{
+	enum {
+		FLOOD = 256 * KIB / sizeof(struct mmap_record) - 1
+	};
+	static struct {
+		struct perf_event_mmap_page control;
+		struct mmap_record flood[FLOOD];
+		struct {
+			struct perf_event_header header;
+			uint64_t id, count, time;
+		} lost;
+	} ring;
+	struct ticker ticker = { .ring = { &ring, sizeof(ring) } };
+	uint64_t earliest = NEVER;
+
+	ring.control.data_offset = sizeof(ring.control);
+	ring.control.data_head = sizeof(ring) - sizeof(ring.control);
+	for (size_t i = 0; i < FLOOD; i++)
+		ring.flood[i] = (struct mmap_record){
+			.header = { PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, sizeof(*ring.flood) },
+			.pid = 1,
+			.protection = PROT_EXEC,
+			.path = "//anon",
+			.time = i + 1,
+		};
+	ring.lost.header = (struct perf_event_header){ PERF_RECORD_LOST, 0, sizeof(ring.lost) };
+	ring.lost.time = SECOND;
+
+	ticker_drain(&ticker, note_earliest_loss, &earliest);
+	assert_int_equal(earliest, FLOOD);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_mapping_keeps_its_inode_when_another_listener_wants_build_ids),
+		cmocka_unit_test(
+			a_loss_begins_when_the_ring_filled_though_a_small_record_fits_later),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
