@@ -245,6 +245,17 @@ void upload_queue_finish(struct upload_queue *queue)
 	queue->next_try = queue->server_ready;
 }
 
+uint64_t upload_queue_unsent_from(const struct upload_queue *queue)
+{
+	/* A window is on the disk for a while before it is queued. */
+	uint64_t earliest = queue->windows.count ? NEVER : queue->cursor.done + 1;
+
+	/* After the clock is set back, the first is not the earliest. */
+	for (size_t i = 0; i < queue->windows.count; i++)
+		earliest = MIN(earliest, queue->windows.items[i].time);
+	return earliest;
+}
+
 struct upload_stats upload_queue_stats(const struct upload_queue *queue)
 {
 	struct upload_stats stats = queue->stats;

@@ -75,6 +75,8 @@ void upload_queue_settle(struct upload_queue *queue, const struct upload_report 
 /* `error` is 0 unless the batch itself may be the cause. */
 void upload_queue_fail(struct upload_queue *queue, const char *cause, int error, uint64_t now);
 
+/* No window before this time is yet to be uploaded. */
+uint64_t upload_queue_unsent_from(const struct upload_queue *queue);
 struct upload_stats upload_queue_stats(const struct upload_queue *queue);
 /* As in --stats and /metrics. */
 const char *upload_fate_name(enum upload_fate fate);

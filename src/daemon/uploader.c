@@ -282,10 +282,7 @@ void uploader_finish(struct uploader *uploader, void (*done)(void *context), voi
 
 uint64_t uploader_unsent_from(const struct uploader *uploader)
 {
-	const struct upload_queue *queue = &uploader->queue;
-
-	/* A window is on the disk for a while before it is queued. */
-	return queue->windows.count ? queue->windows.items[0].time : queue->cursor.done + 1;
+	return upload_queue_unsent_from(&uploader->queue);
 }
 
 struct upload_stats uploader_stats(const struct uploader *uploader)

@@ -120,6 +120,14 @@ static void windows_wait_until_they_are_too_old(UNUSED void **state)
 	assert_int_equal(queue.stats.windows[UPLOAD_TOO_OLD], 2);
 }
 
+static void window_from_after_the_clock_was_set_back_counts_as_unsent(UNUSED void **state)
+{
+	CLEANUP(queue_release) struct upload_queue queue = queue_of(2);
+
+	upload_queue_add(&queue, &(struct stored_file){ STORED_WINDOW, START - MINUTE, 100 });
+	assert_int_equal(upload_queue_unsent_from(&queue), START - MINUTE);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -129,6 +137,7 @@ int main(void)
 		cmocka_unit_test(server_that_fails_every_window_costs_ever_fewer),
 		cmocka_unit_test(deaths_between_replies_are_not_held_against_a_window),
 		cmocka_unit_test(windows_wait_until_they_are_too_old),
+		cmocka_unit_test(window_from_after_the_clock_was_set_back_counts_as_unsent),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
