@@ -43,7 +43,7 @@ class Runtimes(harness.TestCase):
     def test_node_by_its_map_and_by_its_jitdump(self):
         for switch in "--perf-basic-prof", "--perf-prof":
             with self.subTest(switch):
-                self.assert_named(self.record("--", "node", switch, "-e", SCRIPT), r"\w+:\*hot .*")
+                self.assert_named(self.record("--", "node", switch, "-e", SCRIPT), r"JS:hot .*")
 
     def test_jvm_that_writes_its_map_as_it_exits(self):
         self.assert_named(self.record("--", *java(*MAP_AT_EXIT), 700),

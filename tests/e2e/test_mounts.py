@@ -88,7 +88,7 @@ class Unmounting(MountCase):
     def test_tmp_with_a_perf_map(self):
         self.profile()
         output_of(*self.inside, "mount", "-t", "tmpfs", "ours", "/tmp")
-        self.run_until_named("JS:*hot [eval]:1:13", "sh", "-c", 'cd /tmp && exec "$@"', "sh",
+        self.run_until_named("JS:hot [eval]:1:13", "sh", "-c", 'cd /tmp && exec "$@"', "sh",
                              "node", "--perf-basic-prof", "-e",
                              "function hot() { for (let i = 0; i < 1e6; i++); } for (;;) hot()")
         self.unmount("/tmp")

@@ -213,7 +213,7 @@ class Jit(TestCase):
         from_map = ours(starts, perf_map, kind="jit")
         self.assertEqual(from_map, ours(starts, self.folder / f"jit-{pid}.dump", kind="jit"))
         for chain in from_map:
-            self.assertRegex(chain[0].name, r"[*^]hot \[eval\]:1")
+            self.assertRegex(chain[0].name, r"^JS:hot \[eval\]:1")
 
 
 class Stubs(TestCase):

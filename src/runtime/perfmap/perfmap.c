@@ -1,5 +1,6 @@
 #include "runtime/perfmap/perfmap.h"
 
+#include "base/text.h"
 #include "binary/symbol/speller.h"
 #include "runtime/perfmap/jit.h"
 
@@ -8,6 +9,7 @@
 struct list_copy {
 	struct jit jit;
 	struct speller speller;
+	char name[JIT_MAX_NAME + 1];
 };
 
 /* The names before any damage still serve. */
@@ -23,11 +25,34 @@ static int follow(void **state, const struct name_input *input)
 	return 0;
 }
 
+/*
+ * V8 writes "JS:*handle /app.js:1:2", where the sign is the tier, after an "o" for code that took
+ * over a running loop, and before a "'" for code that serves one closure. The word before
+ * it may change with the tier too. A function should be one row, so all that is left out.
+ */
+static const char *without_tier(const char *name, char room[static JIT_MAX_NAME + 1])
+{
+	static const char *const tags[] = { "JS:", "LazyCompile:", "Function:", "Script:",
+					    "Eval:" };
+
+	for (size_t i = 0; name && i < ARRAY_SIZE(tags); i++) {
+		const char *sign = text_after(name, tags[i]);
+
+		if (sign && *sign == 'o')
+			sign++;
+		if (!sign || !*sign || !strchr("~^+*", *sign))
+			continue;
+		snprintf(room, JIT_MAX_NAME + 1, "JS:%s", sign + 1 + (sign[1] == '\''));
+		return room;
+	}
+	return name;
+}
+
 static void find(void *state, uint64_t place, struct symbol_answer *ret)
 {
 	struct list_copy *copy = state;
 
-	answer_with_name(ret, 0, jit_names_find(&copy->jit.names, place));
+	answer_with_name(ret, 0, without_tier(jit_names_find(&copy->jit.names, place), copy->name));
 	ret->is_fleeting = true;
 	speller_apply(&copy->speller, ret, false);
 }

@@ -17,13 +17,36 @@ static void every_runtimes_lines_are_read_and_odd_ones_skipped(UNUSED void **sta
 			      "5000 8 return\r4000 b py::<module>:/app/é.py");
 	CLEANUP(reading_release) struct reading symbols = follow(fd);
 
-	assert_string_equal(name_in(symbols, 0x100f), "JS:*hot /app/a b.js:1:13");
+	assert_string_equal(name_in(symbols, 0x100f), "JS:hot /app/a b.js:1:13");
 	assert_string_equal(name_in(symbols, 0x1010), "");
 	assert_string_equal(name_in(symbols, 0x2000), "long A.hot(int)");
 	assert_string_equal(name_in(symbols, 0x3a1e), "void [App] P::Main()[OptimizedTier1]");
 	assert_string_equal(name_in(symbols, 0x4000), "py::<module>:/app/é.py");
 	assert_string_equal(name_in(symbols, 0x6000), "");
 	assert_string_equal(name_in(symbols, 1), "");
+}
+
+static void a_function_of_v8_has_one_name_in_every_tier(UNUSED void **state)
+{
+	static const char *const tiers[] = { "JS:~",	      "JS:^",	   "JS:+",  "JS:*",
+					     "JS:+'",	      "JS:*'",	   "JS:o+", "JS:o*",
+					     "LazyCompile:*", "Function:^" };
+	CLEANUP(closep) int fd = file_of_text("100 1 JS:other\n101 1 RegExp:^a*\n102 1 JS:o\n");
+
+	for (size_t i = 0; i < ARRAY_SIZE(tiers); i++) {
+		char line[64];
+
+		snprintf(line, sizeof(line), "%zx 1 %son /a.js:1:2\n", i, tiers[i]);
+		append_text(fd, line);
+	}
+
+	CLEANUP(reading_release) struct reading symbols = follow(fd);
+
+	for (size_t i = 0; i < ARRAY_SIZE(tiers); i++)
+		assert_string_equal(name_in(symbols, i), "JS:on /a.js:1:2");
+	assert_string_equal(name_in(symbols, 0x100), "JS:other");
+	assert_string_equal(name_in(symbols, 0x101), "RegExp:^a*");
+	assert_string_equal(name_in(symbols, 0x102), "JS:o");
 }
 
 static void the_newest_entry_wins_however_the_file_grows(UNUSED void **state)
@@ -166,6 +189,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_runtimes_lines_are_read_and_odd_ones_skipped),
+		cmocka_unit_test(a_function_of_v8_has_one_name_in_every_tier),
 		cmocka_unit_test(the_newest_entry_wins_however_the_file_grows),
 		cmocka_unit_test(a_rewritten_map_replaces_the_old_names),
 		cmocka_unit_test(an_endless_line_costs_only_itself),
