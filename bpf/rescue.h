@@ -288,7 +288,9 @@ INLINE __u64 walk_resume(struct walk *walk, __u64 stop)
 		search->end = search->next + 8ULL * MAX_RESUME_SLOTS;
 		search->fp = walk->registers.value[R_FP];
 	}
+	/* Going back to the doubt would leave a VM's marks on other frames than their own. */
 	if (search->resumptions >= MAX_RESUMPTIONS ||
+	    (walk->doubt && walk->marks && walk->marked_depth > walk->doubt) ||
 	    (walk->doubt ?: walk->depth) + 2 > MAX_USER_FRAMES)
 		return stop;
 
@@ -296,8 +298,9 @@ INLINE __u64 walk_resume(struct walk *walk, __u64 stop)
 
 	if (found != STOP_GAP)
 		return found == STOP_TABLE_PENDING ? found : stop;
-	found = CALL_PUSHES && !walk->doubt ? walk_resume_without_gap(walk, search->next)
-					    : STOP_NO_INFO;
+	found = CALL_PUSHES && !walk->doubt && !walk_has_vm(walk)
+			? walk_resume_without_gap(walk, search->next)
+			: STOP_NO_INFO;
 	if (found == STOP_NO_INFO) {
 		found = WALK_RARE(walk_resume_at, walk, search->next);
 		search->next += found ? 0 : 8;

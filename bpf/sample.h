@@ -106,11 +106,12 @@ INLINE void sample_begin(struct cpu_state *state, __u32 cpu, __u32 pid, __u64 ho
 {
 	state->cpu = cpu;
 	state->filled = state->has_links = 0;
-	state->walk.depth = state->walk.doubt = state->walk.guessed = 0;
+	state->walk.depth = state->walk.doubt = state->walk.guessed = state->walk.marks = 0;
 	state->sample.header = (struct record_header){ RECORD_SAMPLE, cpu, bpf_ktime_get_ns() };
 	state->sample.generation = 0;
 	state->sample.pid = pid;
 	state->sample.is_user_task = true;
+	state->sample.has_news = false;
 	describe_task(&state->sample, host_ids);
 }
 
@@ -163,6 +164,12 @@ INLINE enum stop sample_user_stack(struct cpu_state *state)
 		stop = unwind(state);
 	section_end(state, state->has_links ? SECTION_PLACED_FRAMES : SECTION_USER_FRAMES,
 		    (__u64)state->walk.depth << state->has_links);
+	if (state->walk.marks) {
+		__u64 words = copy_marks(state);
+
+		section_end(state, SECTION_MARKS, words);
+		stop = words ? stop : STOP_TOO_DEEP;
+	}
 	return stop;
 }
 
@@ -216,7 +223,8 @@ __noinline int sample_send(__u32 cpu, int stop)
 	sample->guessed = state->walk.guessed;
 
 	/* User space drains on a timer, and is woken only if it has something to do at once. */
-	__u64 wake = needs_help || ring_fuller_than(1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+	__u64 wake = needs_help || sample->has_news || ring_fuller_than(1) ? BPF_RB_FORCE_WAKEUP
+									   : BPF_RB_NO_WAKEUP;
 	__u64 words = state->filled;
 
 	OPAQUE(words);

@@ -2,7 +2,7 @@
 /* What the sampler's BPF programs share with user space. */
 #pragma once
 
-#include "runtime/chain.h"
+#include "runtime/vm.h"
 #include "table.h"
 #include "walk_state.h"
 
@@ -21,6 +21,7 @@ struct published_process {
 	__u64 generation; /* never 0, never reused */
 	__u32 first;
 	__u32 count;
+	__u64 has_vm; /* in the `vms` map, under this generation */
 	struct interpreter interpreter;
 	struct generated_frame generated;
 };
@@ -94,7 +95,8 @@ struct sample_record {
 	__u16 doubt;
 	__u8 guessed;
 	__u8 stop;
-	__u32 is_user_task; /* and not a thread of the kernel's, or an idle CPU */
+	__u16 is_user_task; /* and not a thread of the kernel's, or an idle CPU */
+	__u16 has_news;	    /* a mark that was not seen lately */
 	char process[COMM_SIZE];
 	char thread[COMM_SIZE];
 };
@@ -106,6 +108,7 @@ enum section_type {
 	SECTION_USER_FRAMES,   /* leaf first: see walk_address() */
 	SECTION_PLACED_FRAMES, /* in place of those, if there are links: each with its sp */
 	SECTION_CHAIN,	       /* see runtime/chain.h */
+	SECTION_MARKS,	       /* see runtime/vm.h */
 	SECTION_DEFERRAL,
 	SECTION_LINEAGE,
 	SECTION_WAIT,

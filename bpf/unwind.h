@@ -40,10 +40,13 @@ struct cpu_state {
 	bpf_user_pt_regs_t raw_registers;
 	/* Even and odd pages: a frame's return address and saved registers may lie on two. */
 	struct stack_window windows[2];
+	struct vm vm; /* if the process has one */
 	struct sample_record sample;
 	__u64 sections[MAX_SECTION_WORDS];
 	struct cached_rule rules[1 << RULE_CACHE_BITS] __attribute__((aligned(64)));
 	struct chain chain;
+	struct vm_mark marks[MAX_MARKS];
+	__u8 vm_scratch[VM_SCRATCH_SIZE];
 } __attribute__((aligned(64)));
 
 /* Not a per-CPU map, whose values are limited to 32 KiB. User space sets the sizes marked 1. */
@@ -60,6 +63,13 @@ struct {
 	__type(key, struct process_key);
 	__type(value, struct published_process);
 } processes SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_VMS);
+	__type(key, __u64);
+	__type(value, struct vm);
+} vms SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -289,6 +299,13 @@ INLINE const struct generated_frame *walk_generated_frame(struct walk *walk)
 	return &state_of(walk)->process.generated;
 }
 
+INLINE bool walk_has_vm(struct walk *walk)
+{
+	return state_of(walk)->process.has_vm;
+}
+
+INLINE enum stop walk_by_vm(struct walk *walk); /* in runtime/vm_steps.h */
+
 INLINE __u64 walk_stack_root(struct walk *walk)
 {
 	(void)walk;
@@ -354,6 +371,8 @@ RARE_STEPS(DECLARE_RARE)
 #include "walk.h"
 
 RARE_STEPS(DEFINE_RARE)
+
+#include "runtime/vm_steps.h"
 
 /* A few steps to a call: more would cost the verifier, and fewer the sample. */
 __noinline int unwind_some(__u32 cpu)
@@ -421,13 +440,23 @@ __noinline int unwind_all(__u32 cpu)
 	return STOP_TOO_DEEP;
 }
 
+/* Returns false if the process has just been retracted. */
+INLINE bool enter_vm(struct cpu_state *state, const struct published_process *process)
+{
+	const struct vm *vm = bpf_map_lookup_elem(&vms, &process->generation);
+
+	if (vm)
+		state->vm = *vm;
+	return vm;
+}
+
 /* Looks up the process that the sample names. If it is unknown, the generation stays 0. */
 INLINE void enter_process(struct cpu_state *state)
 {
 	const struct published_process *process =
 		bpf_map_lookup_elem(&processes, &state->sample.key);
 
-	if (process)
+	if (process && (!process->has_vm || enter_vm(state, process)))
 		state->process = *process;
 	else
 		state->process = (struct published_process){ .interpreter.layout = LAYOUT_UNSURE };

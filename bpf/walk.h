@@ -14,6 +14,8 @@
  *	__u64 walk_recall(struct walk *)		that size, or 0 if it has been forgotten
  *	__u64 walk_frame_before(struct walk *)		the last but one, or 0
  *	const struct generated_frame *walk_generated_frame(struct walk *)
+ *	bool walk_has_vm(struct walk *)		see runtime/vm.h
+ *	enum stop walk_by_vm(struct walk *)	one step or more; STOP_NO_INFO without a VM
  *
  * A rule from walk_find need last only until the next call. Code that has no file has the kind
  * RULE_JIT. A step either succeeds or leaves the walk as it was, so a walk that stopped for want
@@ -23,6 +25,7 @@
  */
 #pragma once
 
+#include "caller.h"
 #include "runtime/chain.h"
 #include "table.h"
 #include "walk_state.h"
@@ -30,49 +33,12 @@
 /* A frame pointer further than this from the stack pointer is taken for a stray value. */
 #define MAX_GUESSED_FRAME (1 << 20)
 
-/* What a caller's frame is known by, after any step but a signal's. */
-struct caller {
-	__u64 pc, sp, fp, bx;
-	__u64 known;
-};
-
-INLINE void walk_push(struct walk *walk, int after_call)
-{
-	walk->after_call = after_call;
-	walk_emit(walk, walk_address(walk));
-	walk->depth++;
-}
-
-INLINE void walk_set_caller(struct walk *walk, const struct caller *caller)
-{
-	walk->registers.value[R_PC] = caller->pc;
-	walk->registers.value[R_SP] = caller->sp;
-	walk->registers.value[R_FP] = caller->fp;
-	walk->registers.value[R_BX] = caller->bx;
-	walk->registers.known = caller->known | R_BIT(R_PC);
-}
-
-INLINE void walk_enter(struct walk *walk, const struct caller *caller)
-{
-	walk_set_caller(walk, caller);
-	walk_push(walk, true);
-}
-
 /* Starts a walk at the registers that the caller has put in it. */
 INLINE void walk_begin(struct walk *walk)
 {
 	walk->depth = walk->doubt = walk->guessed = 0;
-	walk->switched_from = walk->search.resumptions = 0;
+	walk->switched_from = walk->search.resumptions = walk->marks = 0;
 	walk_push(walk, false);
-}
-
-INLINE bool walk_register(const struct walk *walk, __u64 reg, __u64 *ret)
-{
-	OPAQUE(reg);
-	if (reg >= R_COUNT)
-		return false;
-	*ret = walk->registers.value[reg];
-	return walk->registers.known & R_BIT(reg);
 }
 
 INLINE enum stop walk_recover(struct walk *walk, __u8 from, __s32 offset, __u64 cfa, __u64 *ret)
@@ -303,7 +269,9 @@ INLINE enum stop walk_step(struct walk *walk)
 		return WALK_RARE(walk_out_of_signal, walk,
 				 walk->registers.value[R_SP] + UCONTEXT_REGISTERS);
 	case RULE_JIT:
-		stop = WALK_RARE(walk_out_of_generated, walk, 0);
+		stop = walk_by_vm(walk);
+		if (stop == STOP_NO_INFO)
+			stop = WALK_RARE(walk_out_of_generated, walk, 0);
 		return stop == STOP_NO_INFO ? WALK_RARE(walk_by_guess, walk, RULE_JIT) : stop;
 	case RULE_NONE:
 		return WALK_RARE(walk_by_guess, walk, rule->kind);

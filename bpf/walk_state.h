@@ -80,6 +80,8 @@ struct walk {
 	__u8 guessed;		    /* some step trusted the frame pointer */
 	__u8 in_jit;		    /* during a guess: the last frame has no file */
 	__u16 after_call;	    /* the pc is a return address */
+	__u32 marks;		    /* that a VM's steps have left on the frames */
+	__u32 marked_depth;	    /* the depth at the last of those */
 	__u64 switched_from;	    /* sp before the last RULE_SWITCH, or 0 */
 	struct stack_search search;
 	struct diverted_return diverted[MAX_DIVERTED]; /* the nearest, once the walk has stopped */

@@ -12,6 +12,8 @@ enum language {
 	LANGUAGE_PYTHON,
 	LANGUAGE_PHP,
 	LANGUAGE_RUBY,
+	LANGUAGE_JVM, /* these two have no chain: see vm.h */
+	LANGUAGE_V8,
 	LANGUAGES,
 };
 
@@ -20,6 +22,7 @@ enum language {
 
 /* Any other is the number of a row in layouts.h. */
 #define LAYOUT_NONE 0
+#define LAYOUT_OF_VM 254  /* only in what a file says of itself */
 #define LAYOUT_UNSURE 255 /* some of the process's files have yet to be read */
 
 /* A process's interpreter. */

@@ -124,9 +124,8 @@ static void on_mapping(struct examination *examination, const struct mapping_rep
 		judge_missing_file(check->findings, report);
 }
 
-static void judge_interpreter(const struct process_check *check)
+static void judge_interpreter(const struct process_check *check, struct interpreter_words words)
 {
-	struct interpreter_words words = interpreter_words(&check->examination.interpreter);
 	char detail[256];
 
 	snprintf(detail, sizeof(detail), "it shows only its native frames: %s", words.reason);
@@ -161,13 +160,20 @@ static void check_process(struct findings *findings, const struct sampling *samp
 
 	check.examination.naming.download_patience = DOWNLOAD_PATIENCE;
 	findings_turn_to(findings, pid);
-	if (examine_process(pid, &check.examination) < 0)
+	if (examine_process(pid, &check.examination) < 0) {
 		findings_add(findings, BAD, "mappings",
 			     "they cannot be read; run as root, on a process that is "
 			     "running and is not a kernel thread");
-	else if (check.examination.interpreter.language)
-		judge_interpreter(&check);
-	else
+		return;
+	}
+
+	const struct examination *found = &check.examination;
+
+	if (*found->vm.name)
+		judge_interpreter(&check, found->vm);
+	if (found->interpreter.language)
+		judge_interpreter(&check, interpreter_words(&found->interpreter));
+	else if (!*found->vm.name || *found->vm.reason)
 		judge_runtime(&check);
 }
 

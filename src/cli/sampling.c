@@ -78,7 +78,7 @@ static const char *option_runtimes(const char *text, void *skipped)
 	unsigned languages;
 
 	if (languages_parse(text, &languages) < 0)
-		return "all, none, or some of python,php,ruby";
+		return "all, none, or some of python,php,ruby,jvm,v8";
 	*(unsigned *)skipped = ALL_LANGUAGES & ~languages;
 	return NULL;
 }
@@ -89,7 +89,7 @@ const struct cli_option sampling_options[] = {
 	{ "table-memory", 0, "SIZE", option_size, AT(sampler.table_memory), "64M",
 	  "the budget for unwind tables in the kernel" },
 	{ "runtimes", 0, "LIST", option_runtimes, AT(sampler.skipped_languages), "all",
-	  "whose frames to read: all, none, or some of python,php,ruby" },
+	  "whose frames to read: all, none, or some of python,php,ruby,jvm,v8" },
 	{ "stats", 0, "FILE", option_string, AT(stats), NULL,
 	  "write what became of every sample, as JSON" },
 	{ "stacks", 'g', NULL, option_ignored }, /* for the fingers of perf's users */

@@ -50,6 +50,10 @@ static enum flame_kind managed_kind(const char *module)
 {
 	if (text_equal(module, PYTHON_PATH))
 		return FLAME_PYTHON;
+	if (text_equal(module, JVM_PATH))
+		return FLAME_JAVA;
+	if (text_equal(module, V8_PATH))
+		return FLAME_JAVASCRIPT;
 	return text_equal(module, PHP_PATH) ? FLAME_PHP : FLAME_RUBY;
 }
 

@@ -14,6 +14,8 @@ const struct flame_colour flame_colours[FLAME_KIND_COUNT] = {
 	[FLAME_PYTHON] = { "python", "Python", "#6fd3c7", "#17786d" },
 	[FLAME_PHP] = { "php", "PHP", "#aeb0f2", "#5355b0" },
 	[FLAME_RUBY] = { "ruby", "Ruby", "#f3b0c8", "#96446a" },
+	[FLAME_JAVA] = { "java", "Java", "#b9dc6b", "#55731a" },
+	[FLAME_JAVASCRIPT] = { "javascript", "JavaScript", "#d9aef0", "#7d47a3" },
 	[FLAME_MARKER] = { "marker", "incomplete stack", "#ff6b7d", "#d0203f" },
 	[FLAME_PROCESS] = { "process", "process", "#c3cad6", "#47515f" },
 };

@@ -12,7 +12,7 @@ enum frame_kind perf_mapping_kind(const char *path)
 	    (text_after(name, "perf-") && text_ends_with(name, ".map")))
 		return FRAME_JIT;
 	if (text_equal(path, PYTHON_PATH) || text_equal(path, PHP_PATH) ||
-	    text_equal(path, RUBY_PATH))
+	    text_equal(path, RUBY_PATH) || text_equal(path, JVM_PATH) || text_equal(path, V8_PATH))
 		return FRAME_MANAGED;
 	for (size_t i = 0; i < ARRAY_SIZE(in_user_space); i++)
 		if (text_after(path, in_user_space[i]))

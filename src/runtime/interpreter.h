@@ -41,7 +41,13 @@ struct interpreter_facts {
 	uint64_t root; /* or 0 */
 	struct code_range text;
 	/* The function that runs frames, and the part of it that the compiler moved away. */
-	struct code_range evaluator[2];
+	struct code_range evaluator[2]; /* in a VM, the first is its builtins, if it has any */
+	uint64_t particulars[64];	/* a struct of a VM's own, for its `attach` */
+};
+
+struct interpreter_words {
+	char name[32];	  /* "Python 3.13t" */
+	char reason[160]; /* why it is not read; or "" */
 };
 
 /* A file that is being recognised. */
@@ -84,6 +90,8 @@ struct interpreter_kind {
 	/* The evaluator leaves the work to a function that it calls, where its frames belong. */
 	bool delegates;
 	enum generated_kind generated;
+	/* Set if its frames lie on the native stack, not in a chain. See vm/vm.h. */
+	const struct vm_kind *vm;
 
 	/*
 	 * Runs in a worker. Returns false if the file is not this interpreter. If it is, sets the

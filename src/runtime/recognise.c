@@ -32,15 +32,19 @@ void interpreter_recognise(struct binary *binary, struct interpreter_facts *ret)
 		ret->language = LANGUAGE_NONE;
 	}
 	/* Where a thread's state is kept depends on libc. */
-	if (ret->layout && !ret->root && !candidate_uses_glibc(&candidate))
+	if (ret->layout && ret->layout != LAYOUT_OF_VM && !ret->root &&
+	    !candidate_uses_glibc(&candidate))
 		facts_refuse(ret, REFUSED_LIBC);
 	dynamic_release(&candidate.dynamic);
 }
 
 bool interpreter_facts_valid(const struct interpreter_facts *facts)
 {
-	return facts->language < LANGUAGES && facts->refusal < REFUSALS &&
-	       facts->layout < VM_LAYOUTS &&
+	if (facts->language >= LANGUAGES || facts->refusal >= REFUSALS)
+		return false;
+	if (language_vm(facts->language))
+		return facts->layout == LAYOUT_OF_VM;
+	return facts->layout < VM_LAYOUTS &&
 	       (!facts->layout || vm_layouts[facts->layout].language == facts->language);
 }
 

@@ -16,10 +16,11 @@ static inline const struct interpreter_kind *interpreter_kind(enum language lang
 	return runtime_table[language_runtime_id(language)]->interpreter;
 }
 
-struct interpreter_words {
-	char name[32];	  /* "Python 3.13t" */
-	char reason[160]; /* why it is not read; or "" */
-};
+/* Of any language; NULL unless it is a VM's. */
+static inline const struct vm_kind *language_vm(enum language language)
+{
+	return language && language < LANGUAGES ? interpreter_kind(language)->vm : NULL;
+}
 
 struct interpreter_words interpreter_words(const struct interpreter_facts *facts);
 

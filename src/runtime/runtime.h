@@ -16,7 +16,7 @@ enum name_origin {
 	ORIGIN_IMAGE,	    /* the mapped file and its debug files, which never change */
 	ORIGIN_KALLSYMS,    /* the kernel's list of its code */
 	ORIGIN_LIST,	    /* the file in which a process lists the code that it has generated */
-	ORIGIN_DESCRIPTION, /* what the BPF program copied from an interpreter */
+	ORIGIN_DESCRIPTION, /* what was copied from an interpreter, or read from a VM */
 	ORIGINS,
 };
 

@@ -42,6 +42,10 @@ struct sample_event {
 	size_t link_count;
 	uint64_t *user_sps; /* of each user frame, if there are links; or NULL */
 
+	const struct vm_mark *marks; /* in order of depth */
+	size_t mark_count;
+	bool has_news; /* some of them may need to be read, and soon */
+
 	bool deferred; /* walk.registers and `stack` are valid, and the walk can go on */
 	struct walk walk;
 	struct stack_copy stack; /* its bytes are freed with the event */

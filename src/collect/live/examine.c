@@ -9,6 +9,8 @@
 #include "host/image/unwinding.h"
 #include "host/process/survey.h"
 #include "host/process/table.h"
+#include "host/process/vm.h"
+#include "runtime/recognise.h"
 
 #define PLACES 200
 
@@ -86,7 +88,8 @@ static void examine_mapping(struct errand *errand, struct process *process,
 	module_touch(module, clock_now(), &locator);
 	while (!module_recognise(module, &locator))
 		errand_wait(errand);
-	if (module->interpreter.facts.language && !examination->interpreter.layout)
+	if (module->interpreter.facts.language &&
+	    !language_vm(module->interpreter.facts.language) && !examination->interpreter.layout)
 		examination->interpreter = module->interpreter.facts;
 
 	struct mapping_report report = examine_module(errand, module);
@@ -95,6 +98,18 @@ static void examine_mapping(struct errand *errand, struct process *process,
 	if (debug_files_lack_shared(module, &link))
 		report.missing_file = link.name;
 	examination->report(examination, &report);
+}
+
+static void examine_vm(struct errand *errand, struct process *process,
+		       struct examination *examination)
+{
+	uint64_t now = clock_now();
+
+	process_find_vm(process, process->space, process->pid);
+	while (process->vm && live_vm_awaited(process->vm, process->pid, now))
+		errand_wait(errand);
+	if (process->vm)
+		examination->vm = process->vm->attachment.words;
 }
 
 static int examine(struct errand *errand, struct processes *processes, pid_t pid,
@@ -112,6 +127,7 @@ static int examine(struct errand *errand, struct processes *processes, pid_t pid
 
 	for (size_t i = 0; i < process->space->mappings.count; i++)
 		examine_mapping(errand, process, &process->space->mappings.items[i], examination);
+	examine_vm(errand, process, examination);
 	return 0;
 }
 
@@ -125,6 +141,7 @@ int examine_process(pid_t pid, struct examination *examination)
 		return r;
 	processes_init(&processes, errand.modules);
 	processes.live = true;
+	processes.languages = ALL_LANGUAGES;
 	r = examine(&errand, &processes, pid, examination);
 	errand_close(&errand);
 	processes_release(&processes);

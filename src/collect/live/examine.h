@@ -23,6 +23,7 @@ struct examination {
 
 	/* Filled by examine_process. */
 	struct interpreter_facts interpreter;
+	struct interpreter_words vm; /* without a name, if it has none */
 	bool generates_code;
 	bool lists_code; /* in a perf map or a jitdump */
 };

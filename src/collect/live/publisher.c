@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "host/process/interpreter.h"
+#include "host/process/vm.h"
 
 #define EVICTED_SHARE 8 /* a round evicts one in this many */
 #define SETTLING_TIME (2 * SECOND)
@@ -20,6 +21,7 @@ int publisher_init(struct publisher *publisher, const struct sampler_bpf *bpf,
 		.processes = processes,
 		.tables = tables,
 		.map = bpf_map__fd(bpf->maps.processes),
+		.vms = bpf_map__fd(bpf->maps.vms),
 		.runs = { .size = MAX_PUBLISHED_MAPPINGS },
 	};
 	list_init(&publisher->publications);
@@ -44,6 +46,8 @@ void publisher_retract(struct publisher *publisher, struct process *process)
 	if (!publication)
 		return;
 	bpf_map_delete_elem(publisher->map, &process->key);
+	if (publication->entry.has_vm)
+		bpf_map_delete_elem(publisher->vms, &publication->entry.generation);
 	extents_free(&publisher->runs, publication->entry.first, publisher->processes->clock());
 	list_remove(&publication->link);
 	publisher->count--;
@@ -77,13 +81,15 @@ static void eviction_round(struct publisher *publisher, uint64_t now)
 	}
 }
 
-static uint32_t slot_for(struct publisher *publisher, const struct mapping *mapping)
+/* `generated` is the slot for code that has no file. */
+static uint32_t slot_for(struct publisher *publisher, const struct mapping *mapping,
+			 uint32_t generated)
 {
 	const struct mapped_file *file = mapping->file;
 
 	/* Memory that may yet prove to hold a file's text is left to user space. */
 	if (!file)
-		return mapping->covers_file ? PLACE_PENDING : PLACE_JIT;
+		return mapping->covers_file ? PLACE_PENDING : generated;
 	/*
 	 * The kernel side learns of a swap too late for the samples that follow it. So where there
 	 * has just been one, and may soon be another, they are deferred.
@@ -95,58 +101,103 @@ static uint32_t slot_for(struct publisher *publisher, const struct mapping *mapp
 }
 
 /* Mappings beyond the limit are unknown to the kernel, which defers the samples that meet them. */
-static int write_draft(struct publisher *publisher, const struct space *space)
+static void draft_part(struct publisher *publisher, const struct mapping *mapping, uint64_t start,
+		       uint64_t end, uint32_t slot)
 {
-	size_t count = MIN(space->mappings.count, MAX_PROCESS_MAPPINGS);
+	if (start < end && publisher->draft.count < MAX_PROCESS_MAPPINGS)
+		publisher->draft.items[publisher->draft.count++] =
+			(struct published_mapping){ start, end, mapping_place(mapping, start),
+						    slot };
+}
+
+/* While a process may have a VM whose step the kernel side lacks, generated code is deferred. */
+static int write_draft(struct publisher *publisher, const struct process *process, bool is_unsure)
+{
+	const struct space *space = process->space;
+	uint32_t generated = is_unsure || process_awaits_vm(process) ? PLACE_PENDING : PLACE_JIT;
 
 	publisher->draft.count = 0;
-	if (array_reserve(&publisher->draft, count) < 0)
+	if (array_reserve(&publisher->draft, MIN(3 * space->mappings.count, MAX_PROCESS_MAPPINGS)))
 		return -ENOMEM;
-	for (const struct mapping *mapping = space->mappings.items; count--; mapping++)
-		publisher->draft.items[publisher->draft.count++] =
-			(struct published_mapping){ mapping->start, mapping->end,
-						    mapping_place(mapping, mapping->start),
-						    slot_for(publisher, mapping) };
+	for (size_t i = 0; i < MIN(space->mappings.count, MAX_PROCESS_MAPPINGS); i++) {
+		const struct mapping *mapping = &space->mappings.items[i];
+		struct code_range builtins = process_builtins_in(process, mapping);
+		uint32_t slot = slot_for(publisher, mapping, generated);
+
+		draft_part(publisher, mapping, mapping->start, builtins.start, slot);
+		draft_part(publisher, mapping, builtins.start, builtins.start + builtins.size,
+			   generated);
+		draft_part(publisher, mapping, builtins.start + builtins.size, mapping->end, slot);
+	}
 	return 0;
+}
+
+static bool is_up_to_date(const struct publisher *publisher, const struct publication *earlier,
+			  const struct published_process *entry)
+{
+	const struct published_mapping *shared = publisher->mappings.items;
+
+	return earlier && earlier->entry.count == entry->count &&
+	       earlier->entry.has_vm == entry->has_vm &&
+	       earlier->entry.generated.size == entry->generated.size &&
+	       !memcmp(&earlier->entry.interpreter, &entry->interpreter,
+		       sizeof(entry->interpreter)) &&
+	       !memcmp(shared + earlier->entry.first, publisher->draft.items,
+		       entry->count * sizeof(*shared));
+}
+
+static int enter(struct publisher *publisher, const struct process *process,
+		 const struct published_process *entry, const struct vm *vm)
+{
+	if (entry->has_vm && bpf_map_update_elem(publisher->vms, &entry->generation, vm, BPF_ANY))
+		return last_error();
+
+	int r = bpf_map_update_elem(publisher->map, &process->key, entry, BPF_ANY);
+
+	if (r < 0 && entry->has_vm)
+		bpf_map_delete_elem(publisher->vms, &entry->generation);
+	return r;
 }
 
 void publisher_publish(struct publisher *publisher, struct process *process)
 {
-	if (process->retired || !process->certain || !process->space ||
-	    write_draft(publisher, process->space) < 0)
+	if (process->retired || !process->certain || !process->space)
 		return;
 
-	const struct publication *earlier = process->publication;
-	struct published_mapping *shared = publisher->mappings.items;
-	size_t count = publisher->draft.count, size = count * sizeof(*shared);
-	uint64_t now = publisher->processes->clock();
-	struct interpreter interpreter = process_published_interpreter(process);
-	struct generated_frame generated = process_generated_frame(process);
+	struct published_process entry = { .interpreter = process_published_interpreter(process) };
 
-	if (earlier && earlier->entry.count == count &&
-	    earlier->entry.generated.size == generated.size &&
-	    memcmp(&earlier->entry.interpreter, &interpreter, sizeof(interpreter)) == 0 &&
-	    memcmp(shared + earlier->entry.first, publisher->draft.items, size) == 0)
+	process_find_vm(process, process->space, process->pid);
+	if (write_draft(publisher, process, entry.interpreter.layout == LAYOUT_UNSURE) < 0)
+		return;
+
+	struct published_mapping *shared = publisher->mappings.items;
+	struct vm vm = process_vm(process, process->space);
+	uint64_t now = publisher->processes->clock();
+
+	entry.count = publisher->draft.count;
+	entry.has_vm = vm.language != LANGUAGE_NONE;
+	entry.generated = process_generated_frame(process);
+	if (is_up_to_date(publisher, process->publication, &entry))
 		return;
 	publisher_retract(publisher, process);
 
 	CLEANUP(freep) struct publication *publication = calloc(1, sizeof(*publication));
 	int first = publication && publisher->count < MAX_PUBLISHED_PROCESSES
-			    ? extents_allot(&publisher->runs, count, now)
+			    ? extents_allot(&publisher->runs, entry.count, now)
 			    : -ENOSPC;
 
 	if (first < 0) {
 		eviction_round(publisher, now);
 		return;
 	}
-	memcpy(shared + first, publisher->draft.items, size);
-	publication->process = process;
-	publication->entry = (struct published_process){ publisher->processes->generation++, first,
-							 count, interpreter, generated };
-	if (bpf_map_update_elem(publisher->map, &process->key, &publication->entry, BPF_ANY) < 0) {
+	memcpy(shared + first, publisher->draft.items, entry.count * sizeof(*shared));
+	entry.generation = publisher->processes->generation++;
+	entry.first = first;
+	if (enter(publisher, process, &entry, &vm) < 0) {
 		extents_free(&publisher->runs, first, now);
 		return;
 	}
+	*publication = (struct publication){ .process = process, .entry = entry };
 	list_append(&publisher->publications, &publication->link);
 	publisher->count++;
 	process->publication = TAKE(publication);

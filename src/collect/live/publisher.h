@@ -12,6 +12,7 @@ struct publisher {
 	struct processes *processes;
 	struct tables *tables;
 	int map;
+	int vms; /* the map */
 	struct shared_array mappings;
 	struct extents runs;
 	ARRAY(struct published_mapping) draft;

@@ -121,9 +121,10 @@ static struct event *sample_event(struct gathering *gathering, const struct samp
 	size_t depth = sections[SECTION_KERNEL_FRAMES].count + sections[SECTION_USER_FRAMES].count;
 	struct section lineage = sections[SECTION_LINEAGE];
 	struct section chain = sections[SECTION_CHAIN], placed = sections[SECTION_PLACED_FRAMES];
-	struct event *event =
-		event_new(EVENT_SAMPLE, record->header.time,
-			  (depth + lineage.count + chain.count + placed.count) * sizeof(uint64_t));
+	struct section marks = sections[SECTION_MARKS];
+	size_t before_marks = depth + lineage.count + chain.count + placed.count;
+	struct event *event = event_new(EVENT_SAMPLE, record->header.time,
+					(before_marks + marks.count) * sizeof(uint64_t));
 
 	if (!event)
 		return NULL;
@@ -144,6 +145,10 @@ static struct event *sample_event(struct gathering *gathering, const struct samp
 	copy_name(sample->thread, record->thread);
 	take_frames(event, sections[SECTION_KERNEL_FRAMES], sections[SECTION_USER_FRAMES]);
 	take_chain(sample, event->tail + depth + lineage.count, chain, placed);
+	sample->marks =
+		memcpy(event->tail + before_marks, marks.words, marks.count * sizeof(uint64_t));
+	sample->mark_count = marks.count / MARK_WORDS;
+	sample->has_news = record->has_news;
 	if (lineage.count == LINEAGE_WORDS)
 		sample->lineage =
 			memcpy(event->tail + depth, lineage.words, sizeof(*sample->lineage));

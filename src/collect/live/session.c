@@ -39,9 +39,9 @@ static void on_event(void *context, struct event *event)
 	struct session *session = context;
 
 	session->had_events = true;
-	if (event->type == EVENT_SAMPLE
-		    ? event->sample.deferred || event->sample.stop == STOP_NO_ROOM
-		    : event->type != EVENT_WAITS)
+	if (event->type == EVENT_SAMPLE ? event->sample.deferred || event->sample.has_news ||
+						  event->sample.stop == STOP_NO_ROOM
+					: event->type != EVENT_WAITS)
 		session->urgent_time = MAX(session->urgent_time, event->time);
 	processes_foresee(&session->pipeline->processes, event);
 	pipeline_push(session->pipeline, event);

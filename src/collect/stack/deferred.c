@@ -84,7 +84,10 @@ static enum stop find(struct walker *walker, uint64_t address, struct rule *ret)
 
 	if (stop)
 		return stop;
-	if (at.module->kind == FRAME_JIT) {
+	/* Some of its code may prove to be a VM's builtins. */
+	if (at.module->interpreter.is_asking)
+		return block_if_pending(pending_of(walker), at.module, STOP_TABLE_PENDING);
+	if (at.module->kind == FRAME_JIT || vm_has_builtin(pending_of(walker), &at)) {
 		*ret = (struct rule){ .kind = RULE_JIT };
 		return WALK_ON;
 	}
@@ -92,9 +95,14 @@ static enum stop find(struct walker *walker, uint64_t address, struct rule *ret)
 				module_rule(at.module, at.place, ret));
 }
 
+static enum stop by_vm(struct walker *walker)
+{
+	return vm_walk(pending_of(walker));
+}
+
 int deferred_begin(struct pending *pending)
 {
-	static const struct walker_source source = { load, code, find };
+	static const struct walker_source source = { load, code, find, by_vm };
 	struct walker *walker = &pending->walker;
 	size_t words = (size_t)MAX_USER_FRAMES * (walker->sps ? 2 : 1);
 	uint64_t *frames = malloc(words * sizeof(*frames));

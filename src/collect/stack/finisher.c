@@ -32,6 +32,7 @@ static void show(struct pending *pending, stack_sink *sink, void *context)
 
 	struct stack whole = interleave(pending, &stack, finisher->interleaved);
 
+	whole = vm_expand(pending, &stack, &whole, finisher->expanded);
 	sink(context, &whole);
 }
 
@@ -46,6 +47,7 @@ static void finish(struct pending *pending)
 	show(pending, finisher->sink, finisher->context);
 	deferred_end(pending);
 	sleeper_chain_end(pending);
+	vm_walk_end(pending);
 	space_unref(pending->space);
 	process_unref(pending->process);
 	lineage_unref(pending->lineage);
@@ -122,7 +124,7 @@ static bool advance(struct pending *pending)
 {
 	if (advance_stack(pending))
 		return true;
-	pending->blocked_on = interpreter_awaited(pending) ?: sleeper_chain_awaited(pending) ?: lineage_awaited(pending->lineage);
+	pending->blocked_on = vm_names_awaited(pending) ?: interpreter_awaited(pending) ?: sleeper_chain_awaited(pending) ?: lineage_awaited(pending->lineage);
 	if (pending->blocked_on)
 		list_append(pending->blocked_on, &pending->waiter.link);
 	return pending->blocked_on;

@@ -16,6 +16,7 @@ struct finisher {
 	size_t step_bytes; /* of the stacks that libunwind has yet to see */
 	struct frame frames[MAX_STACK_DEPTH];
 	struct frame interleaved[MAX_STACK_DEPTH];
+	struct frame expanded[MAX_STACK_DEPTH];
 };
 
 void finisher_init(struct finisher *finisher, struct processes *processes, stack_sink *sink,

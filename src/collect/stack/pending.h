@@ -4,6 +4,16 @@
 #include "collect/stack/stack.h"
 #include "collect/stack/walk.h"
 
+/* What a sample has had from the reader of its process's VM. */
+struct pending_vm {
+	struct vm_errand *errand; /* steps that it is taking */
+	uint16_t verdict_depth;	  /* where its last steps ended, and why */
+	enum stop verdict;
+	ARRAY(struct vm_mark) marks; /* the sample's own, once there are more than it came with */
+	uint64_t round;		     /* of names, that has all of its marks; or 0 */
+	bool was_missed;	     /* generated code had to be walked without it */
+};
+
 struct pending {
 	struct list link;
 	struct waiter waiter;
@@ -20,6 +30,7 @@ struct pending {
 	struct list *blocked_on;
 	struct foreign_step *step;   /* that a worker is taking */
 	struct chain_errand *errand; /* once the opener has been asked for its chain */
+	struct pending_vm vm;
 	bool surveyed;
 	bool left_copy;
 };
@@ -77,3 +88,20 @@ struct list *interpreter_awaited(struct pending *pending);
 /* The stack with its interpreter's frames, which go in `frames`. It points at `native`. */
 struct stack interleave(const struct pending *pending, const struct stack *native,
 			struct frame *frames);
+
+/* In vm_walk.c. */
+
+/* Whether a frame lies in the part of its process's VM that counts as generated code. */
+bool vm_has_builtin(struct pending *pending, const struct frame *frame);
+/* As walk_by_vm(). The steps are taken by the reader, so the walk must first wait for them. */
+enum stop vm_walk(struct pending *pending);
+void vm_walk_end(struct pending *pending);
+
+/* In vm_frames.c. */
+
+/* Where to wait for the names of the sample's marks; or NULL. */
+struct list *vm_names_awaited(struct pending *pending);
+/* `whole` with a VM's functions, which go in `frames`. It has all of `native`'s frames, in order.
+ */
+struct stack vm_expand(const struct pending *pending, const struct stack *native,
+		       const struct stack *whole, struct frame *frames);

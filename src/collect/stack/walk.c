@@ -55,6 +55,18 @@ static const struct generated_frame *walk_generated_frame(struct walk *walk)
 	return &walker_of(walk)->generated;
 }
 
+static bool walk_has_vm(struct walk *walk)
+{
+	return walker_of(walk)->has_vm;
+}
+
+static enum stop walk_by_vm(struct walk *walk)
+{
+	struct walker *walker = walker_of(walk);
+
+	return walker->source->by_vm ? walker->source->by_vm(walker) : STOP_NO_INFO;
+}
+
 /* Too few walks are ended here for a memory of frames to pay. */
 static void walk_remember(UNUSED struct walk *walk, UNUSED __u64 size)
 {

@@ -7,11 +7,12 @@
 
 struct walker;
 
-/* The last two return WALK_ON, or the reason for which the walk stops. */
+/* All but the first return WALK_ON, or the reason for which the walk stops. */
 struct walker_source {
 	bool (*load)(struct walker *walker, uint64_t address, uint64_t *ret);
 	enum stop (*code)(struct walker *walker, uint64_t address, uint64_t *ret);
 	enum stop (*find)(struct walker *walker, uint64_t address, struct rule *ret);
+	enum stop (*by_vm)(struct walker *walker); /* optional: see walk_by_vm() */
 };
 
 /* Embed it, so that the source can find its own state. */
@@ -22,6 +23,7 @@ struct walker {
 	uint64_t *sps;			  /* the same, for each one's stack pointer; or NULL */
 	uint64_t stack_root;		  /* where the thread's own stack began, or 0 */
 	struct generated_frame generated; /* of the process's interpreter; or zeroed */
+	bool has_vm;
 	struct rule rule;
 };
 

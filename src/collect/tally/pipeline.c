@@ -26,8 +26,9 @@ static void on_stack(void *context, const struct stack *stack)
 	}
 	pipeline->stats.guessed += stack->guessed;
 	if (pipeline->tap.stack && stack->native && !pipeline->has_warned_of_tap) {
-		log_warning(0, "a capture cannot hold the frames of Python, PHP or Ruby, and gets "
-			       "only the native ones; add -o FILE.pb.gz to keep them");
+		log_warning(0,
+			    "a capture cannot hold the frames of an interpreter or a VM, and gets "
+			    "only the native ones; add -o FILE.pb.gz to keep them");
 		pipeline->has_warned_of_tap = true;
 	}
 	if (pipeline->tap.stack)

@@ -233,6 +233,7 @@ const struct role opener_role = {
 		      [REQUEST_MAPS] = opener_maps,
 		      [REQUEST_STACK] = opener_stack,
 		      [REQUEST_CHAIN] = opener_chain,
+		      [REQUEST_MEMORY] = opener_memory,
 		      [REQUEST_SCRIPT] = opener_script,
 		      [REQUEST_DEBUG_FILE] = opener_debug_file,
 		      [REQUEST_RUNTIME] = opener_runtime,

@@ -7,6 +7,7 @@ request_handler opener_open;
 request_handler opener_maps;
 request_handler opener_stack;
 request_handler opener_chain;
+request_handler opener_memory;
 request_handler opener_debug_file;
 request_handler opener_runtime;
 request_handler opener_perf_map;

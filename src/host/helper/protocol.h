@@ -45,6 +45,12 @@ enum request_type {
 
 	REQUEST_INTERPRETER, /* to the table worker: -> interpreter_facts */
 
+	/* See host/vm/protocol.h. The first is to the opener, and the rest are to a reader. */
+	REQUEST_MEMORY,
+	REQUEST_VM_ATTACH,
+	REQUEST_VM_STEPS,
+	REQUEST_VM_NAMES,
+
 	REQUEST_TYPES,
 };
 

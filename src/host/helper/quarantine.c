@@ -15,6 +15,9 @@ void quarantine_add(struct quarantine *quarantine, uint64_t device)
 		return;
 	if (device == CACHE_DEVICE)
 		log_warning(0, "the cache has stalled, and is left alone for a minute");
+	else if (device >= MEMORY_DEVICE(0))
+		log_warning(0, "the memory of a process has stalled its reader, and is left alone "
+			       "for a minute");
 	else
 		log_warning(0,
 			    "the file system on device %u:%u has stalled, and is left alone for a "

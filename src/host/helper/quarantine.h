@@ -9,6 +9,8 @@
 #define ANY_DEVICE UINT64_MAX /* a search by path, whose stall could be any file system's */
 /* This stands for whichever device holds the cache, and can be. */
 #define CACHE_DEVICE (UINT64_MAX - 1)
+/* So can the memory of one process, by a number that is never reused. */
+#define MEMORY_DEVICE(number) (1ULL << 62 | (number))
 
 /* A zeroed one is empty. */
 struct quarantine {

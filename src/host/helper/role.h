@@ -40,6 +40,8 @@ extern const struct role table_role;
 extern const struct role name_role;
 /* Parses the lists of code that the kernel and processes keep. */
 extern const struct role list_role;
+/* Reads the memory of VMs. Each user's have a process of their own. */
+extern const struct role reader_role;
 /* Reads and writes the cache. */
 extern const struct role cache_role;
 /* Downloads debug files. */

@@ -37,6 +37,7 @@ struct modules {
 	struct helper *name_worker;
 	struct helper *list_worker;
 	struct helper *fetcher;
+	struct vms *vms; /* and their readers */
 	struct quarantine quarantine;
 
 	struct hashmap by_key;

@@ -7,6 +7,7 @@
 #include "host/image/jit.h"
 #include "host/image/names.h"
 #include "host/image/unwinding.h"
+#include "host/vm/vms.h"
 
 #define MAX_UNUSED 256
 #define UNUSED_LIFETIME MINUTE
@@ -95,7 +96,7 @@ int modules_new(sd_event *loop, const struct modules_config *config, struct modu
 	init(registry, config);
 
 	struct staff staff = staff_of(registry);
-	int r = add_built_in(registry);
+	int r = add_built_in(registry) ?: vms_new(loop, registry, &registry->vms);
 
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(staff.posts); i++)
 		r = helper_new(loop, config->executable, staff.posts[i].role, &registry->quarantine,
@@ -117,6 +118,7 @@ void modules_close(struct modules *registry)
 
 	for (size_t i = 0; i < ARRAY_SIZE(staff.posts); i++)
 		helper_close(*staff.posts[i].helper);
+	vms_close(registry->vms);
 }
 
 void modules_free(struct modules *registry)
@@ -127,6 +129,7 @@ void modules_free(struct modules *registry)
 	struct staff staff = staff_of(registry);
 
 	modules_close(registry);
+	vms_free(registry->vms);
 	mapped_files_expire(registry, NEVER);
 	module_unref(registry->kernel);
 	module_unref(registry->vdso);
@@ -170,6 +173,7 @@ void modules_tick(struct modules *registry, uint64_t now)
 	mapped_files_expire(registry, now);
 	files_expire(&registry->files);
 	parser_tick(registry, now);
+	vms_tick(registry->vms);
 
 	hashmap_for_each(struct image, image, &registry->images.by_key)
 		image->hits /= 2;

@@ -26,7 +26,8 @@ static bool adopt(struct process *process, const struct mapping *mapping)
 	bool overlaps = facts->text.start < mapping_place(mapping, mapping->end) &&
 			place < facts->text.start + facts->text.size;
 
-	if (!(process->table->languages & LANGUAGE_BIT(facts->language)))
+	if (!(process->table->languages & LANGUAGE_BIT(facts->language)) ||
+	    language_vm(facts->language))
 		return false;
 	if (!facts->layout)
 		explain_refusal(module);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "host/image/jit.h"
+#include "host/vm/live_vm.h"
 
 struct process *process_ref(struct process *process)
 {
@@ -18,6 +19,7 @@ void process_unref(struct process *process)
 		return;
 	module_unref(process->jit);
 	module_unref(process->interpreter);
+	live_vm_unref(process->vm);
 	space_unref(process->space);
 	lineage_unref(process->lineage);
 	free(process);

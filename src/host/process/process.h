@@ -28,6 +28,7 @@ struct process {
 	struct module *jit;	    /* see process_jit_module() */
 	struct module *interpreter; /* a reference, or NULL; see interpreter.h */
 	uint64_t interpreter_base;  /* from its offsets to addresses */
+	struct live_vm *vm;	    /* a reference, or NULL; see vm.h */
 	struct space *space;
 	bool certain; /* no mapping can be missing, except one that mremap made */
 	uint64_t doubted_at;

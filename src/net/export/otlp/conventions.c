@@ -42,7 +42,11 @@ static const char *managed_type(const char *module)
 	static const struct {
 		const char *module;
 		const char *type;
-	} table[] = { { PYTHON_PATH, "cpython" }, { PHP_PATH, "php" }, { RUBY_PATH, "ruby" } };
+	} table[] = { { PYTHON_PATH, "cpython" },
+		      { PHP_PATH, "php" },
+		      { RUBY_PATH, "ruby" },
+		      { JVM_PATH, "jvm" },
+		      { V8_PATH, "v8js" } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
 		if (text_equal(table[i].module, module))

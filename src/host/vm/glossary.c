@@ -1,0 +1,111 @@
+#include "host/vm/glossary.h"
+
+#include "base/clock.h"
+#include "runtime/recognise.h"
+#include "runtime/vm/vm.h"
+
+#define MAX_VOLUME_BYTES (8 * MIB)
+/* Tallies keep the names of earlier volumes, so this bounds those too. */
+#define SHORTEST_VOLUME (5 * SECOND)
+
+static void volume_release(struct glossary_volume *volume)
+{
+	for (size_t i = 0; i < LANGUAGES; i++)
+		module_unref(volume->modules[i]);
+	intern_release(&volume->keys);
+	free(volume->ends.items);
+	free(volume->places.items);
+	*volume = (struct glossary_volume){ 0 };
+}
+
+void glossary_release(struct glossary *glossary)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(glossary->volumes); i++)
+		volume_release(&glossary->volumes[i]);
+}
+
+static size_t volume_footprint(const struct glossary_volume *volume)
+{
+	size_t bytes = intern_footprint(&volume->keys) +
+		       volume->ends.capacity * sizeof(*volume->ends.items) +
+		       volume->places.capacity * sizeof(*volume->places.items);
+
+	for (size_t i = 0; i < LANGUAGES; i++)
+		bytes += volume->modules[i] ? intern_footprint(&volume->modules[i]->functions) : 0;
+	return bytes;
+}
+
+static bool make_room(struct glossary *glossary, uint64_t now)
+{
+	if (volume_footprint(&glossary->volumes[0]) < MAX_VOLUME_BYTES)
+		return true;
+	if (now < glossary->volumes[0].begun_at + SHORTEST_VOLUME)
+		return false;
+	volume_release(&glossary->volumes[1]);
+	glossary->volumes[1] = glossary->volumes[0];
+	glossary->volumes[0] = (struct glossary_volume){ .begun_at = now };
+	return true;
+}
+
+/* Without a module, it only passes over the function. */
+static uint64_t read_function(struct module *module, struct reader *answers)
+{
+	uint32_t line = reader_u32(answers), size = reader_u32(answers);
+	const void *bytes = reader_take(answers, size);
+	struct reader function = reader_of(bytes, bytes ? size : 0);
+
+	reader_u32(&function);
+	reader_string(&function);
+	reader_string(&function);
+	if (!module || function.failed || size > 2 * MAX_VM_TEXT + 6)
+		return GLOSSARY_GAP;
+
+	int number = intern_add(&module->functions, bytes, size);
+
+	return number < 0 ? GLOSSARY_GAP : DESCRIBED_PLACE(number, line);
+}
+
+void glossary_add(struct glossary *glossary, struct modules *modules,
+		  const struct glossary_key *key, struct reader *answers)
+{
+	struct glossary_volume *volume = &glossary->volumes[0];
+	struct module **module = &volume->modules[key->language];
+	uint32_t count = reader_u32(answers);
+	uint64_t places[MAX_VM_INLINED];
+
+	if (count > MAX_VM_INLINED)
+		return;
+
+	bool has_room = make_room(glossary, modules->files.now);
+
+	*module = *module ?: modules_make(modules, language_runtime_id(key->language));
+	for (size_t i = 0; i < count; i++)
+		places[i] = read_function(has_room ? *module : NULL, answers);
+	if (!has_room || !*module || answers->failed || array_reserve(&volume->ends, 1) < 0 ||
+	    array_reserve(&volume->places, count + 1) < 0 ||
+	    intern_add(&volume->keys, key, sizeof(*key)) != (int)volume->ends.count)
+		return;
+	memcpy(volume->places.items + volume->places.count, places, count * sizeof(*places));
+	volume->places.count += count;
+	volume->ends.items[volume->ends.count++] = volume->places.count;
+}
+
+bool glossary_find(const struct glossary *glossary, const struct glossary_key *key,
+		   struct glossary_entry *ret)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(glossary->volumes); i++) {
+		const struct glossary_volume *volume = &glossary->volumes[i];
+		int number = intern_find(&volume->keys, key, sizeof(*key));
+
+		if (number < 0)
+			continue;
+
+		size_t start = number ? volume->ends.items[number - 1] : 0;
+
+		*ret = (struct glossary_entry){ volume->modules[key->language],
+						volume->places.items + start,
+						volume->ends.items[number] - start };
+		return true;
+	}
+	return false;
+}

@@ -1,0 +1,48 @@
+/*
+ * The functions that marks stand for, in all processes. When a volume is full, the one before is
+ * dropped and another begun, and a mark that is still being sampled is read again. So code that has
+ * been unloaded is forgotten, however much of it there is. Names lie in a volume's modules, and
+ * last as long as any tally needs them.
+ */
+#pragma once
+
+#include "bpf/runtime/vm.h"
+#include "host/image/module.h"
+
+/* A frame in the module of its language, or GLOSSARY_GAP. */
+#define GLOSSARY_GAP UINT64_MAX
+
+struct glossary_entry {
+	struct module *module;	/* borrowed */
+	const uint64_t *places; /* innermost first. They move when an entry is added */
+	size_t count;
+};
+
+struct glossary_volume {
+	struct module *modules[LANGUAGES]; /* each a reference, or NULL */
+	struct intern keys;
+	ARRAY(uint32_t) ends; /* of each key's places */
+	ARRAY(uint64_t) places;
+	uint64_t begun_at;
+};
+
+/* A zeroed one is empty. */
+struct glossary {
+	struct glossary_volume volumes[2]; /* the newer first */
+};
+
+struct glossary_key {
+	uint64_t vm; /* its id */
+	uint64_t object;
+	uint64_t check;
+	uint32_t position;
+	uint16_t kind;
+	uint16_t language;
+};
+
+/* Takes one untrusted answer from what vm_name_marks() has written. */
+void glossary_add(struct glossary *glossary, struct modules *modules,
+		  const struct glossary_key *key, struct reader *answers);
+bool glossary_find(const struct glossary *glossary, const struct glossary_key *key,
+		   struct glossary_entry *ret);
+void glossary_release(struct glossary *glossary);

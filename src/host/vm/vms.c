@@ -1,0 +1,72 @@
+#include "host/vm/vms.h"
+
+#define MAX_READERS 64
+
+int vms_new(sd_event *loop, struct modules *modules, struct vms **ret)
+{
+	struct vms *vms = malloc(sizeof(*vms));
+
+	if (!vms)
+		return -ENOMEM;
+	*vms = (struct vms){ loop, modules };
+	list_init(&vms->readers);
+	*ret = vms;
+	return 0;
+}
+
+void vms_close(struct vms *vms)
+{
+	if (!vms)
+		return;
+	vms->is_closed = true;
+	list_for_each(struct vm_reader, reader, &vms->readers, link)
+		helper_close(reader->helper);
+}
+
+static void reader_free(struct vm_reader *reader)
+{
+	list_remove(&reader->link);
+	helper_free(reader->helper);
+	free(reader);
+}
+
+void vms_free(struct vms *vms)
+{
+	if (!vms)
+		return;
+	list_for_each(struct vm_reader, reader, &vms->readers, link)
+		reader_free(reader);
+	glossary_release(&vms->glossary);
+	free(vms);
+}
+
+void vms_tick(struct vms *vms)
+{
+	list_for_each(struct vm_reader, reader, &vms->readers, link)
+		if (!reader->users)
+			reader_free(reader);
+}
+
+struct vm_reader *vms_reader(struct vms *vms, uint64_t user)
+{
+	size_t count = 0;
+
+	list_for_each(struct vm_reader, reader, &vms->readers, link) {
+		count++;
+		if (reader->user == user) {
+			reader->users++;
+			return reader;
+		}
+	}
+
+	CLEANUP(freep) struct vm_reader *reader = calloc(1, sizeof(*reader));
+
+	if (!reader || count == MAX_READERS || vms->is_closed ||
+	    helper_new(vms->loop, vms->modules->config.executable, &reader_role, &vms->quarantine,
+		       &reader->helper) < 0)
+		return NULL;
+	reader->user = user;
+	reader->users = 1;
+	list_append(&vms->readers, &reader->link);
+	return TAKE(reader);
+}

@@ -1,0 +1,6 @@
+/* HotSpot, whose frames lie on the native stack. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+extern const struct runtime hotspot_runtime;
