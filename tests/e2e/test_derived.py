@@ -57,21 +57,27 @@ class AgreeWithCfi(OracleCase):
 class AgreeWithLibunwind(OracleCase):
     """We walk by copies without CFI, and libunwind by the originals."""
 
-    def check(self, libraries, *command, whole=0.98):
+    def compare(self, libraries, *command, **variables):
         for library in LIBRARIES / "libc.so.6", *libraries:
             without_cfi(library, self.folder)
-        # A short program spends much of its time in the loader, where libunwind finds no root.
-        counts = self.consult("sample", "--copies", self.folder, 2 * STOPS, *command)
+        counts = self.consult("sample", "--copies", self.folder, 2 * STOPS, *command, **variables)
         self.assertEqual(counts["falsely_complete"], 0, self.details)
-        self.assertGreater(counts["judged"], STOPS / 2, self.details)
-        self.assertGreater(counts["complete"], 2 * STOPS * whole, self.details)
+        self.assertEqual(counts["judged"], 2 * STOPS, self.details)
+        return counts
+
+    def check(self, *arguments, **variables):
+        counts = self.compare(*arguments, **variables)
+        self.assertGreater(counts["complete"], 0.98 * counts["stops"], self.details)
 
     def test_libc_under_python(self):
         self.check([], "python3", "-c", "import os, time, fnmatch\n"
                    "while True: time.strftime('%c'), os.listdir('/usr/lib'), bytes(99999)")
 
     def test_libcrypto_signing(self):
-        self.check([LIBRARIES / "libcrypto.so.3"], "openssl", "speed", "-seconds", 1, "ed25519")
+        """SHA-512 for AVX2 moves the stack pointer in a loop, so its frame is declined."""
+        signing = [LIBRARIES / "libcrypto.so.3"], "openssl", "speed", "-seconds", 1, "ed25519"
+        self.compare(*signing)
+        self.check(*signing, OPENSSL_ia32cap=":~0x20")
 
     def test_libllvm_compiling(self):
         output_of("clang", "-O1", "-D_GNU_SOURCE", "-c", "-emit-llvm", "-o", self.folder / "in.bc",

@@ -10,9 +10,9 @@ STOPS = 500
 
 
 class OracleCase(TestCase):
-    def consult(self, oracle, *arguments):
+    def consult(self, oracle, *arguments, **variables):
         # The loader spends thousands of instructions on each variable.
-        result = run(BUILD / "tests/oracle" / oracle, *arguments, cwd=self.folder, env={})
+        result = run(BUILD / "tests/oracle" / oracle, *arguments, cwd=self.folder, env=variables)
         self.assertEqual(result.returncode, 0, result.stderr[-4000:])
         wrong = re.findall(r"^(?:WRONG.*|DIFFERENT.*\n.*\n.*)", result.stderr, re.M)
         self.details = ("\n".join(wrong) or result.stderr)[-6000:]
@@ -24,8 +24,8 @@ class AgreesWithLibunwind(OracleCase):
         counts = self.consult("sample", STOPS, *command)
         self.assertEqual(counts["different"], 0, self.details)
         self.assertGreater(counts["places"], STOPS / 10)
-        self.assertGreater(counts["judged"], STOPS / 2, self.details)
-        self.assertGreater(counts["complete"], STOPS * 0.99, self.details)
+        self.assertEqual(counts["judged"], STOPS, self.details)
+        self.assertGreater(counts["complete"], counts["stops"] * 0.99, self.details)
 
     def text(self):
         """A megabyte that compresses, but not trivially."""
@@ -96,5 +96,5 @@ class ReachesTheRoot(OracleCase):
         source = ROOT / "tests/oracle/gopher.go"
         gopher = built("gopher", [source], lambda path: [
             GO, "build", "-buildmode=pie", "-ldflags=-s -w", "-o", path, source])
-        counts = self.consult("sample", STOPS, gopher)
+        counts = self.consult("sample", "--unjudged", STOPS, gopher)
         self.assertGreater(counts["complete"], STOPS * 0.9, self.details)

@@ -1,10 +1,11 @@
 /*
- * Usage: sample [--copies FOLDER] COUNT COMMAND...
+ * Usage: sample [--copies FOLDER | --unjudged] COUNT COMMAND...
  *
  * Stops a program at arbitrary instructions, running it again if need be, and compares our walk
  * with libunwind-ptrace's, frame by frame. libunwind is believed only as far as it has an FDE:
- * beyond that it guesses. Prints its counts as JSON, and each difference to standard error.
- * Our tables come from the folder's copy of a file, if it has one.
+ * beyond that it guesses. It goes on until libunwind has followed COUNT stacks to their root, or,
+ * if they may be unjudged, for COUNT stops. Prints its counts as JSON, and each difference to
+ * standard error. Our tables come from the folder's copy of a file, if it has one.
  */
 #include <err.h>
 #include <libunwind-ptrace.h>
@@ -13,9 +14,26 @@
 #include "base/intern.h"
 #include "tracee.h"
 
+#define READERS 64
+#define PAGES 256
+#define PAGE 4096
+
+struct page {
+	uint64_t address;
+	unsigned walk; /* for which it was read */
+	uint8_t bytes[PAGE];
+};
+
+/* As it comes, libunwind-ptrace reads a word at a time, and remembers only the last file. */
+static struct {
+	const struct tracee *tracee;
+	void *readers[READERS]; /* by address, so that each keeps to one file */
+	struct page pages[PAGES];
+	unsigned walk;
+} target;
+
 struct oracle {
 	unw_addr_space_t space;
-	void *process;
 	uint64_t frames[MAX_USER_FRAMES];
 	size_t count;
 	bool is_whole;
@@ -31,15 +49,50 @@ struct counts {
 	struct intern places;
 };
 
-static void oracle_attach(struct oracle *oracle, pid_t pid)
+static int find_fde(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *ret, int with_rules,
+		    UNUSED void *reader)
 {
-	if (oracle->space) {
-		_UPT_destroy(oracle->process);
-		unw_destroy_addr_space(oracle->space);
+	return _UPT_find_proc_info(space, pc, ret, with_rules, target.readers[pc / MIB % READERS]);
+}
+
+static int read_word(unw_addr_space_t space, unw_word_t address, unw_word_t *word, int is_write,
+		     void *reader)
+{
+	struct page *page = &target.pages[address / PAGE % PAGES];
+	uint64_t offset = address % PAGE;
+
+	if (is_write || offset > PAGE - sizeof(*word))
+		return _UPT_access_mem(space, address, word, is_write, reader);
+	if (page->walk != target.walk || page->address != address - offset) {
+		page->address = address - offset;
+		if (pread(target.tracee->memory, page->bytes, PAGE, (off_t)page->address) != PAGE) {
+			page->walk = 0;
+			return -UNW_EINVAL;
+		}
+		page->walk = target.walk;
 	}
-	oracle->space = unw_create_addr_space(&_UPT_accessors, 0);
-	oracle->process = _UPT_create(pid);
-	if (!oracle->space || !oracle->process)
+	memcpy(word, page->bytes + offset, sizeof(*word));
+	return 0;
+}
+
+static void oracle_attach(struct oracle *oracle, const struct tracee *tracee)
+{
+	unw_accessors_t accessors = _UPT_accessors;
+
+	accessors.find_proc_info = find_fde;
+	accessors.access_mem = read_word;
+	target.tracee = tracee;
+	for (int i = 0; i < READERS; i++) {
+		if (target.readers[i])
+			_UPT_destroy(target.readers[i]);
+		target.readers[i] = _UPT_create(tracee->pid);
+		if (!target.readers[i])
+			errx(1, "out of memory");
+	}
+	if (oracle->space)
+		unw_destroy_addr_space(oracle->space);
+	oracle->space = unw_create_addr_space(&accessors, 0);
+	if (!oracle->space)
 		errx(1, "cannot start libunwind");
 	/* Its cache forgets whether an address was a return address, so it stays off. */
 	unw_set_caching_policy(oracle->space, UNW_CACHE_NONE);
@@ -52,7 +105,8 @@ static void oracle_walk(struct oracle *oracle)
 	int r = 1;
 
 	oracle->count = 0;
-	if (unw_init_remote(&cursor, oracle->space, oracle->process) < 0)
+	target.walk++;
+	if (unw_init_remote(&cursor, oracle->space, target.readers[0]) < 0)
 		errx(1, "libunwind cannot read the registers");
 
 	while (r > 0 && oracle->count < MAX_USER_FRAMES) {
@@ -62,7 +116,7 @@ static void oracle_walk(struct oracle *oracle)
 		unw_get_reg(&cursor, UNW_REG_IP, &pc);
 		pc -= after_call;
 		oracle->frames[oracle->count++] = pc;
-		if (unw_get_proc_info_by_ip(oracle->space, pc, &fde, oracle->process) < 0)
+		if (unw_get_proc_info_by_ip(oracle->space, pc, &fde, target.readers[0]) < 0)
 			break;
 		r = unw_step(&cursor);
 		after_call = unw_is_signal_frame(&cursor) <= 0;
@@ -111,20 +165,25 @@ int main(int argc, char **argv)
 	static struct tracee tracee;
 	static struct oracle oracle;
 	struct counts counts = { 0 };
+	const unsigned *done = &counts.judged;
 	unsigned seed = 1;
 
 	if (argc > 2 && strcmp(argv[1], "--copies") == 0) {
 		tracee_copies = argv[2];
 		argc -= 2;
 		argv += 2;
+	} else if (argc > 1 && strcmp(argv[1], "--unjudged") == 0) {
+		done = &counts.stops;
+		argc--;
+		argv++;
 	}
 	if (argc < 3)
-		errx(2, "usage: sample [--copies FOLDER] COUNT COMMAND...");
+		errx(2, "usage: sample [--copies FOLDER | --unjudged] COUNT COMMAND...");
 
-	while (counts.stops < strtoul(argv[1], NULL, 10)) {
+	while (*done < strtoul(argv[1], NULL, 10)) {
 		if (!tracee.pid) {
 			tracee_start(&tracee, argv + 2);
-			oracle_attach(&oracle, tracee.pid);
+			oracle_attach(&oracle, &tracee);
 		}
 		if (move_on(&tracee, &seed))
 			compare(&tracee, &oracle, &counts);

@@ -10,6 +10,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "binary/unwind/compile.h"
 #include "binary/unwind/table.h"
@@ -207,10 +208,28 @@ bool tracee_step(struct tracee *tracee)
 	return await_stop(tracee);
 }
 
+static bool has_stopped(const struct tracee *tracee)
+{
+	siginfo_t news = { 0 };
+
+	return waitid(P_PID, tracee->pid, &news, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) < 0 ||
+	       news.si_pid;
+}
+
+/* By its own clock: on a busy machine it could else be stopped at one place again and again. */
 bool tracee_run(struct tracee *tracee, unsigned microseconds)
 {
+	clockid_t clock;
+
+	if (clock_getcpuclockid(tracee->pid, &clock) != 0)
+		errx(1, "cannot read the program's clock");
+
+	uint64_t goal = clock_read(clock) + microseconds * MICROSECOND;
+
 	ptrace(PTRACE_CONT, tracee->pid, NULL, (long)tracee->signal);
-	usleep(microseconds);
+	do
+		usleep(microseconds);
+	while (!has_stopped(tracee) && clock_read(clock) < goal);
 	ptrace(PTRACE_INTERRUPT, tracee->pid, NULL, NULL);
 	return await_stop(tracee);
 }
