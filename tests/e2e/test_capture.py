@@ -1,6 +1,8 @@
 """`record -o FILE.data`: perf can read it, and a replay gives what the live run gave."""
 
+import collections
 import csv
+import itertools
 import signal
 
 import perf
@@ -12,13 +14,22 @@ HOT_SCRIPT = ("function hot(n) { let s = 0; while (n--) s += n % 7; return s }"
               "for (let i = 0; i < 2000; i++) hot(1e5)")
 
 
+def lasting(stacks):
+    """Without what lies within a tracepoint's BPF program, whose name goes when it is unloaded."""
+    counts = collections.Counter()
+    for stack in stacks:
+        kernel = itertools.takewhile(lambda name: "bpf_trace_run" not in name, stack.kernel)
+        counts[stack.process, stack.reason, tuple(stack.user), tuple(kernel)] += stack.count
+    return counts
+
+
 class Captures(perf.PerfCase):
     def capture(self, *options):
         """The live recording, once its replay has been found to be the same."""
         live = self.record("-o", "capture.data", *options)
         replayed = self.report("capture.data", "--format", "folded", *NO_DEBUG_FILES)
         self.assertEqual(replayed.returncode, 0, replayed.stderr)
-        self.assertCountEqual(Stacks.parse(replayed.stdout), live.stacks)
+        self.assertEqual(lasting(Stacks.parse(replayed.stdout)), lasting(live.stacks))
         self.assertGreater(live.stacks.total, 100)
         return live
 
@@ -71,7 +82,8 @@ class Captures(perf.PerfCase):
             output_of(self.copy(workloads.named("second"), "bystander"), 50)
             workloads.run_to_end(process)
         live = self.record_during(work, "-p", process.pid, "-o", "capture.data")
-        self.assertCountEqual(self.folded("capture.data", *NO_DEBUG_FILES), live.stacks)
+        self.assertEqual(lasting(self.folded("capture.data", *NO_DEBUG_FILES)),
+                         lasting(live.stacks))
         self.assertGreater(live.stats["deferred"], 0)
         data = (self.folder / "capture.data").read_bytes()
         self.assertNotIn(b"bystander", data)

@@ -220,13 +220,13 @@ class WithoutEhFrame(FramesTestCase):
     def test_jit_code_without_a_frame_is_counted_and_marked(self):
         stacks = self.stacks_of("half_in_frameless_jit")
         self.assert_chains(stacks, chain(MAIN, "half_in_frameless_jit spin"))
-        in_jit = stacks.where(lambda stack: stack.reason and stack.user[-1] == "[jit]")
+        in_jit = stacks.where(lambda stack: stack.reason and stack.ends_with(["[jit]"]))
         self.assertAlmostEqual(in_jit.total / stacks.total, 0.5, delta=0.15, msg=stacks)
 
     def test_gmp_assembly_is_right_or_marked(self):
         stacks = self.record("--", program("multiply.c", "-lgmp"), 400).stacks.of("multiply")
         self.assert_true_to(stacks, chain(MAIN, "multiply", ANY))
-        in_gmp = stacks.where(lambda stack: any("gmp" in name for name in stack.user))
+        in_gmp = stacks.where(lambda stack: not stack.starts_or_ends and "gmp" in str(stack.user))
         self.assert_share(in_gmp, lambda stack: stack.reason or "multiply" in stack.user, 1, 200)
 
     def test_musl_qsort_is_right_or_marked(self):

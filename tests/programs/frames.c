@@ -29,7 +29,7 @@ static FRAME void outer(void)
 
 static FRAME void read_zeros(void)
 {
-	int fd = open("/dev/zero", O_RDONLY);
+	long fd = SYSCALL(SYS_openat, AT_FDCWD, "/dev/zero", O_RDONLY);
 
 	REPEAT(milliseconds, 50, SYSCALL(SYS_read, fd, second_stack, sizeof(second_stack)));
 }
