@@ -5,6 +5,7 @@ only processes that they start: one that wants no scope runs in a pid namespace 
 """
 
 import contextlib
+import datetime
 import fcntl
 import hashlib
 import json
@@ -225,6 +226,12 @@ class Recorder(Process):
         return Recording(self.stem, self.output, self.log)
 
 
+def window_name(seconds):
+    """Of the window that starts then. These names sort by time."""
+    moment = datetime.datetime.fromtimestamp(seconds, datetime.timezone.utc)
+    return f"cpu-{moment:%Y%m%dT%H%M%S}.{moment.microsecond // 1000:03}Z.pb.gz"
+
+
 class Daemon(Process):
     def __init__(self, options, stem, prefix=(), **more):
         self.folder = pathlib.Path(f"{stem}.profiles")
@@ -259,10 +266,16 @@ class Daemon(Process):
         return int(wait_until(find, f"the {role} helper")[0])
 
     def await_windows(self, count):
-        """Waits until so many more windows have been written, even if others are deleted."""
-        seen = set(self.windows())
-        goal = len(seen) + count
-        wait_until(lambda: seen.update(self.windows()) or len(seen) >= goal, f"{count} windows")
+        """Waits until so many more windows have been written, even if others are deleted.
+
+        Writing may lag, so all but one must begin from now on: two hold all that has happened.
+        """
+        now, old, new = window_name(time.time()), set(self.windows()), set()
+
+        def written():
+            new.update(set(self.windows()) - old)
+            return len(new) >= count and sum(path.name > now for path in new) >= count - 1
+        wait_until(written, f"{count} windows")
 
     def stop(self, number=signal.SIGTERM, windows_kept=True):
         """Stops the daemon, checks the sum of samples, and returns its windows, decoded."""

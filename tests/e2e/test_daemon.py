@@ -1,22 +1,16 @@
 """The daemon's windows, snapshots, retention and end."""
 
-import datetime
 import os
 import signal
 import time
 
 import harness
 import pprof
-from harness import wait_until
+from harness import wait_until, window_name
 from stacks import Stacks
 from workloads import FIRST, SECOND, await_cpu, cpu_seconds_of, named
 
 DAY = 24 * 3600
-
-
-def window_name(seconds):
-    moment = datetime.datetime.fromtimestamp(seconds, datetime.timezone.utc)
-    return f"cpu-{moment:%Y%m%dT%H%M%S}.{moment.microsecond // 1000:03}Z.pb.gz"
 
 
 class DaemonTestCase(harness.TestCase):

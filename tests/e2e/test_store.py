@@ -11,8 +11,8 @@ import time
 import harness
 import pprof
 import synthetic
-from harness import wait_until
-from test_daemon import DaemonTestCase, window_name
+from harness import wait_until, window_name
+from test_daemon import DaemonTestCase
 from workloads import await_cpu
 
 
