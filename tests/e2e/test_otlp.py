@@ -4,7 +4,6 @@ import base64
 import os
 import ssl
 
-import pprof
 import synthetic
 from backends import accept, answer, hang, web_page
 from collectors import HTTP_TYPE, Otlp, OtlpGrpc, grpc_failure
@@ -28,17 +27,7 @@ def samples_of(server):
 class Content(UploadTestCase):
     def check_live(self, kind):
         server = self.server(kind)
-        daemon = self.uploader(server, "--label", "env=test", "--label", "host=here")
-        for process in self.spin("first", 200), self.spin("second", 200):
-            process.finish()
-        self.assertEqual(self.drain(daemon)["retries"], 0)
-        windows = [pprof.read(path) for path in daemon.windows()]
-
-        self.assert_arrived(server, *daemon.windows())
-        self.assertEqual(server.total("cpu"), sum(window.total("cpu") for window in windows))
-        self.assertLessEqual({(series.profile.time, series.profile.duration)
-                              for series in server.accepted},
-                             {(window.time, window.duration) for window in windows})
+        self.assertEqual(self.upload_live(server, 200)["retries"], 0)
         first = [series.profile for series in server.accepted
                  if series.labels == {"service.name": "first", "host.name": "here", "env": "test"}]
         self.assertEqual(first[0].types, [("samples", "count"), ("cpu", "nanoseconds")])

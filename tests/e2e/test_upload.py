@@ -78,21 +78,26 @@ class UploadTestCase(DaemonTestCase):
         self.assertEqual(stacks_of(series.profile for series in server.accepted),
                          stacks_of(map(pprof.read, paths)))
 
-
-class Protocols(UploadTestCase):
-    def check_live_series(self, kind):
-        server = self.server(kind)
+    def upload_live(self, server, milliseconds):
+        """Runs two programs, all of whose time must arrive. Returns the counters of uploads."""
         daemon = self.uploader(server, "--label", "env=test", "--label", "host=here")
-        for process in self.spin("first", 300), self.spin("second", 300):
+        for process in self.spin("first", milliseconds), self.spin("second", milliseconds):
             process.finish()
-        self.drain(daemon)
-        windows = [pprof.read(path) for path in daemon.windows()]
+        uploads = self.drain(daemon)
 
+        windows = [pprof.read(path) for path in daemon.windows()]
         self.assert_arrived(server, *daemon.windows())
         self.assertEqual(server.total("cpu"), sum(window.total("cpu") for window in windows))
         self.assertLessEqual({(series.profile.time, series.profile.duration)
                               for series in server.accepted},
                              {(window.time, window.duration) for window in windows})
+        return uploads
+
+
+class Protocols(UploadTestCase):
+    def check_live_series(self, kind):
+        server = self.server(kind)
+        self.upload_live(server, 300)
         for name, frames in ("first", FIRST), ("second", SECOND):
             labels = {"__name__": "process_cpu", "service_name": name, "host": "here",
                       "env": "test"}
@@ -125,7 +130,7 @@ class Protocols(UploadTestCase):
                 paths = [self.stored(age) for age in (500, 490, 480, 470, 100)]
                 server = self.server(kind)
                 daemon = self.uploader(server, "--interval", "10s", "--upload-interval", "30s")
-                wait_until(lambda: len(server.accepted) == 2, "the whole batches")
+                wait_until(lambda: len(server.accepted) >= 2, "the whole batches")
                 daemon.stop(windows_kept=False)
                 self.assertEqual([(series.profile.total(), series.profile.duration // 10**9)
                                   for series in server.accepted[:3]], [(3, 30), (1, 10), (1, 10)])
@@ -314,7 +319,7 @@ class Queue(UploadTestCase):
         self.spin("first", 200).finish()
         wait_until(lambda: daemon.stats["samples_dropped"] > 100, "losses")
         self.assertIn("No space left on device", daemon.log)
-        self.assertEqual(os.listdir(daemon.folder), ["filler"])
+        wait_until(lambda: os.listdir(daemon.folder) == ["filler"], "every draft to be discarded")
 
         (daemon.folder / "filler").unlink()
         daemon.await_windows(1)
