@@ -3,6 +3,7 @@
 import re
 
 import harness
+from detour_checks import DetourChecks
 from harness import GO, PROGRAMS, built, output_of, program
 from stacks import MAIN, chain, fits
 from workloads import plugin
@@ -16,9 +17,6 @@ class DetourCase(harness.TestCase):
                                      milliseconds, *files)
         return self.recording.stacks.of("detours")
 
-    def check(self, scenario, rest):
-        self.assert_chains(self.stacks_of(scenario), chain(MAIN, scenario, rest))
-
     def assert_whole_once_known(self, stacks, is_right):
         """For what a copy of the stack does not hold, so that first samples may be marked."""
         self.assertLessEqual(stacks.where(lambda stack: stack.reason).total,
@@ -26,20 +24,7 @@ class DetourCase(harness.TestCase):
         self.assert_share(stacks.where(lambda stack: not stack.reason), is_right, 1, at_least=30)
 
 
-class Rules(DetourCase):
-    def test_cfa_in_a_register_that_the_callee_leaves_alone(self):
-        self.check("inheriting", "cfa_in_scratch keeps_scratch")
-
-    def test_switch_of_stacks_under_the_signal_flag(self):
-        self.check("hopping", "hop on_other_stack spin")
-
-    def test_return_probes_hide_no_caller(self):
-        self.check("probing", "probed_outer probed_inner spin")
-
-    def test_forged_return_address_is_a_fibers_root(self):
-        self.assert_chains(self.stacks_of("forging").through("spin"),
-                           chain("start_fiber on_other_stack spin"))
-
+class Rules(DetourChecks, DetourCase):
     def test_c_calls_back_into_go_whose_stack_then_moves(self):
         sources = [PROGRAMS / "go" / name for name in ("main.go", "callback.go", "caller.go")]
         path = built("gopher", sources, lambda path: [GO, "build", "-o", path, *sources])
@@ -75,7 +60,7 @@ class GeneratedCode(DetourCase):
 
 class MovedCode(DetourCase):
     def test_text_on_a_memory_file(self):
-        self.check("text_on_memfd", "spin")
+        self.assert_chains(self.stacks_of("text_on_memfd"), chain(MAIN, "text_on_memfd spin"))
 
     def test_library_mapped_from_within_another_file(self):
         libraries = [plugin(name, "-Wl,-z,noseparate-code") for name in ("first", "second")]

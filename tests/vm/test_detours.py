@@ -3,13 +3,14 @@
 import re
 
 from cases import GuestCase, on_each_kernel
+from detour_checks import DetourChecks
 from machines import X86
 from stacks import MAIN, chain, fits
 
 SCENARIOS = "inheriting hopping forging probing through_frameless through_one_frame".split()
 
 
-class Detours(GuestCase):
+class Detours(DetourChecks, GuestCase):
     """The programs share one recording, each under the name of its scenario."""
 
     script = f"""
@@ -28,37 +29,21 @@ class Detours(GuestCase):
         return [cls.machine.program("detours.c", "detours.S", *flags),
                 cls.machine.go("callback", files=["main.go", "callback.go", "caller.go"])]
 
-    def stacks(self, scenario):
+    def stacks_of(self, scenario):
         return self.recording("all").stacks.of(scenario[:15])
-
-    def check(self, scenario, rest):
-        self.assert_chains(self.stacks(scenario), chain(MAIN, scenario, rest))
-
-    def test_cfa_in_a_register_that_the_callee_leaves_alone(self):
-        self.check("inheriting", "cfa_in_scratch keeps_scratch")
-
-    def test_switch_of_stacks_under_the_signal_flag(self):
-        self.check("hopping", "hop on_other_stack spin")
-
-    def test_return_probes_hide_no_caller(self):
-        self.check("probing", "probed_outer probed_inner spin")
-
-    def test_forged_return_address_is_a_fibers_root(self):
-        self.assert_chains(self.stacks("forging").through("spin"),
-                           chain("start_fiber on_other_stack spin"))
 
     def test_generated_code_without_a_frame_pointer(self):
         marked = chain(MAIN, "through_frameless", ["[missing frames]"], "[jit] spin")
-        self.assert_share(self.stacks("through_frameless").through("spin"),
+        self.assert_share(self.stacks_of("through_frameless").through("spin"),
                           lambda stack: fits(stack.user, marked), 0.99)
 
     def test_generated_code_with_an_epilogue_that_fits(self):
-        stacks = self.stacks("through_one_frame").through("spin")
+        stacks = self.stacks_of("through_one_frame").through("spin")
         self.assert_chains(stacks.where(lambda stack: stack.reason != "frames missing"),
                            chain(MAIN, "through_one_frame [jit] spin"))
 
     def test_c_calls_back_into_go(self):
-        stacks = self.stacks("callback").where(lambda stack: stack.reason != "beyond stack copy")
+        stacks = self.stacks_of("callback").where(lambda stack: stack.reason != "beyond stack copy")
         for leaf, rest in ("main.spin", "calledBack .* main.calledBack "), ("c_afterwards", ""):
             pattern = rf"runtime\.goexit.* main\.callC .* runtime\.cgocall .* c_calls_back {rest}"
             self.assert_share(stacks.through(leaf), lambda stack, pattern=pattern + leaf:
