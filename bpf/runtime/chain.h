@@ -44,6 +44,8 @@ struct generated_frame {
 	__s32 bx_offset;
 };
 
+#define YJIT_FRAME_SIZE 32
+
 enum chain_stop {
 	CHAIN_ON,
 	CHAIN_WHOLE,
@@ -64,8 +66,8 @@ struct chain_head {
 	struct interpreter interpreter;
 	__u16 stop;
 	__u16 basis;
-	__u32 lacks_top; /* the last call of the evaluator was passed over, as one that is beginning
-			  */
+	__u16 lacks_top;    /* the evaluator's last call was passed over, as just beginning */
+	__u16 top_is_freed; /* its frame is returning, or else is left over from an earlier call */
 	/* Unless the basis is the process: a key for its executable, and where that is loaded. */
 	__u64 executable;
 	__u64 code_start;

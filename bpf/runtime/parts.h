@@ -76,6 +76,11 @@ INLINE __u64 chain_fill_window(struct chain *chain, __u64 size)
 	return false;
 }
 
+INLINE const __u64 *chain_in_window(const struct chain *chain, __u64 frame)
+{
+	return &chain->window[(frame - chain->window_start) / 8 % (WINDOW_SIZE / 8)];
+}
+
 /* The first bytes of the next frame, or NULL. */
 INLINE const __u64 *chain_frame(struct chain *chain, __u64 size)
 {
@@ -86,7 +91,7 @@ INLINE const __u64 *chain_frame(struct chain *chain, __u64 size)
 	if ((offset >= chain->window_size || offset + size > chain->window_size) &&
 	    !CHAIN_CALL(chain_fill_window, chain, size))
 		return 0;
-	return &chain->window[(chain->frame - chain->window_start) / 8 % (WINDOW_SIZE / 8)];
+	return chain_in_window(chain, chain->frame);
 }
 
 /*
@@ -124,22 +129,33 @@ INLINE bool description_add(struct chain *chain, __u64 piece, __u64 address, __u
 	return chain_read(chain, chain->pieces + used, size, address);
 }
 
-/* Adds a frame of the code that was identified last. */
-INLINE enum chain_stop chain_push(struct chain *chain, __u32 position)
+INLINE enum chain_stop chain_add_link(struct chain *chain, __u64 fingerprint, __u32 position)
 {
 	struct chain_link *link = chain->length < MAX_LINKS ? chain_link(chain, chain->length) : 0;
 
 	if (!link)
 		return CHAIN_TOO_DEEP;
-	*link = (struct chain_link){ chain->fingerprint, position, 0 };
+	*link = (struct chain_link){ fingerprint, position, 0 };
 	chain->length++;
 	return CHAIN_ON;
+}
+
+/* Adds a frame of the code that was identified last. */
+INLINE enum chain_stop chain_push(struct chain *chain, __u32 position)
+{
+	return chain_add_link(chain, chain->fingerprint, position);
+}
+
+/* Or NULL. */
+INLINE struct chain_link *chain_last_link(struct chain *chain)
+{
+	return chain->length ? chain_link(chain, chain->length - 1) : 0;
 }
 
 /* The last link, if it is of a call of the evaluator that has not been ended; or NULL. */
 INLINE struct chain_link *chain_open_link(struct chain *chain)
 {
-	struct chain_link *link = chain->length ? chain_link(chain, chain->length - 1) : 0;
+	struct chain_link *link = chain_last_link(chain);
 
 	return link && !link->anchor ? link : 0;
 }

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "parts.h"
+#include "known_calls.h"
 
 #define PYTHON_STATE_SIZE 184
 #define PYTHON_FRAME_SIZE(minor) ((minor) < 11 ? 112 : 80)
@@ -36,6 +36,15 @@ INLINE bool python_is_own_id(const struct chain *chain, __u64 id)
 	return chain->thread_pointer - id < CHAIN_PAGE;
 }
 
+/* A cframe is published before it is filled, so it may lead to a frame that has returned. */
+INLINE bool python_frame_is_freed(struct chain *chain, __u64 state)
+{
+	const __u64 *range = chain->spare;
+
+	return chain_read(chain, chain->spare, 16, state + chain->layout.python.free_frames) &&
+	       chain->frame - range[0] < range[1] - range[0];
+}
+
 /* Begins at what may be the state of this thread. One that runs nothing may have been freed. */
 INLINE __u64 python_begin(struct chain *chain, __u64 state)
 {
@@ -49,6 +58,7 @@ INLINE __u64 python_begin(struct chain *chain, __u64 state)
 	chain->bound = minor == 11 || minor == 12 ? chain->frame : 0;
 	if (chain->bound)
 		chain->frame = chain_word(chain, chain->bound + PYTHON_CFRAME_TOP(minor));
+	chain->head.top_is_freed = chain->bound && python_frame_is_freed(chain, state);
 	return chain->frame || (minor == 12 && chain->bound &&
 				chain_word(chain, chain->bound + PYTHON_CFRAME_PREVIOUS(12)));
 }
@@ -102,25 +112,40 @@ INLINE bool python_read_object(struct chain *chain, __u64 object, __u64 flag)
 		       flag;
 }
 
-INLINE __u64 python_add_string(struct chain *chain, __u64 piece)
+/* Reads the code's name or file into `spare`. Returns where its characters lie, or 0. */
+INLINE __u64 python_read_string(struct chain *chain, __u64 piece, __u8 *ret_width)
 {
 	const struct python_layout *at = &chain->layout.python;
 	__u64 string = field64(chain->object, piece == PIECE_NAME ? at->name : at->file);
 
 	if (!python_read_object(chain, string, PYTHON_TYPE_IS_STRING))
-		return false;
+		return 0;
 
 	__u32 state = field32(chain->spare, at->object_size + PYTHON_STRING_STATE) >>
 		      (at->kind_shift & 31);
-	__u8 width = state & PYTHON_STRING_WIDTH;
-	__u64 characters =
-		string + (state & PYTHON_STRING_ASCII ? at->ascii_size : at->compact_size);
 
+	*ret_width = state & PYTHON_STRING_WIDTH;
 	if (!(state & PYTHON_STRING_COMPACT)) /* a subclass of str */
-		characters = chain_word(chain, string + at->compact_size);
-	return description_add(chain, piece, characters,
-			       field64(chain->spare, at->object_size + PYTHON_LENGTH) * width,
-			       width);
+		return chain_word(chain, string + at->compact_size);
+	return string + (state & PYTHON_STRING_ASCII ? at->ascii_size : at->compact_size);
+}
+
+INLINE __u64 python_add_string(struct chain *chain, __u64 piece)
+{
+	__u8 width = 0;
+	__u64 characters = python_read_string(chain, piece, &width);
+	__u64 length = field64(chain->spare, chain->layout.python.object_size + PYTHON_LENGTH);
+
+	return characters && description_add(chain, piece, characters, length * width, width);
+}
+
+/* As are "<module>", "<string>" and the like: code that is often run once, and then freed. */
+INLINE __u64 python_is_bracketed(struct chain *chain, __u64 piece)
+{
+	__u8 width = 0;
+	__u64 characters = python_read_string(chain, piece, &width);
+
+	return !characters || (__u8)chain_word(chain, characters) == '<';
 }
 
 INLINE __u64 python_describe(struct chain *chain, __u64 unused)
@@ -180,6 +205,13 @@ INLINE __u64 python_bytecode(struct chain *chain, const __u64 *frame)
 INLINE enum chain_stop python_push(struct chain *chain, const __u64 *frame)
 {
 	const struct python_layout *at = &chain->layout.python;
+
+	if (chain->layout.minor <= 10) {
+		__s32 index = (__s32)field32(frame, at->position);
+
+		return chain_push(chain, index < 0 ? 0 : index << (chain->layout.minor == 10));
+	}
+
 	__s64 position = (__s64)(field64(frame, at->position) - python_bytecode(chain, frame));
 	__s64 size = 2 * (__s64)field32(chain->object, at->object_size + PYTHON_LENGTH);
 
@@ -189,6 +221,36 @@ INLINE enum chain_stop python_push(struct chain *chain, const __u64 *frame)
 	    field8(frame, at->owner) != PYTHON_OWNED_BY_GENERATOR)
 		return CHAIN_ON;
 	return position <= size ? chain_push(chain, position < 0 ? 0 : position) : CHAIN_TORN;
+}
+
+INLINE __u64 python_code_of(const struct chain *chain, const __u64 *frame)
+{
+	return field64(frame, chain->layout.python.code) & -8ULL; /* the low bits are tags */
+}
+
+/* Adds the frame that was read last. `key` is that of its call, which is not taken on trust. */
+INLINE __u64 python_add_frame(struct chain *chain, __u64 key)
+{
+	const __u64 *frame = chain_in_window(chain, chain->last_frame);
+	__u64 code = python_code_of(chain, frame), length = chain->length;
+
+	if (code && code == chain->code)
+		return python_push(chain, frame);
+	if (!code || !CHAIN_CALL(python_read_code, chain, code))
+		return CHAIN_TORN;
+
+	enum chain_stop stop = python_push(chain, frame);
+	const struct chain_link *link = chain_last_link(chain);
+
+	if (!key || !link || chain->length == length)
+		return stop;
+
+	struct known_call *call = call_note(chain, key, link);
+
+	if (call_is_settled(call))
+		call->is_fickle = CHAIN_CALL(python_is_bracketed, chain, PIECE_NAME) ||
+				  CHAIN_CALL(python_is_bracketed, chain, PIECE_FILE);
+	return stop;
 }
 
 /* The top frame of the call before the one that has the current cframe, and that call's cframe. */
@@ -238,27 +300,18 @@ INLINE enum chain_stop python_read_frame(struct chain *chain)
 	if (minor >= 12 && field8(frame, at->owner) >= PYTHON_OWNED_BY_EVALUATOR)
 		return python_leave_entry(chain);
 
-	__u64 code = field64(frame, at->code) & -8ULL; /* the low bits are tags */
+	__u64 key = call_key(chain, python_code_of(chain, frame), field32(frame, at->position));
+	const struct known_call *call = trusted_call(chain, key);
+	enum chain_stop stop = call ? chain_add_link(chain, call->fingerprint, call->position)
+				    : CHAIN_CALL(python_add_frame, chain, key);
 
-	if (!code || (code != chain->code && !CHAIN_CALL(python_read_code, chain, code)))
-		return CHAIN_TORN;
-	if (minor <= 10) {
-		__u32 unit = minor == 10 ? 2 : 1;
-		__s32 index = (__s32)field32(frame, at->position);
-		enum chain_stop stop = chain_push(chain, index < 0 ? 0 : index * unit);
-
+	if (minor <= 10)
 		chain_anchor(chain, ANCHOR_COUNTED);
-		return stop;
-	}
-
-	enum chain_stop stop = python_push(chain, frame);
-
 	return !stop && minor == 11 && field8(frame, PYTHON_IS_ENTRY) ? python_leave_cframe(chain)
 								      : stop;
 }
 
-/* In 3.12 that lasts long enough to matter. The call runs nothing yet, so its caller's chain is
- * all. */
+/* In 3.12 that lasts long enough to matter. The call runs nothing yet, so its caller's will do. */
 INLINE __u64 python_step(struct chain *chain, __u64 unused)
 {
 	enum chain_stop stop = python_read_frame(chain);
@@ -268,6 +321,7 @@ INLINE __u64 python_step(struct chain *chain, __u64 unused)
 	    chain->head.lacks_top)
 		return stop;
 	chain->head.lacks_top = true;
+	chain->head.top_is_freed = false;
 	chain->length = chain->steps = chain->code = 0;
 	chain->frame = python_callers_top(chain, &chain->bound);
 	return chain->frame ? CHAIN_ON : CHAIN_TORN;

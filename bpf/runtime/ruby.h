@@ -23,10 +23,13 @@
 #define RUBY_FINISH 0x20
 #define RUBY_C_FRAME 0x80
 #define RUBY_MAGIC 0x7fff0001
+#define RUBY_MAGIC_METHOD 0x11110001
 #define RUBY_MAGIC_DUMMY 0x79990001
 
 /* In an iseq, and in its body. */
 #define RUBY_BODY 16
+#define RUBY_KIND 0
+#define RUBY_KIND_METHOD 1
 #define RUBY_CODE_WORDS 4
 #define RUBY_CODE 8
 #define RUBY_PATHS 64
@@ -58,6 +61,38 @@
 #define RUBY_ARRAY_EMBEDDED 16
 #define RUBY_ARRAY_ITEMS 32
 
+/*
+ * The YJIT of 3.1, which is only for x86-64, publishes a frame and then fills it. Meanwhile it is
+ * whatever last lay there, and nothing in it tells. These instructions publish one, and the bytes
+ * after them that fill it have no branch. Each is written with its first byte highest.
+ */
+#define YJIT_PUSHES_METHOD 0x83ed404d896c2410 /* sub $64,%r13; mov %r13,16(%r12) */
+#define YJIT_PUSHES_C_FRAME 0x49836c241040    /* subq $64,16(%r12) */
+#define YJIT_FILLS_FRAME 48
+
+INLINE __u64 ruby_is_pushing(struct chain *chain, __u64 unused)
+{
+	const __u64 size = sizeof(__u64) + YJIT_FILLS_FRAME - 1;
+	__u64 last = 0;
+
+	(void)unused;
+	if (!chain_read(chain, chain->spare, size, chain->pc - size))
+		return false;
+#pragma GCC unroll 1
+	for (__u64 i = 0; i < size; i++) {
+		last = last << 8 | ((const __u8 *)chain->spare)[i];
+		if (i >= 7 &&
+		    (last == YJIT_PUSHES_METHOD || last << 16 >> 16 == YJIT_PUSHES_C_FRAME))
+			return true;
+	}
+	return false;
+}
+
+INLINE bool ruby_is_3_1(const struct chain *chain)
+{
+	return chain->layout.major == 3 && chain->layout.minor == 1;
+}
+
 /* Begins at what may be this thread's execution context. */
 INLINE bool ruby_begin(struct chain *chain, __u64 context)
 {
@@ -70,8 +105,12 @@ INLINE bool ruby_begin(struct chain *chain, __u64 context)
 
 	chain->frame = field64(chain->spare, RUBY_TOP);
 	chain->bound = stack + 8 * words;
-	return stack && frame_size && words < RUBY_MAX_STACK_WORDS &&
-	       chain->frame - stack < 8 * words && (chain->bound - chain->frame) % frame_size == 0;
+	if (!stack || !frame_size || words >= RUBY_MAX_STACK_WORDS ||
+	    chain->frame - stack >= 8 * words || (chain->bound - chain->frame) % frame_size)
+		return false;
+	if (!HAS_LINK_REGISTER && ruby_is_3_1(chain) && CHAIN_CALL(ruby_is_pushing, chain, 0))
+		chain->frame += frame_size;
+	return true;
 }
 
 INLINE bool ruby_read_object(struct chain *chain, __u64 object, __u64 type)
@@ -121,7 +160,7 @@ INLINE __u64 ruby_describe(struct chain *chain, __u64 unused)
 	const __u64 *body = chain->object;
 	__u8 lines = chain->layout.ruby.lines;
 	__u64 index = field64(body, lines + RUBY_LINE_INDEX);
-	bool is_tagged = chain->layout.major == 3 && chain->layout.minor == 1;
+	bool is_tagged = ruby_is_3_1(chain);
 
 	(void)unused;
 	description_begin(chain, field32(body, RUBY_FIRST_LINE) >> is_tagged);
@@ -186,6 +225,10 @@ INLINE __u64 ruby_step(struct chain *chain, __u64 unused)
 	__u64 iseq = field64(frame, RUBY_ISEQ);
 
 	if (!iseq || (iseq != chain->code && !CHAIN_CALL(ruby_read_iseq, chain, iseq)))
+		return CHAIN_TORN;
+	/* Nothing binds the interpreter's compiler to publish a frame last, either. */
+	if (!chain->length && ((flags & RUBY_MAGIC) == RUBY_MAGIC_METHOD) !=
+				      (field32(chain->object, RUBY_KIND) == RUBY_KIND_METHOD))
 		return CHAIN_TORN;
 
 	enum chain_stop stop = chain_push(chain, ruby_position(chain, field64(frame, RUBY_PC)));

@@ -89,14 +89,15 @@ INLINE void chain_send_description(struct chain *chain)
 		*slot = chain->fingerprint;
 }
 
-/* Each is a global function, which is verified once. They nest five deep, of the kernel's eight. */
+/* Each is a global function, which is verified once. They nest six deep, of the kernel's eight. */
 /* clang-format off */
 #define CHAIN_FUNCTIONS(X)                                                      \
 	X(chain_search) X(chain_try_thread) X(chain_round) X(chain_fill_window) \
 	X(python_guess) X(python_fits) X(python_begin) X(python_step)           \
 	X(python_read_code) X(python_describe) X(python_add_string)             \
+	X(python_add_frame) X(python_is_bracketed)                              \
 	X(php_step) X(php_read_function) X(php_describe)                        \
-	X(ruby_step) X(ruby_read_iseq) X(ruby_describe)
+	X(ruby_step) X(ruby_read_iseq) X(ruby_describe) X(ruby_is_pushing)
 /* clang-format on */
 #define DECLARE_CHAIN_FUNCTION(function) __u64 call_##function(__u32 cpu, __u64 argument);
 #define DEFINE_CHAIN_FUNCTION(function)                                      \
@@ -172,6 +173,8 @@ __noinline int sample_chain(__u32 cpu)
 					   .stop = CHAIN_ABSENT };
 	chain->salt = mix(mix(key->start_time, key->exec_id), key->tgid);
 	chain->thread_pointer = CURRENT(thread.THREAD_POINTER);
+	chain->pc = state->walk.registers.value[R_PC];
+	chain->now = state->sample.header.time >> 20;
 	chain->position_register = state->walk.registers.value[PHP_OPCODE_REGISTER];
 	chain->descriptions_left = MAX_DESCRIPTIONS;
 	if (chain->head.interpreter.layout == LAYOUT_UNSURE)

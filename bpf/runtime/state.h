@@ -8,12 +8,25 @@
 #define OBJECT_WORDS 32 /* as far as a layout's offsets reach */
 #define WINDOW_SIZE 2048
 #define LOCAL_WORDS 128
+#define KNOWN_CALLS 1024
+
+/* See known_calls.h. */
+struct known_call {
+	__u64 key;
+	__u64 fingerprint; /* of the caller */
+	__u32 position;
+	__u32 since;   /* when it was first read, */
+	__u32 read_at; /* and when last */
+	__u32 is_fickle;
+};
 
 struct chain {
 	/* The caller sets these. */
 	struct chain_head head;
 	__u64 salt; /* of the process */
 	__u64 thread_pointer;
+	__u64 pc;
+	__u32 now;		 /* in about milliseconds */
 	__u64 position_register; /* where an interpreter may keep the leaf's position */
 
 	struct vm_layout layout;
@@ -43,4 +56,5 @@ struct chain {
 	__u64 locals[LOCAL_WORDS];
 	struct description_record record;
 	__u8 pieces[MAX_DESCRIPTION];
+	struct known_call known_calls[KNOWN_CALLS]; /* they outlast a walk */
 };

@@ -3,8 +3,11 @@
 import re
 
 import harness
+from backends import Parca, Plain, Pyroscope
+from collectors import Otlp
 from harness import output_of, program
 from interpreter_checks import PhpChecks, PythonChecks, RubyChecks, seen_in, total
+from test_upload import UploadTestCase
 
 
 def version_of(*command):
@@ -16,6 +19,12 @@ class Python(PythonChecks, harness.TestCase):
 
     def command(self):
         return ["python3"]
+
+    def test_function_that_is_known_by_its_address_does_not_name_the_next_one_there(self):
+        _, stacks = self.run_script(2400, "replaced")
+        for age in "old", "new":
+            self.assert_scenario(stacks, f"replaced {age}",
+                                 f"<module> replaced {age} outer_{age} inner_{age} spin")
 
 
 class Php(PhpChecks, harness.TestCase):
@@ -83,3 +92,22 @@ class Outputs(harness.TestCase):
         stacks = list(seen_in(self.record("--", host, *self.COMMAND[2:-1], "größe").profile))
         self.assertGreater(total(stack for stack in stacks if not stack.is_marked and
                                  stack.names == "<module> größe 価格 𠮷 spin"), 100)
+
+
+class Uploads(UploadTestCase):
+    def test_each_protocol_carries_their_names_files_and_lines(self):
+        servers = [self.server(kind) for kind in (Plain, Pyroscope, Parca, Otlp)]
+        daemon = self.uploader(servers[0])
+        self.start_in(self.cgroup, "python3", PythonChecks.script, 150, "größe").finish()
+        self.drain(daemon)
+        for server in servers[1:]:
+            (self.store / ".upload-cursor").unlink()
+            self.drain(self.uploader(server))
+
+        lines = PythonChecks.script.read_text().splitlines()
+        for server in servers:
+            calls = {(caller.name, caller.file, lines[caller.line - 1].strip())
+                     for series in server.accepted for sample in series.profile.samples
+                     for caller, callee in zip(sample.frames, sample.frames[1:])
+                     if callee.name == "価格"}
+            self.assertEqual(calls, {("größe", str(PythonChecks.script), "価格()")}, server.protocol)

@@ -5,7 +5,7 @@ import subprocess
 
 START = 0x10000
 THREAD = START + 1024  # on x86-64
-PYTHON_3_13, PHP_8_2, RUBY_3_4 = 5, 12, 17  # rows of layouts.h
+PYTHON_3_13, PHP_8_2, RUBY_3_4 = 5, 12, 19  # rows of layouts.h
 
 
 def memory(layout, objects):
@@ -43,7 +43,7 @@ def ruby():
         0: {0: START + context}, context: {0: START + frame, 8: 7, 16: START + frame},
         frame: {0: 16, 16: START + iseq, 32: START + flags}, flags: {0: 0x11110021},
         iseq: {0: 0x701a, 16: START + body},
-        body: {4: b"\x60", 64: START + name, 80: START + name, 112: START + lines, 128: 2,
+        body: {0: b"\1", 4: b"\x60", 64: START + name, 80: START + name, 112: START + lines, 128: 2,
                136: START + index},
         name: {0: 5, 16: 4, 24: b"work"}, lines: {0: 3, 12: 4}, index: {0: 0x101, 64: 5}})
 

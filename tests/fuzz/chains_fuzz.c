@@ -80,7 +80,10 @@ static void follow(uint8_t layout)
 	chain->head = (struct chain_head){ { layout, MEMORY_START },
 					   .basis = layout ? BASIS_PROCESS : BASIS_GUESS };
 	chain->thread_pointer = MEMORY_START - THREAD_VARIABLES;
+	chain->pc = MEMORY_START + 64;
+	chain->now += CALL_SETTLES;
 	chain->descriptions_left = 16;
+	subject.reads = 0;
 	chain_follow(chain);
 	REQUIRE(chain->head.stop != CHAIN_ON && chain->length <= MAX_LINKS);
 	REQUIRE(!chain->length || chain->head.stop == CHAIN_WHOLE ||
@@ -109,7 +112,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	subject = (struct subject){ .memory = reader_of(data + 1, size - 1) };
 	REQUIRE(modules_new(NULL, &(struct modules_config){ 0 }, &subject.modules) == 0);
-	follow(data[0] % VM_LAYOUTS);
+	for (int i = 0; i < 2; i++) /* so that calls are remembered */
+		follow(data[0] % VM_LAYOUTS);
 	descriptions_add(&subject.descriptions, subject.modules, data, size, 0);
 	name_link(&(struct chain_link){ .position = size });
 	recognise(data, size);

@@ -42,6 +42,8 @@ static void check_frame(const struct python_layout *at)
 	CHECK(at->position, offsetof(_PyInterpreterFrame, instr_ptr));
 #elif PY_MINOR_VERSION >= 11
 	CHECK(at->top, offsetof(PyThreadState, cframe));
+	CHECK(at->free_frames, offsetof(PyThreadState, datastack_top));
+	CHECK(at->free_frames + 8, offsetof(PyThreadState, datastack_limit));
 	CHECK(at->code, offsetof(_PyInterpreterFrame, f_code));
 	CHECK(at->position, offsetof(_PyInterpreterFrame, prev_instr));
 #else

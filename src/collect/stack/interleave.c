@@ -152,6 +152,17 @@ static void add_groups_of(struct weave *weave, size_t index)
 }
 
 /*
+ * Leaves out a built-in function that no script has called. Returns false if that was all, though a
+ * script is running: the frame was published before its link to its caller.
+ */
+static bool drop_uncalled(struct weave *weave)
+{
+	while (weave->end > weave->link && !weave->end[-1].anchor)
+		weave->end--;
+	return weave->link < weave->end || !count_calls(weave);
+}
+
+/*
  * A call of the evaluator and its first frame do not begin at the same instruction, nor end so.
  * Where both stacks are whole, the counts show which of the two is there alone.
  */
@@ -159,8 +170,6 @@ static void match_counts(struct weave *weave, enum stop stop)
 {
 	size_t calls = count_calls(weave), groups = 0;
 
-	while (weave->end > weave->link && !weave->end[-1].anchor)
-		weave->end--; /* a built-in function that no script has called */
 	for (const struct chain_link *link = weave->link; link < weave->end; link++)
 		groups += link->anchor == ANCHOR_COUNTED;
 	if (!groups)
@@ -177,6 +186,8 @@ static void match_counts(struct weave *weave, enum stop stop)
 /* Returns STOP_ROOT if it has nothing to add to the native stack's reason. */
 static enum stop weave_chain(struct weave *weave, enum stop native_stop, bool is_whole)
 {
+	if (is_whole && !drop_uncalled(weave))
+		return STOP_CHAIN_TORN;
 	if (is_whole)
 		match_counts(weave, native_stop);
 	for (size_t i = 0; i < weave->native_depth; i++) {
@@ -218,7 +229,7 @@ static enum stop judge_chain(const struct weave *weave, const struct chain_head 
 	if (!head || memcmp(&head->interpreter, &own, sizeof(own)) != 0 ||
 	    (head->basis == BASIS_GUESS && head->stop == CHAIN_ABSENT))
 		return count_calls(weave) ? STOP_CHAIN_UNREAD : STOP_ROOT;
-	if (head->lacks_top && !is_in_prologue(weave))
+	if (is_in_prologue(weave) ? head->top_is_freed : head->lacks_top)
 		return STOP_CHAIN_TORN;
 	if (weave->link < weave->end)
 		return WALK_ON;

@@ -125,8 +125,8 @@ struct generated_frame process_generated_frame(const struct process *process)
 		frame.bx_offset = rule.bx_from & FROM_MEMORY ? rule.bx_offset : 0;
 		break;
 	case GENERATED_BY_YJIT:
-		frame.size = 32;
-		frame.bx_offset = -32;
+		frame.size = YJIT_FRAME_SIZE;
+		frame.bx_offset = -YJIT_FRAME_SIZE;
 		break;
 	}
 	return frame;

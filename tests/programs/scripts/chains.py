@@ -139,6 +139,29 @@ def made():
         scope.pop(f"made_{number}")()
 
 
+def old(function):
+    for _ in range(25):
+        function()
+
+
+def new(function):
+    function()
+
+
+def replaced():
+    """Two functions that have long been running are freed, and their likes made in their place.
+
+    The outer is of a file, and calls the inner. That is generated, and calls what it always did.
+    """
+    for caller in old, new:
+        scope = {"spin": spin, "time": SECONDS / 25}
+        exec(compile(f"def inner_{caller.__name__}(): spin(time)", "<made>", "exec"), scope)
+        scope["inner"] = scope.pop(f"inner_{caller.__name__}")
+        exec(compile(f"def outer_{caller.__name__}(): inner()", "loaded.py", "exec"), scope)
+        caller(scope[f"outer_{caller.__name__}"])
+        scope.clear()
+
+
 def größe():
     価格()
 
