@@ -1,9 +1,10 @@
-"""Each version of Python, PHP and Ruby that has a layout, from conda-forge."""
+"""Each version of Python, PHP and Ruby that has a layout, and that can be installed."""
 
 import pathlib
 import re
 
 import harness
+import releases
 import toolchains
 from harness import output_of
 from interpreter_checks import PhpChecks, PythonChecks, RubyChecks, seen_in
@@ -57,8 +58,21 @@ class Php(PhpChecks):
         return [self.prefix() / "bin/php", "-n"]
 
     def test_layout_is_that_of_the_headers(self):
-        folder = self.prefix() / "include/php"
+        folder = next(self.prefix().glob("include/php/**/main/php.h")).parents[1]
         self.assert_layout(folder, folder / "main", folder / "Zend", folder / "TSRM")
+
+
+class Php_8_4(Php, harness.TestCase):
+    """conda-forge lacks it."""
+    version = "8.4"
+
+    def prefix(self):
+        return releases.unpacked("trixie", "php8.4-cli", bare=["php8.4-dev"]) / "usr"
+
+    def command(self):
+        (extensions,) = self.prefix().glob("lib/php/2*")
+        return [*releases.command(self.prefix().parent, "usr/bin/php8.4"), "-n",
+                f"-dextension_dir={extensions}"]
 
 
 class Ruby(RubyChecks):
