@@ -1,6 +1,7 @@
 """What must hold for any version of Python, PHP and Ruby, be it Debian's or another."""
 
 import collections
+import linecache
 import re
 
 from harness import FREQUENCY, PILOTLIGHT, PROGRAMS, ROOT, output_of
@@ -34,6 +35,16 @@ def describe(stacks):
         counts[f"{stack.names[-200:]} ({stack.everything[0]} .. {stack.everything[-3:]})"] += \
             stack.count
     return "".join(f"\n{count:6} {text}" for text, count in counts.most_common(8))
+
+
+def python_line_calls(caller, callee, library):
+    """Whether the text of the caller's line shows that it leads to the callee."""
+    frozen = re.fullmatch("<frozen (.*)>", caller.file)
+    path = f"{library}/{frozen[1].replace('.', '/')}.py" if frozen else caller.file
+    name = callee.name.rpartition(".")[2]
+    word = {"_find_and_load": "import", "<module>": "exec("}.get(name, name)
+    text = linecache.getline(path, caller.line)
+    return word in text or "f(*args" in text
 
 
 class InterpreterChecks:
@@ -158,16 +169,29 @@ class PythonChecks(InterpreterChecks):
                            "import sysconfig; print(sysconfig.get_path('include'))").strip()
         self.assert_layout(folder, f"{folder}/internal")
 
+    def is_true_of_a_short_script(self, stack, library):
+        """Python's own start counts too: in C it has no chain, and its imports fit their source."""
+        if stack.is_marked:
+            return False
+        if not stack.frames:
+            return not any(re.match(self.evaluator, name) for name in stack.everything)
+        if stack.frames[0].file == str(self.script) and "_find_and_load" not in stack.names:
+            return bool(re.fullmatch("<module>( worker( spin)?)?", stack.names))
+        return all(python_line_calls(caller, callee, library)
+                   for caller, callee in zip(stack.frames, stack.frames[1:]))
+
     def test_short_scripts_from_their_first_run(self):
-        recording = self.record("--", "sh", "-c", 'for _ in 1 2 3 4 5; do "$@"; done', "sh",
-                                *self.command(), "-S", self.script, 100, "worker", "worker",
-                                "worker", "worker")
+        """Of all samples, from each script's exec to its exit."""
+        library = output_of(*self.command(), "-c",
+                            "import sysconfig; print(sysconfig.get_path('stdlib'))").strip()
+        recording = self.record("--", "sh", "-c", 'for _ in 1 2 3 4 5 6 7 8; do "$@"; done', "sh",
+                                *self.command(), self.script, 400, "worker")
         stacks = list(seen_in(recording.profile))
-        exact = [stack for stack in stacks
-                 if stack.names == "<module> worker spin" and not stack.is_marked]
-        # Of the half second that they spend there, however long Python takes to start.
-        self.assertGreater(total(exact), 0.9 * FREQUENCY / 2, describe(stacks))
-        self.assert_mostly_complete(recording, share=0.98)
+        others = [stack for stack in stacks if not self.is_true_of_a_short_script(stack, library)]
+        self.assertLess(total(others) + recording.stats["lost"], 0.1 * recording.stats["samples"],
+                        describe(others))
+        self.assertGreater(total(stack for stack in stacks if stack.names.endswith("worker spin")),
+                           0.9 * 0.8 * FREQUENCY, describe(stacks))
 
 
 class PhpChecks(InterpreterChecks):

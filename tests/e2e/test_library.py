@@ -54,8 +54,8 @@ class Installed(harness.TestCase):
         (moved / "bin/pilotlight").unlink()
         self.assert_refused(self.example(prefix=moved), 1, "needs the pilotlight program")
 
-    def test_walking_and_writing_agree_and_the_process_is_left_as_it_was(self):
-        target = self.start(named(), 600000)
+    def profile_twice(self, target):
+        """Returns the embedder, once it has left 0.folded, 0.pb.gz, 1.folded and 1.pb.gz."""
         user = self.start("env", f"LD_LIBRARY_PATH={self.prefix}/lib",
                           self.build(PROGRAMS / "embedder.c", "cc -D_GNU_SOURCE"), target.pid)
         for number in 0, 1:
@@ -65,6 +65,10 @@ class Installed(harness.TestCase):
             user.proceed()
         user.finish()
         self.assertEqual(user.log, "")
+        return user
+
+    def test_walking_and_writing_agree_and_the_process_is_left_as_it_was(self):
+        user = self.profile_twice(self.start(named(), 600000))
         for number, total in enumerate(user.output.splitlines()[2:]):
             folded = (self.folder / f"{number}.folded").read_text()
             self.assert_chains(Stacks.parse(folded), OUTER)
@@ -75,6 +79,13 @@ class Installed(harness.TestCase):
                 written[tuple(frame.name for frame in sample.frames)] += sample.values["samples"]
             self.assertEqual(walked, written)
             self.assertEqual(walked.total(), int(total))
+
+    def test_an_interpreter_s_frames_are_walked_with_the_native_ones(self):
+        target = self.start("python3", PROGRAMS / "scripts/chains.py", 600000, "announce", "größe")
+        target.wait_for("ready")
+        self.profile_twice(target)
+        self.assertRegex((self.folder / "1.folded").read_text(),
+                         r"(?m)^python3;_start;.*;<module>;größe;価格;𠮷;spin \d+$")
 
     def test_it_exports_the_header_s_functions_and_no_others_and_suits_cxx(self):
         header = (self.prefix / "include/pilotlight.h").read_text()
