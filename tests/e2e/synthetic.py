@@ -56,9 +56,12 @@ class Encoder:
         table = self.tables[number]
         return table.setdefault(message(0, *values), (len(table) + 1) * self.id_step)
 
+    def file_of(self, name):
+        return "src/code.c"
+
     def location(self, frame):
         module, names, address, line = FRAME.fullmatch(frame).groups()
-        lines = [message(self.id_of(5, self.string(name), 0, self.string("src/code.c")),
+        lines = [message(self.id_of(5, self.string(name), 0, self.string(self.file_of(name))),
                          int(line or 0)) for name in reversed(names.split(">")) if name]
         if names.startswith("["):
             return self.id_of(4, 0, 0, lines)

@@ -10,7 +10,7 @@ import tempfile
 
 import harness
 import synthetic
-from scripted_day import HOUR, INCIDENTS, JOB, LOCK, QUERY, REGEX, STORM, WINDOW, Day
+from scripted_day import HOUR, INCIDENTS, JOB, LOCK, QUERY, REGEX, STORM, TYPES, WINDOW, Day
 
 
 def at(seconds):
@@ -172,6 +172,54 @@ class Histories(WhyTestCase):
     def test_stall_is_told_when_its_time_is_asked_about(self):
         self.write((20, {"main;work": 900}), (3, {"main;work": 10}), (20, {"main;work": 900}))
         self.assert_told(self.why(at(210)), "app: only 0.01 CPUs, usually 0.90")
+
+    def test_python_is_traced_through_its_library_to_ones_own_line(self):
+        class Encoder(synthetic.Encoder):
+            def file_of(self, name):
+                return "/usr/lib/python3.11/re.py" if name in ("match", "run") else "/srv/job.py"
+
+        start = "python3.11!Py_BytesMain;[python]!run#9;[python]!handle#7"
+        usual = {f"{start};[python]!work#5": 200}
+        slow = f"{start};[python]!validate#2;[python]!match#166;python3.11!PyObject_Call;python3.11!"
+        for number in range(24):
+            encoder = Encoder()
+            for stack, count in (usual | ({slow: 900} if number >= 20 else {})).items():
+                encoder.add(stack, count, process="job")
+            synthetic.write_window(self.windows, 10 * number, encoder)
+        told = self.why()
+        self.assert_told(told, r"function +match \(re.py:166\)", r"by +validate \(job.py:2\)\n")
+        self.assertIn("--source '^validate$'", told)
+
+    def test_last_command_shows_ones_own_source_and_not_libcs(self):
+        usual = {"main;work#1": 200}
+        self.write((20, usual), (4, usual | {"main;rank#4;libc.so.6!msort#9": 900}))
+        self.assertIn("--source '^rank$'", self.why())
+
+    def write_starved(self, runs):
+        """The last windows have these counts, and a thread that waits for a CPU."""
+        for number in range(24):
+            encoder = synthetic.Encoder(TYPES)
+            for stack, count in (runs if number >= 20 else {"main;work": 60}).items():
+                encoder.add(stack, [count, count * synthetic.PERIOD, 0], process="app")
+            encoder.add("main;work", [0, 0, synthetic.SECOND * (20 if number >= 20 else 1) // 2],
+                        process="app", state="throttled")
+            synthetic.window_path(self.windows, 10 * number).write_bytes(
+                encoder.encode(10 * number) + synthetic.field(14, encoder.string("cpu")))
+
+    def test_service_at_its_quota_is_told_what_it_wants_more_for(self):
+        self.write_starved({"main;work": 30, "main;sort_all": 70})
+        self.assert_told(self.why(), "threads throttled", "function +sort_all")
+
+    def test_service_that_is_only_starved_gets_no_blame(self):
+        self.write_starved({"main;work": 55, "main;log": 5})
+        self.assertIsNone(self.answer()["causes"][0]["function"])
+
+    def test_instant_in_a_pause_is_said_to_be_unrecorded(self):
+        self.write((20, {"main;work": 200}))
+        synthetic.window_path(self.windows, 100).unlink()
+        self.assert_told(self.why(at(105)), "^Nothing was recorded at that very time")
+        self.assertEqual([self.answer(at(time))["instant_unrecorded"] for time in (105, 115)],
+                         [True, False])
 
     def test_too_few_windows_are_refused(self):
         self.write((2, {"main": 1}))

@@ -22,8 +22,10 @@ struct code_place {
 struct culprit {
 	struct code_place place; /* its function is NULL if none stands out */
 	struct code_place leaf;	 /* where the most time was spent, if that is another function */
+	struct code_place own;	 /* the nearest to it that is no library's, or else the place */
 	struct code_place callers[MAX_CALLERS]; /* nearest first */
 	size_t caller_count;
+	double rise;	    /* in CPUs, or threads */
 	bool is_plumbing;   /* of the kernel or libc, or without a name */
 	bool is_usual_work; /* it has the share that it always has */
 };
@@ -70,6 +72,7 @@ struct answer {
 	struct range time;  /* of the causes or, without any, what was recorded of the asked time */
 	struct range quiet; /* a stretch to compare it with; or zeroed */
 	double unrecorded;  /* seconds of the asked time */
+	bool misses_instant; /* that was asked about: no window holds it */
 	struct episode whole;
 	struct cause causes[MAX_CAUSES]; /* unless it is unusual, these are habits */
 	size_t cause_count;

@@ -6,6 +6,7 @@
 
 #define MIN_STORM 8    /* processes that were sampled */
 #define MIN_SHARE 0.05 /* of the largest cause of its kind */
+#define MIN_NEW_CPUS 0.02
 
 /* A cause, before it is looked into. */
 struct lead {
@@ -221,6 +222,32 @@ static bool is_in_wait(const struct history *history, struct track_key wait,
 	       text_equal(wait_site(profile, sample), history_text(history, wait.name));
 }
 
+/*
+ * A group that waits for a CPU may be another's victim, or want more than it can get. It is the
+ * latter if most of what it did run is new.
+ */
+static int look_into_demand(struct search *search, uint32_t group, struct culprit *ret)
+{
+	const struct profile *cpu = search->answer->scene->cpu;
+	CLEANUP(freep) bool *samples = calloc(profile_sample_count(cpu) + 1, sizeof(*samples));
+	struct culprit culprit = { 0 };
+	double level = 0;
+
+	for (size_t i = 0; samples && i < profile_sample_count(cpu); i++) {
+		struct profile_sample sample = profile_sample(cpu, i);
+		const struct actor *actor = search->cast.of_sample[i];
+
+		samples[i] = actor && actor->track && actor->track->key.group == group;
+		if (samples[i] && scene_side(cpu, &sample) == AFTER)
+			level += scene_level(cpu, &sample);
+	}
+	if (!samples || culprit_find(&(struct evidence){ cpu, samples }, &culprit) < 0)
+		return -ENOMEM;
+	if (culprit.rise >= MAX(level / 2, MIN_NEW_CPUS))
+		*ret = culprit;
+	return 0;
+}
+
 static int look_into_wait(struct search *search, const struct lead *lead, struct cause *cause)
 {
 	const struct profile *waits = search->answer->scene->waits;
@@ -241,7 +268,9 @@ static int look_into_wait(struct search *search, const struct lead *lead, struct
 	cause->group = history_text(search->history, lead->track->key.group);
 	cause->state = history_text(search->history, lead->track->key.detail);
 	cause->origin = cast_origin(&cast, search->chosen, NULL);
-	return lead->track->key.name ? culprit_find(&evidence, &cause->culprit) : 0;
+	return lead->track->key.name
+		       ? culprit_find(&evidence, &cause->culprit)
+		       : look_into_demand(search, lead->track->key.group, &cause->culprit);
 }
 
 static int look_into_cpu(struct search *search, const struct lead *lead, struct cause *cause)

@@ -93,7 +93,7 @@ static void put_command(const struct answer *answer, enum purpose purpose, bool 
 			FILE *out)
 {
 	const struct cause *cause = answer->causes;
-	const struct code_place *place = &cause->culprit.place;
+	const struct code_place *place = &cause->culprit.own;
 	const char *folder = answer->history.options->folder;
 
 	fputs(purpose == FOR_DIFFERENCE ? "pilotlight diff" : "pilotlight report", out);

@@ -2,10 +2,12 @@
  * Every function on the way to the trouble has risen by as much, up to main(), and below it the
  * rise is spread over many. So the culprit is the deepest function that still holds most of the
  * rise. Its callers that matter are the nearest, the first that is somebody's own code, and the
- * outermost that is hardly ever seen otherwise, which is the request or the job.
+ * outermost that is hardly ever seen otherwise, which is the request or the job. Where a VM runs
+ * the program, only its managed frames are somebody's own.
  */
 #include "query/why/culprit.h"
 
+#include <fnmatch.h>
 #include <math.h>
 
 #include "base/text.h"
@@ -39,6 +41,7 @@ struct inquiry {
 	double levels[2];
 	ARRAY(struct frame) path; /* leaf first */
 	size_t own;		  /* the index there of the function that waits; or 0 */
+	bool is_managed;	  /* most of the rise passes through such a frame */
 };
 
 static void inquiry_release(struct inquiry *inquiry)
@@ -182,6 +185,30 @@ static struct code_place place_of(const struct inquiry *inquiry, const struct su
 	};
 }
 
+static bool is_managed(const struct inquiry *inquiry, const struct suspect *suspect)
+{
+	return profile_location(inquiry->evidence->profile, suspect->frame.location)->kind ==
+	       FRAME_MANAGED;
+}
+
+/* A managed function that comes with its language, or from a package manager. */
+static bool is_borrowed(const struct inquiry *inquiry, const struct suspect *suspect)
+{
+	static const char *const files[] = { "*/lib*/python[0-9]*", "<frozen *",
+					     "*/lib/ruby/*",	    "*/gems/*",
+					     "<internal:*",	    "*/vendor/*",
+					     "*/node_modules/*",    "node:*" };
+	static const char *const functions[] = { "java.", "javax.", "jdk.", "sun." };
+	struct code_place place = place_of(inquiry, suspect, 0);
+	bool found = !*place.file;
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		found |= fnmatch(files[i], place.file, 0) == 0;
+	for (size_t i = 0; i < ARRAY_SIZE(functions); i++)
+		found |= text_after(place.function, functions[i]) != NULL;
+	return found && is_managed(inquiry, suspect);
+}
+
 /* It tells little: the kernel, the C and C++ libraries, what runs before main(), and no name. */
 static bool is_plumbing(const struct inquiry *inquiry, const struct suspect *suspect)
 {
@@ -216,9 +243,14 @@ static int compare_depths(const void *a, const void *b)
 enum {
 	NEAREST,
 	NEAREST_OWN,
-	NEAREST_ELSEWHERE, /* in another module than the culprit, which may be a library */
+	NEAREST_ELSEWHERE, /* outside the library that the culprit may be in */
 	OUTERMOST_TELLING,
 };
+
+static bool carries_most(const struct inquiry *inquiry, const struct suspect *suspect)
+{
+	return suspect->frame.name && rise_of(suspect->levels) >= MOST * rise_of(inquiry->levels);
+}
 
 static void choose_callers(const struct inquiry *whole, const struct inquiry *above,
 			   const struct suspect *callee, const char *module,
@@ -226,13 +258,15 @@ static void choose_callers(const struct inquiry *whole, const struct inquiry *ab
 {
 	for (const struct suspect *it = above->suspects; it < above->suspects + above->count;
 	     it++) {
-		if (!it->frame.name || rise_of(it->levels) < MOST * rise_of(above->levels))
+		if (!carries_most(above, it) || (above->is_managed && !is_managed(above, it)))
 			continue;
 		keep_nearer(&chosen[NEAREST], it);
 		if (is_plumbing(above, it))
 			continue;
 		keep_nearer(&chosen[NEAREST_OWN], it);
-		if (!text_equal(place_of(above, it, 0).module, module))
+		if (is_borrowed(above, it))
+			continue;
+		if (above->is_managed || !text_equal(place_of(above, it, 0).module, module))
 			keep_nearer(&chosen[NEAREST_ELSEWHERE], it);
 		if (novelty_of(&whole->suspects[it->frame.name]) >= TELLING * novelty_of(callee) &&
 		    (!chosen[OUTERMOST_TELLING] ||
@@ -249,7 +283,16 @@ static int find_callers(const struct inquiry *whole, const struct suspect *calle
 
 	if (add_up(&above, callee->frame.name) < 0)
 		return -ENOMEM;
+	above.is_managed = is_managed(whole, callee);
+	for (const struct suspect *it = above.suspects; it < above.suspects + above.count; it++)
+		above.is_managed |= carries_most(&above, it) && is_managed(&above, it);
 	choose_callers(whole, &above, callee, culprit->place.module, chosen);
+
+	const struct suspect *own = chosen[above.is_managed ? NEAREST_ELSEWHERE : NEAREST_OWN];
+	bool is_own = above.is_managed ? is_managed(whole, callee) && !is_borrowed(whole, callee)
+				       : !culprit->is_plumbing;
+
+	culprit->own = is_own || !own ? culprit->place : place_of(&above, own, 0);
 	for (size_t i = 0; i < MAX_CALLERS; i++) {
 		bool is_new = chosen[i];
 
@@ -267,7 +310,7 @@ static int find_callers(const struct inquiry *whole, const struct suspect *calle
 int culprit_find(const struct evidence *evidence, struct culprit *culprit)
 {
 	CLEANUP(inquiry_release) struct inquiry whole = { evidence };
-	const struct suspect *deepest = NULL, *leaf = NULL;
+	const struct suspect *deepest = NULL, *managed = NULL, *leaf = NULL;
 
 	if (add_up(&whole, 0) < 0)
 		return -ENOMEM;
@@ -281,16 +324,22 @@ int culprit_find(const struct evidence *evidence, struct culprit *culprit)
 	}
 	for (const struct suspect *it = whole.suspects;
 	     rise > 0 && it < whole.suspects + whole.count; it++) {
-		if (guilt_of(it) >= MOST * guilt && rise_of(it->levels) >= NOTABLE * rise)
+		bool is_guilty =
+			guilt_of(it) >= MOST * guilt && rise_of(it->levels) >= NOTABLE * rise;
+
+		if (is_guilty)
 			keep_nearer(&deepest, it);
+		if (is_guilty && is_managed(&whole, it))
+			keep_nearer(&managed, it);
 		if (it->own_rise >= (leaf ? leaf->own_rise : NOTABLE * rise))
 			leaf = it;
 	}
-	deepest = deepest ?: leaf;
+	deepest = managed && is_plumbing(&whole, deepest) ? managed : deepest ?: leaf;
 	if (!deepest)
 		return 0;
 	culprit->place = place_of(&whole, deepest, rise_of(deepest->levels) / rise);
 	culprit->is_plumbing = is_plumbing(&whole, deepest);
+	culprit->rise = rise_of(deepest->levels);
 	if (leaf && leaf != deepest)
 		culprit->leaf = place_of(&whole, leaf, leaf->own_rise / rise);
 	culprit->is_usual_work =

@@ -280,6 +280,15 @@ static double unrecorded_of(const struct history *history, struct range time)
 	return fmax(seconds, 0);
 }
 
+/* After the last window, the daemon may just not have written the next. */
+static bool is_in_gap(const struct history *history, uint64_t instant)
+{
+	for (size_t i = 0; i < history->windows.count; i++)
+		if (instant < history->windows.items[i].time.to)
+			return instant + SECOND < history->windows.items[i].time.from;
+	return false;
+}
+
 int answer_find(struct answer *answer, const struct history_options *options)
 {
 	CLEANUP(finder_release) struct finder finder = { answer, &answer->history };
@@ -295,6 +304,8 @@ int answer_find(struct answer *answer, const struct history_options *options)
 	if (!error && !answer->is_unusual)
 		error = explain_calm(&finder);
 	answer->unrecorded = unrecorded_of(&answer->history, answer->time);
+	answer->misses_instant = options->asked.to && options->asked.from == options->asked.to &&
+				 is_in_gap(&answer->history, options->asked.from);
 	return error ? log_error(error, "cannot look into the windows: %m") : 0;
 }
 

@@ -110,11 +110,12 @@ int tell_json(const void *content, FILE *out)
 		commands = append(commands, json_string(telling->commands->lines[i]));
 
 	/* clang-format off */
-	json_auto_t *all = json_pack("{sb so so sf sf sf so so so}",
+	json_auto_t *all = json_pack("{sb so so sf sb sf sf so so so}",
 				     "unusual", answer->is_unusual,
 				     "from", time_json(answer->time.from),
 				     "to", time_json(answer->time.to),
 				     "unrecorded_seconds", answer->unrecorded,
+				     "instant_unrecorded", answer->misses_instant,
 				     "cpus", answer->whole.level,
 				     "usual_cpus", answer->whole.usual,
 				     "causes", causes,

@@ -33,6 +33,9 @@ static void put_headline(const struct answer *answer, FILE *out)
 	const struct episode *whole = &answer->whole;
 	double change = whole->level - whole->usual;
 
+	if (answer->misses_instant)
+		fputs("Nothing was recorded at that very time, so this is of the time beside it.\n",
+		      out);
 	fprintf(out, "%s %s, %s CPUs were busy",
 		answer->is_unusual ? "From" : "Nothing unusual. From",
 		range_describe(answer->time, answer->history.options->calendar.utc).text,
