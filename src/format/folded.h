@@ -5,8 +5,10 @@
 
 #define FOLDED_KERNEL_SUFFIX "_[k]"
 #define FOLDED_MAX_SIZE (2 * GIB) /* of an output */
+#define FOLDED_FRACTION_UNIT "millionths"
+#define MILLION 1000000
 
-/* Counts are samples if the profile has them, and otherwise its main values. Lines are sorted. */
+/* Counts are fractions that were read, else samples, else the main values. Lines are sorted. */
 int folded_write(const struct profile *profile, FILE *out);
 
 bool folded_recognise(const uint8_t *head, size_t size);

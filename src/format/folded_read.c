@@ -5,7 +5,6 @@
 #include "profile/stored.h"
 
 #define JIT_SUFFIX "_[j]" /* other tools write it */
-#define MILLION 1000000
 
 struct count {
 	uint64_t whole;
@@ -151,7 +150,7 @@ static int store_stack(struct parser *parser, struct span frames, struct count c
 static int parser_start(struct parser *parser)
 {
 	static const struct profile_type types[] = { { "samples", "count" },
-						     { "weight", "millionths" } };
+						     { "weight", FOLDED_FRACTION_UNIT } };
 
 	parser->carried = MILLION / 2;
 	if (profile_new(types, parser->has_fractions ? 2 : 1, &parser->profile) < 0)

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "profile/stored.h"
 
 #define NO_FRAME UINT32_MAX
@@ -95,11 +96,17 @@ static int add_line(struct writer *writer, const struct profile_sample *sample, 
 	return array_push(&writer->lines, line);
 }
 
+static bool has_fractions(const struct profile *profile)
+{
+	return text_equal(profile_unit(profile), FOLDED_FRACTION_UNIT);
+}
+
 static int gather_lines(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
-	size_t count_type =
-		profile->time_kind == TIME_CPU ? profile_count_type(profile) : profile->main_type;
+	size_t count_type = profile->time_kind == TIME_CPU && !has_fractions(profile)
+				    ? profile_count_type(profile)
+				    : profile->main_type;
 	int error = array_push(&writer->starts, 0);
 
 	for (size_t i = 0; !error && i < intern_count(&profile->locations); i++)
@@ -197,6 +204,12 @@ static int put_line(const struct writer *writer, const struct line *line, FILE *
 		if (ferror(out))
 			return last_error();
 	}
+
+	if (has_fractions(writer->profile))
+		return fprintf(out, "%" PRId64 ".%06" PRId64 "\n", line->count / MILLION,
+			       line->count % MILLION) < 0
+			       ? last_error()
+			       : 0;
 
 	/* Waits are timed, not counted, and are written as microseconds. */
 	int64_t count =

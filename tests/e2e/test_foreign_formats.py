@@ -55,6 +55,8 @@ class Folded(FormatCase):
         path = self.write("app;a 0.25\napp;b 1.5\napp;c 0.25\n")
         self.assertEqual(self.totals(path), {"a": 250_000, "b": 1_500_000, "c": 250_000})
         self.assertEqual(self.table(path)["samples"], 2)
+        self.assertEqual(self.pilotlight("report", path, "--format", "folded", "-o", "-").stdout,
+                         "app;a 0.250000\napp;b 1.500000\napp;c 0.250000\n")
 
     def test_a_first_frame_that_is_a_function_has_a_row(self):
         for root in "main", "_start", "<module> (a.py:1)", "java/lang/Thread.run":
