@@ -237,26 +237,55 @@ static int group_of(const struct comparison_row *row)
 	return row->total.verdict ? 1 : 2;
 }
 
+static double signed_weight(const struct comparison *comparison,
+			    const struct profile_sample *sample)
+{
+	return (double)sample->value * (sample->stored.slice == AFTER ? 1 : -comparison->scale);
+}
+
+/* The changed rows of a sample, from its leaf. Rows are still in the order of their subjects. */
+static int changed_path(const struct comparison *comparison, const struct profile_sample *sample,
+			subject_numbers *path)
+{
+	int error = breakdown_path(&comparison->breakdown, sample, path);
+	size_t kept = 0;
+
+	for (size_t i = 0; i < path->count; i++)
+		if (comparison_row_change(&comparison->rows.items[path->items[i]])->verdict)
+			path->items[kept++] = path->items[i];
+	path->count = kept;
+	return error;
+}
+
 /*
  * Every caller of a function that grew has grown by as much, up to main(). So a sample weighs most
- * with the changed row that is nearest to its leaf. Rows are still in the order of their subjects.
+ * with the changed row that is nearest to its leaf. Where what is nearest to a row has shrunk on
+ * the whole, that says nothing of where its callers grew; and the other way round.
  */
 static int weigh_nearness(struct comparison *comparison)
 {
+	size_t samples = profile_sample_count(comparison->profile);
 	CLEANUP(freep) size_t *latest_sample = calloc(comparison->rows.count + 1, sizeof(size_t));
+	CLEANUP(freep) double *growth = calloc(comparison->rows.count + 1, sizeof(*growth));
 	subject_numbers path = { 0 };
-	int error = latest_sample ? 0 : -ENOMEM;
+	int error = latest_sample && growth ? 0 : -ENOMEM;
 
-	for (size_t i = 0; !error && i < profile_sample_count(comparison->profile); i++) {
+	for (size_t i = 0; !error && i < samples; i++) {
 		struct profile_sample sample = profile_sample(comparison->profile, i);
-		double weight = (double)sample.value *
-				(sample.stored.slice == AFTER ? 1 : -comparison->scale);
 
-		error = breakdown_path(&comparison->breakdown, &sample, &path);
+		error = changed_path(comparison, &sample, &path);
+		if (path.count)
+			growth[path.items[0]] += signed_weight(comparison, &sample);
+	}
+	for (size_t i = 0; !error && i < samples; i++) {
+		struct profile_sample sample = profile_sample(comparison->profile, i);
+		double weight = signed_weight(comparison, &sample);
+
+		error = changed_path(comparison, &sample, &path);
 		for (size_t j = 0; j < path.count; j++) {
 			struct comparison_row *row = &comparison->rows.items[path.items[j]];
 
-			if (!comparison_row_change(row)->verdict ||
+			if ((row->total.verdict == VERDICT_GREW) != (growth[path.items[0]] > 0) ||
 			    latest_sample[path.items[j]] == i + 1)
 				continue;
 			latest_sample[path.items[j]] = i + 1;

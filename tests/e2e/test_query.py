@@ -235,6 +235,16 @@ class Ranking(QueryCase):
         names = [row["function"] for row in self.table("diff", *self.sides)["rows"]]
         self.assertEqual(names[:5], ["tidy", "scan", "serve", "layer11", "layer10"])
 
+    def test_a_dip_in_the_usual_work_leaves_callers_in_their_order(self):
+        above = "_start;main;handle"
+        for left in 100, 280:  # a change, and noise
+            sides = (self.write({f"{above};usual": 300}, "before"),
+                     self.write({f"{above};usual": left, f"{above};a;b;c;d;e;f;g;h;leaf": 2500},
+                                "after"))
+            names = [row["function"] for row in self.table("diff", *sides)["rows"]]
+            self.assertEqual([name for name in names if name != "usual"],
+                             ["leaf", *"hgfedcba", "handle", "main", "_start"])
+
     def test_the_limit_is_of_all_rows(self):
         self.assertEqual(len(self.table("diff", *self.sides, "--limit", 6)["rows"]), 6)
         self.assertEqual(self.text("diff", *self.sides, "--limit", 6).count("  app  "), 6)
