@@ -1,6 +1,5 @@
 """The Debian package, installed and run under systemd in a guest that has no network."""
 
-import hashlib
 import os
 import pathlib
 import re
@@ -9,41 +8,11 @@ import tempfile
 import unittest
 
 import pprof
-from archive import KEYRING, host_mirror
 from guest import TIMEOUT
-from harness import BUILD, ROOT, output_of, run
-from kernels import kernel_image
-from machines import X86
+from harness import BUILD, ROOT, output_of
 from stacks import Stacks
+from system import depends_of, run_under_systemd, system_with
 from workloads import FIRST, named
-
-UNIT = """[Unit]
-After=basic.target
-SuccessAction=poweroff-force
-FailureAction=poweroff-force
-[Service]
-Type=oneshot
-ExecStart=/bin/bash /payload/guest.sh
-"""
-
-
-def system_for(package):
-    """This host's release of Debian, with systemd and what the package depends on. It is kept."""
-    depends = output_of("dpkg-deb", "--field", package, "Depends").strip()
-    suite = re.search(r"VERSION_CODENAME=(\w+)", pathlib.Path("/etc/os-release").read_text())[1]
-    path = BUILD / "guests" / f"{suite}-{hashlib.sha256(depends.encode()).hexdigest()[:12]}.tar"
-    if not path.exists():
-        path.parent.mkdir(exist_ok=True)
-        draft = path.with_name("draft.tar")
-        proxies = output_of("apt-config", "dump", "Acquire::http").splitlines()
-        output_of("mmdebstrap", "--mode=root", "--variant=apt", "--include=systemd-sysv,dbus",
-                  "--dpkgopt=force-unsafe-io",
-                  *(f"--aptopt={line}" for line in proxies),
-                  f"--customize-hook=chroot \"$1\" apt-get -qy satisfy '{depends}'",
-                  suite, draft, f"deb [signed-by={KEYRING}] {host_mirror()} {suite} main",
-                  timeout=TIMEOUT)
-        draft.rename(path)
-    return path
 
 
 def make_upgrade(package, folder, path):
@@ -54,49 +23,19 @@ def make_upgrade(package, folder, path):
     output_of("dpkg-deb", "-Znone", "--build", folder, path)
 
 
-def make_disk(folder, package):
-    root = folder / "root"
-    for name in ("out", "payload"):
-        (root / name).mkdir(parents=True)
-    output_of("tar", "-xf", system_for(package), "-C", root)
-    for path in (*map(named, (None, "first", "second")),
-                 pathlib.Path(__file__).with_name("guest.sh")):
-        shutil.copy(path, root / "payload")
-    shutil.copy(package, root / "payload/pilotlight.deb")
-    make_upgrade(package, folder / "upgrade", root / "payload/upgrade.deb")
-    (root / "etc/systemd/system/test.service").write_text(UNIT)
-    (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
-    (root / "etc/resolv.conf").write_text("")
-    output_of("mke2fs", "-q", "-t", "ext4", "-d", root, folder / "disk", "4G")
-    return folder / "disk"
-
-
-def boot(disk):
-    """Returns what the console showed."""
-    return run(
-        "timeout", "--foreground", TIMEOUT, *X86.qemu, "-accel", "tcg,thread=multi", "-smp", 2,
-        "-m", 1024, "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
-        "-serial", "stdio", "-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe",
-        "-device", "nvme,serial=test,drive=disk",
-        "-kernel", kernel_image(os.environ.get("KERNEL", "6.1")),
-        "-append", "console=ttyS0 root=/dev/nvme0n1 rw rootwait quiet panic=-1 no_timer_check "
-        f"systemd.default_timeout_start_sec={TIMEOUT} systemd.unit=test.service "
-        "systemd.wants=basic.target systemd.wants=dbus.service", timeout=None).stdout
-
-
 class Package(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.package = output_of("make", "-s", "deb", cwd=ROOT, timeout=TIMEOUT).split()[-1]
         cls.results = BUILD / "guests/out"
-        shutil.rmtree(cls.results, ignore_errors=True)
         with tempfile.TemporaryDirectory() as folder:
-            disk = make_disk(pathlib.Path(folder), cls.package)
-            console = boot(disk)
-            output_of("debugfs", "-R", "rdump /out .", disk, cwd=cls.results.parent)
-        if not (cls.results / "purged").exists():
-            ends = run("tail", "-n", 30, "log", "journal", cwd=cls.results).stdout
-            raise AssertionError(f"the guest did not finish:\n{console}\n{ends}")
+            payload = pathlib.Path(folder)
+            shutil.copy(cls.package, payload / "pilotlight.deb")
+            make_upgrade(cls.package, payload / "upgrade", payload / "upgrade.deb")
+            run_under_systemd(system_with(depends_of(cls.package)), os.environ.get("KERNEL", "6.1"),
+                              pathlib.Path(__file__).with_name("guest.sh"),
+                              [*payload.glob("*.deb"), *map(named, (None, "first", "second"))],
+                              cls.results, "purged")
 
     def read(self, name):
         return (self.results / name).read_text()

@@ -14,14 +14,22 @@ def host_mirror():
     return output_of(*query).split()[0]
 
 
-def private_apt(folder, suite, architecture):
+def security_sources():
+    """The lines of sources.list for the security updates that this host gets."""
+    return sorted(set(output_of("apt-get", "indextargets", "--format",
+                                f"deb [signed-by={KEYRING}] $(REPO_URI) $(RELEASE) main",
+                                "Origin: Debian", "Label: Debian-Security").splitlines()))
+
+
+def private_apt(folder, suite, architecture, with_security=False):
     """Sets up apt's state in the folder, and returns a function that runs apt's tools on it."""
     for name in ("etc/apt.conf.d", "etc/preferences.d", "etc/sources.list.d",
                  "state/lists/partial", "cache/archives/partial"):
         (folder / name).mkdir(parents=True)
     (folder / "state/status").touch()
-    (folder / "etc/sources.list").write_text(
-        f"deb [signed-by={KEYRING}] {host_mirror()} {suite} main\n")
+    sources = [f"deb [signed-by={KEYRING}] {host_mirror()} {suite} main",
+               *(security_sources() if with_security else [])]
+    (folder / "etc/sources.list").write_text("\n".join(sources) + "\n")
     proxies = output_of("apt-config", "dump", "Acquire::http", "Acquire::https")
     (folder / "apt.conf").write_text(f"""{proxies}
         Dir::Etc "{folder}/etc";

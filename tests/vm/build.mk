@@ -12,7 +12,7 @@ ARM64 := $(abspath $(BUILD))/arm64
 ARM64_ROOT := $(ARM64)/.sysroot
 ARM64_LIBRARIES := $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu
 
-$(ARM64)/sysroot.ok: packaging/debian-packages.txt
+$(ARM64)/sysroot.ok: packaging/debian-packages.txt tests/vm/sysroot.py
 	$(call show,UNPACK) $(RUN_PYTHON) tests/vm/sysroot.py arm64 $(ARM64_ROOT) && touch $@
 
 arm64:

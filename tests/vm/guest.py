@@ -42,6 +42,9 @@ poweroff -f
 
 
 def add_program(machine, root, program, folder):
+    if pathlib.Path(program).is_dir():  # which has all that it needs
+        shutil.copytree(program, root / folder / pathlib.Path(program).name, symlinks=True)
+        return
     shutil.copy(program, root / folder)
     for library in machine.libraries_of(program):
         copy = root / library.lstrip("/")
