@@ -1,6 +1,7 @@
 # make          builds build/pilotlight, and installs nothing
 # make install  honours PREFIX, LIBDIR and DESTDIR
 # make deb      builds a Debian package
+# make dist     builds archives that run on any Linux, and make rpm packs one as an RPM
 # make arm64    cross-builds build/arm64/pilotlight
 # make run, make test, make bench and make lint first install the Debian packages that they need.
 
@@ -28,7 +29,7 @@ ALL_CFLAGS = -std=gnu11 $(WARNINGS) $(HARDENING) $(CFLAGS)
 ALL_LDFLAGS = -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 LIBS = $(shell pkg-config --libs $(PACKAGES)) $(EXTRA_LIBS) -lm
 BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -D__TARGET_ARCH_$(ARCH) \
-	-idirafter $(SYSROOT)/usr/include/$(MULTIARCH)
+	-idirafter $(SYSROOT)/usr/include/$(MULTIARCH) -fdebug-compilation-dir=.
 
 # $(call find,FOLDERS,PATTERN): the files below those folders that have such a name.
 find = $(if $(wildcard $(1)),$(sort $(shell find $(wildcard $(1)) -name '$(2)')))
@@ -66,7 +67,8 @@ $(BUILD)/%.o: %.c | $(GENERATED)
 	$(call show,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c
-	$(call show,CC) $(CC) $(ALL_CPPFLAGS) $(HARDENING) $(CFLAGS) -c -o $@ $<
+	$(call show,CC) $(CC) $(ALL_CPPFLAGS) $(HARDENING) $(CFLAGS) -fmacro-prefix-map=$(BUILD)/= \
+		-c -o $@ $<
 
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: src/%.proto
 	@mkdir -p $(@D)

@@ -15,7 +15,8 @@ install: install-service
 install-service: $(MANUAL)/pilotlight.conf
 	install -D -m 644 -t $(SHARE)/man/man1 $(MANUAL)/*.1
 	install -D -m 644 -t $(SHARE)/man/man5 $(MANUAL)/*.5
-	install -D -m 644 -t $(SHARE)/doc/pilotlight/examples $< packaging/daemonset.yaml
+	install -D -m 644 -t $(SHARE)/doc/pilotlight/examples $< packaging/daemonset.yaml \
+		packaging/Containerfile
 	install -D -m 644 packaging/completion/pilotlight.bash \
 		$(SHARE)/bash-completion/completions/pilotlight
 	install -D -m 644 -t $(SHARE)/zsh/site-functions packaging/completion/_pilotlight
@@ -36,3 +37,5 @@ uninstall-service:
 deb:
 	@packaging/install-packages build deb
 	@MAKE='$(MAKE)' packaging/debian/build $(VERSION) $(BUILD)
+
+include packaging/archive/build.mk

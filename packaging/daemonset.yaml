@@ -65,7 +65,9 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, SETUID, SETGID, KILL, SYS_CHROOT]
+              # SYS_RESOURCE lifts the limit on locked memory, which holds BPF maps before Linux 5.11.
+              add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, SETUID, SETGID, KILL, SYS_CHROOT,
+                    SYS_RESOURCE]
             # The runtimes' default policies forbid reading processes outside the container.
             appArmorProfile: {type: Unconfined}
             seLinuxOptions: {type: spc_t}

@@ -25,10 +25,13 @@ static char *find_near(const char *neighbour, const char *const *folders, const 
 
 char *installed_library(const char *name)
 {
-	static const char *const folders[] = {
-		".",	    "../lib", "../lib/x86_64-linux-gnu", "../lib/aarch64-linux-gnu",
-		"../lib64", NULL
-	};
+	static const char *const folders[] = { ".",
+					       "../lib/pilotlight",
+					       "../lib",
+					       "../lib/x86_64-linux-gnu",
+					       "../lib/aarch64-linux-gnu",
+					       "../lib64",
+					       NULL };
 
 	return find_near("/proc/self/exe", folders, name);
 }

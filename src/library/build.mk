@@ -9,7 +9,8 @@ all e2e-programs: $(BUILD)/$(LIBRARY)
 
 $(BUILD)/pilotlight: private ALL_LDFLAGS += -Wl,--build-id=sha1
 
-$(BUILD)/generated/program_build_id.o: $(BUILD)/pilotlight
+%/generated/program_build_id.o: %/pilotlight
+	@mkdir -p $(@D)
 	$(call show,CC) id=$$(LC_ALL=C readelf -n $< | sed -n '/.*Build ID: /{s///; s/../0x&,/gp}') && \
 		echo "const unsigned char program_build_id[20] = { $${id:?} };" | \
 		$(CC) $(ALL_CFLAGS) -x c -c -o $@ -

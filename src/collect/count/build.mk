@@ -5,7 +5,7 @@ COUNT_SONAME := $(COUNT_LIBRARY).0
 
 all e2e-programs bench-programs: $(BUILD)/$(COUNT_LIBRARY)
 
-$(BUILD)/$(COUNT_SONAME): $(wildcard src/collect/count/hook/*) src/collect/count/counters.h
+%/$(COUNT_SONAME): $(wildcard src/collect/count/hook/*) src/collect/count/counters.h
 	@mkdir -p $(@D)
 	$(call show,LINK) $(CC) $(ALL_CPPFLAGS) $(filter-out -fsanitize=%,$(ALL_CFLAGS)) -fno-builtin \
 		-shared -Wl,-soname,$(COUNT_SONAME),-z,nodelete,-z,defs $(ALL_LDFLAGS) -o $@ $(filter %.c,$^)
