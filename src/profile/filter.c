@@ -93,6 +93,8 @@ static bool rule_matches(const struct label_rule *rule, const struct profile *pr
 
 	if (!label && text_equal(rule->key, LABEL_SERVICE))
 		label = profile_label(profile, sample, LABEL_PROCESS);
+	if (!label && text_equal(rule->key, LABEL_STATE)) /* only waits are stored with one */
+		return rule->glob && (!*rule->glob || glob_matches(rule->glob, STATE_RUNNING));
 	if (!label)
 		return rule->glob && !*rule->glob;
 	if (!rule->glob)
