@@ -58,12 +58,16 @@ APART __u32 evict_site(struct wait_slot *slot, struct task_struct *task)
 }
 
 /* A new site gets an entry only if its first wait can be walked. */
-INLINE __u32 choose_site(struct wait_slot *slot, struct task_struct *task, __u32 tag, __u64 debt)
+INLINE __u32 choose_site(struct wait_slot *slot, struct task_struct *task, __u32 tag,
+			 const struct wait_cpu *cpu, __u64 now)
 {
 	__u32 site = find_site(slot, tag);
 
 	if (site && *tag_at(slot, site) == tag)
 		return site;
+
+	__u64 debt = walks_owed(cpu->first_walks_paid_until, now);
+
 	if (!site && debt < MAX_EVICTION_DEBT)
 		site = evict_site(slot, task);
 	if (!site || debt >= MAX_FIRST_WALK_DEBT)
@@ -94,35 +98,32 @@ INLINE __u32 choose_walk(struct wait_slot *slot, struct wait_cpu *cpu, __u64 now
 }
 
 /* The slot of the outgoing thread, which is made if need be; or NULL. */
-INLINE struct wait_slot *leaving_slot(struct task_struct *task, struct wait_cpu *cpu, __u64 *queued)
+INLINE struct wait_slot *leaving_slot(struct task_struct *task, __u64 now, __u64 *queued)
 {
 	struct wait_slot *slot = slot_of(task);
 
-	if (slot && slot->exec_id == task->self_exec_id) {
-		if (slot->is_waiting)
-			end_wait(slot, task, wait_control.base, WAIT_WAS_MISSED);
+	if (slot && slot->is_waiting)
+		end_unseen_wait(slot, task, now);
+	if (slot && slot->exec_id == task->self_exec_id)
 		return slot;
-	}
 	if (slot)
-		slot_end(slot, task, wait_control.base);
+		slot_end(slot, task, now);
 	else if (is_newborn(task, 1))
 		*queued = task_queued_before(task) * wait_control.weight; /* before it first ran */
-	return waits_are_wanted(task) ? slot_new(task, &cpu->draft) : NULL;
+	if (!waits_are_wanted(task))
+		return NULL;
+	slot_begin(task);
+	return slot_of(task);
 }
 
 /* Returns true if the wait is to be walked, and has then set the CPU's mark. */
-APART bool switch_out(struct task_struct *task, bool is_preempted, __u64 now)
+INLINE bool switch_out(struct task_struct *task, bool is_preempted, struct wait_cpu *cpu, __u64 now)
 {
-	struct wait_cpu *cpu = element(&wait_cpus, 0);
-
-	if (!cpu)
-		return false;
-	cpu->switches++;
 	if (task->flags & PF_KTHREAD)
 		return false;
 
 	__u64 queued = 0;
-	struct wait_slot *slot = leaving_slot(task, cpu, &queued);
+	struct wait_slot *slot = leaving_slot(task, now, &queued);
 
 	if (!slot)
 		return false;
@@ -130,8 +131,8 @@ APART bool switch_out(struct task_struct *task, bool is_preempted, __u64 now)
 	__u32 state = is_preempted ? WAIT_RUNNABLE : task_wait_state(task), site = SITE_PREEMPTED;
 
 	if (state == WAIT_BLOCKED || state == WAIT_DISK)
-		site = choose_site(slot, task, task_site_tag(task, (void *)cpu->registers),
-				   walks_owed(cpu->first_walks_paid_until, now));
+		site = choose_site(slot, task, task_site_tag(task, (void *)cpu->registers), cpu,
+				   now);
 	site_at(slot, site)->times[WAIT_RUNNABLE] += queued;
 	slot->epoch = wait_control.epoch;
 	begin_wait(slot, task, state, site, now);
@@ -148,22 +149,31 @@ APART bool switch_out(struct task_struct *task, bool is_preempted, __u64 now)
 	return false;
 }
 
-APART int switch_in(struct task_struct *task, __u64 now)
+INLINE void switch_in(struct task_struct *task, struct wait_cpu *cpu, __u64 now)
 {
 	struct wait_slot *slot = task->flags & PF_KTHREAD ? NULL : slot_of(task);
 
 	if (!slot)
-		return 0;
+		return;
 	if (slot->epoch != wait_control.epoch) {
-		struct wait_cpu *cpu = element(&wait_cpus, 0);
-
 		slot->epoch = wait_control.epoch;
-		if (cpu)
-			catch_up(slot, task, wait_control.base, (void *)cpu->registers);
+		catch_up(slot, task, wait_control.base, (void *)cpu->registers);
 	}
 	if (slot->is_waiting)
 		end_wait(slot, task, now, WAIT_ENDS);
-	return 0;
+}
+
+/* As switch_out(). Where returns are guarded against speculation, each call adds a twentieth. */
+APART bool time_switch(struct task_struct *from, bool is_preempted, struct task_struct *to)
+{
+	struct wait_cpu *cpu = element(&wait_cpus, 0);
+	__u64 now = wait_clock();
+
+	if (!cpu)
+		return false;
+	cpu->switches++;
+	switch_in(to, cpu, now);
+	return switch_out(from, is_preempted, cpu, now);
 }
 
 INLINE void sample_wait_mark(struct cpu_state *state, const struct wait_mark *mark)
@@ -205,14 +215,9 @@ APART int follow_wait(struct task_struct *task)
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
-	if (!wait_control.is_attached)
-		return 0;
-
-	__u64 now = wait_control.base +
-		    excess(bpf_ktime_get_ns(), wait_control.attached_at) * wait_control.weight;
-
-	switch_in((struct task_struct *)arguments[2], now);
-	if (!switch_out((struct task_struct *)arguments[1], (__u8)arguments[0], now))
+	if (!wait_control.is_attached ||
+	    !time_switch((struct task_struct *)arguments[1], (__u8)arguments[0],
+			 (struct task_struct *)arguments[2]))
 		return 0;
 
 	__u32 cpu = bpf_get_smp_processor_id();
@@ -240,7 +245,12 @@ int on_thread_exit(__u64 *arguments)
 	struct task_struct *task = (struct task_struct *)arguments[0];
 	struct wait_slot *slot = slot_of(task);
 
-	if (slot)
-		slot_end(slot, task, wait_control.base);
+	if (!slot)
+		return 0;
+
+	__u64 now = wait_clock();
+
+	end_unseen_wait(slot, task, now);
+	slot_end(slot, task, now);
 	return 0;
 }

@@ -9,21 +9,12 @@
 #include "sample.h"
 #include "scheduler.h"
 #include "scope.h"
-
-/* Not global, so that it can take a task, and not inlined, so that walks do not bear its frame. */
-#define APART static __noinline
+#include "wait_table.h"
 
 #define SHORTEST_THROTTLING 100000 /* ns */
 #define MEAN_WEIGHT 8		   /* a wait is one part in so many of its site's mean */
 
 volatile struct wait_control wait_control;
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1);
-	__type(key, __u64); /* the task's address */
-	__type(value, struct wait_slot);
-} wait_slots SEC(".maps");
 
 INLINE __u64 least(__u64 a, __u64 b)
 {
@@ -35,9 +26,12 @@ INLINE __u64 excess(__u64 a, __u64 b)
 	return a > b ? a - b : 0;
 }
 
-INLINE struct wait_slot *slot_of(struct task_struct *task)
+INLINE __u64 wait_clock(void)
 {
-	return bpf_map_lookup_elem(&wait_slots, &task);
+	return wait_control.base +
+	       (wait_control.is_attached
+			? excess(bpf_ktime_get_ns(), wait_control.attached_at) * wait_control.weight
+			: 0);
 }
 
 INLINE struct wait_site *site_at(struct wait_slot *slot, __u64 index)
@@ -97,23 +91,25 @@ INLINE bool is_newborn(struct task_struct *task, __u64 switches)
 	return task->start_time > wait_control.attached_at && task_switches(task) == switches;
 }
 
-/* `draft` has nothing in its sites. Returns NULL if there is no room. */
-INLINE struct wait_slot *slot_new(struct task_struct *task, struct wait_slot *draft)
+/* Gives the task a slot, if there is room. */
+APART int slot_begin(struct task_struct *task)
 {
-	draft->began_at = bpf_ktime_get_ns();
-	draft->id = (__u64)bpf_get_prandom_u32() << 32 ^ draft->began_at;
-	draft->exec_id = task->self_exec_id;
-	draft->ran_before = task_cpu_time(task);
-	draft->followed = -1;
-	if (is_newborn(task, 1))
-		draft->began_at = task->start_time;
-	bpf_map_update_elem(&wait_slots, &task, draft, BPF_NOEXIST);
+	__u32 index = 0;
+	struct wait_slot *slot = slot_take(&index);
 
-	struct wait_slot *slot = slot_of(task);
-
-	if (!slot)
+	if (!slot) {
 		wait_control.missed++;
-	return slot;
+		return 0;
+	}
+	slot->began_at = bpf_ktime_get_ns();
+	slot->id = (__u64)bpf_get_prandom_u32() << 32 ^ slot->began_at;
+	slot->exec_id = task->self_exec_id;
+	slot->ran_before = task_cpu_time(task);
+	slot->followed = -1;
+	if (is_newborn(task, 1))
+		slot->began_at = task->start_time;
+	slot_assign(slot, index, task);
+	return 0;
 }
 
 /* The site with this tag, or else a free one; or else 0. */
@@ -141,6 +137,7 @@ INLINE void begin_wait(struct wait_slot *slot, struct task_struct *task, __u32 s
 
 	slot->switches = task_switches(task);
 	slot->left_at = now;
+	slot->ran_at_leaving = task_cpu_time(task);
 	slot->queued_before = task_queued_before(task);
 	slot->throttled_before = queue_throttled(queue, true);
 	slot->run_queue = (__u64)queue;
@@ -215,7 +212,8 @@ APART bool send_report(const struct wait_slot *slot, struct task_struct *task,
 	return true;
 }
 
-APART int end_wait(struct wait_slot *slot, struct task_struct *task, __u64 now, enum wait_view view)
+INLINE void end_wait(struct wait_slot *slot, struct task_struct *task, __u64 now,
+		     enum wait_view view)
 {
 	struct wait_site *site = site_at(slot, slot->site);
 	__u64 times[WAIT_STATES];
@@ -224,7 +222,7 @@ APART int end_wait(struct wait_slot *slot, struct task_struct *task, __u64 now, 
 	if (slot->followed == slot->switches)
 		send_report(slot, task, REPORT_WAIT_ENDS, 0, times);
 	if (!*(volatile __u8 *)&slot->is_waiting) /* the other has caught up meanwhile */
-		return 0;
+		return;
 	slot->is_waiting = false;
 	barrier();
 	for (int state = 0; state < WAIT_STATES; state++)
@@ -235,6 +233,35 @@ APART int end_wait(struct wait_slot *slot, struct task_struct *task, __u64 now, 
 	site->mean =
 		site->mean ? (site->mean * (MEAN_WEIGHT - 1) + length) / MEAN_WEIGHT + 1 : length;
 	site->count++;
+}
+
+/* Whether the hook has been attached for all of the slot's wait, and so should see its end. */
+INLINE bool is_watched(const struct wait_slot *slot)
+{
+	return wait_control.is_attached && slot->left_at >= wait_control.base;
+}
+
+/* When a task that has run since the slot's wait came back: the rest of the time was CPU time. */
+INLINE __u64 time_of_return(const struct wait_slot *slot, struct task_struct *task, __u64 now)
+{
+	return excess(now, excess(task_cpu_time(task), slot->ran_at_leaving) * wait_control.weight);
+}
+
+/*
+ * Ends the wait, if there is one, of a task that has run since. Mostly it came back while the hook
+ * was detached. But a kernel can also switch to a task without calling the hook.
+ */
+APART int end_unseen_wait(struct wait_slot *slot, struct task_struct *task, __u64 now)
+{
+	if (!slot->is_waiting)
+		return 0;
+
+	bool was_watched = is_watched(slot);
+
+	if (was_watched)
+		wait_control.unseen_returns++;
+	end_wait(slot, task, was_watched ? time_of_return(slot, task, now) : wait_control.base,
+		 was_watched ? WAIT_ENDS : WAIT_WAS_MISSED);
 	return 0;
 }
 
@@ -245,8 +272,7 @@ APART int catch_up(struct wait_slot *slot, struct task_struct *task, __u64 since
 {
 	if (slot->is_waiting && slot->switches == task_switches(task))
 		return 0;
-	if (slot->is_waiting)
-		end_wait(slot, task, wait_control.base, WAIT_WAS_MISSED);
+	end_unseen_wait(slot, task, since);
 
 	__u32 state = task_wait_state(task), tag = task_site_tag(task, room);
 	__u32 site = find_site(slot, tag);
@@ -261,13 +287,13 @@ APART int catch_up(struct wait_slot *slot, struct task_struct *task, __u64 since
 	return 0;
 }
 
-/* The thread has exited, run exec, or left the scope. */
+/* The thread has exited, run exec, or left the scope. A wait that is still open is cut at `now`. */
 APART int slot_end(struct wait_slot *slot, struct task_struct *task, __u64 now)
 {
 	if (slot->is_waiting)
 		end_wait(slot, task, now, WAIT_WAS_MISSED);
 	if (!send_report(slot, task, REPORT_LAST, 0, NULL))
 		wait_control.missed++;
-	bpf_map_delete_elem(&wait_slots, &task);
+	slot_release(task);
 	return 0;
 }

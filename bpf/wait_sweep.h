@@ -14,7 +14,6 @@
 
 /* One sweep runs at a time. */
 static struct {
-	struct wait_slot draft;
 	struct wait_report report;
 	bpf_user_pt_regs_t registers;
 } sweep_room;
@@ -33,10 +32,13 @@ APART bool sweep_report(struct seq_file *out, const struct wait_slot *slot,
 	struct wait_report *report = &sweep_room.report;
 
 	fill_report(report, slot, task, REPORT_SWEEP);
-	split_wait(&report->slot, task, wait_control.sweep.clock,
-		   report->slot.switches == task_switches(task) && !task_is_on_cpu(task)
-			   ? WAIT_GOES_ON
-			   : WAIT_WAS_MISSED,
+
+	bool goes_on = report->slot.switches == task_switches(task) && !task_is_on_cpu(task);
+	__u64 until = wait_control.sweep.clock;
+
+	if (!goes_on && is_watched(&report->slot))
+		until = least(until, time_of_return(&report->slot, task, wait_clock()));
+	split_wait(&report->slot, task, until, goes_on ? WAIT_GOES_ON : WAIT_WAS_MISSED,
 		   report->open);
 	return sweep_write(out, report, sizeof(*report));
 }
@@ -114,19 +116,20 @@ APART bool sweep_catch_up(struct task_struct *task)
 	if (!wait_control.is_attached)
 		return slot;
 	if (!slot && !is_newborn(task, 0) && waits_are_wanted(task)) {
-		slot = slot_new(task, &sweep_room.draft);
+		slot_begin(task);
 		/* Its exit may have looked for the slot just too soon. */
 		if (*(volatile unsigned int *)&task->flags & PF_EXITING) {
-			bpf_map_delete_elem(&wait_slots, &(__u64){ (__u64)task });
+			slot_release(task);
 			return false;
 		}
+		slot = slot_of(task);
 	}
 	if (!slot || slot->epoch == wait_control.epoch)
 		return slot;
 	if (!task_is_on_cpu(task))
 		catch_up(slot, task, wait_control.sweep.clock, &sweep_room.registers);
-	else if (slot->is_waiting)
-		end_wait(slot, task, wait_control.base, WAIT_WAS_MISSED);
+	else
+		end_unseen_wait(slot, task, wait_control.sweep.clock);
 	return true;
 }
 

@@ -13,6 +13,7 @@
 #include "sampler.h"
 #include "wait_state.h"
 
+#define WAIT_HINTS 16384
 #define WAIT_UNCOUNTED WAIT_STATES /* the thread has been stopped or frozen */
 
 enum {
@@ -34,6 +35,7 @@ struct wait_site {
 struct wait_slot {
 	struct wait_site sites[WAIT_SITES];
 	__u32 tags[WAIT_SITES]; /* of a pc and an sp; 0 for a free site */
+	__u64 owner;		/* the task's address; 0 if the slot is free */
 	__u64 id;		/* never reused */
 	__u64 exec_id;
 	__u64 began_at;	  /* on the monotonic clock */
@@ -46,6 +48,7 @@ struct wait_slot {
 	 */
 	__u64 switches;
 	__u64 left_at;
+	__u64 ran_at_leaving;
 	__u64 queued_before;
 	__u64 throttled_before;
 	__u64 run_queue; /* its group's, to which `throttled_before` belongs */
@@ -96,7 +99,8 @@ struct wait_control {
 	__u32 is_attached;
 
 	struct wait_sweep sweep;
-	__u64 missed; /* counts slots and last reports for which there was no room */
+	__u64 missed;	      /* counts slots and last reports for which there was no room */
+	__u64 unseen_returns; /* and waits that ended without a call of the hook */
 };
 
 /* For each CPU. */
@@ -105,6 +109,5 @@ struct wait_cpu {
 	__u64 first_walks_paid_until;
 	__u64 walks_paid_until;
 	struct wait_mark mark; /* of the walk that has been chosen */
-	struct wait_slot draft;
-	__u64 registers[40]; /* room for a task's */
+	__u64 registers[40];   /* room for a task's */
 };

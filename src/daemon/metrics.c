@@ -155,6 +155,8 @@ void metrics_write_text(struct metrics_subject subject, FILE *out)
 	put_labelled(out, PREFIX "build_info", "version", VERSION, 1);
 	put_samples(out, &session.samples);
 	put_all(out, session_statistics, &session);
+	if (session.has_waits)
+		put_all(out, wait_statistics, &session.waits);
 	put_all(out, store_statistics, &store);
 	put(out, PREFIX "paused", subject.paused, "1 while the pause file stops sampling");
 	if (subject.uploader)

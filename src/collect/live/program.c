@@ -52,11 +52,16 @@ static uint32_t wait_slots(void)
 /* Without waits, their programs are not loaded. */
 static void configure_waits(struct sampler_bpf *bpf, bool is_wanted, int cpus)
 {
+	uint32_t slots = is_wanted ? wait_slots() : 1;
+
 	bpf_program__set_autoload(bpf->progs.on_switch, is_wanted);
 	bpf_program__set_autoload(bpf->progs.on_thread_exit, is_wanted);
 	bpf_program__set_autoload(bpf->progs.on_sweep, is_wanted);
 	bpf_program__set_autoattach(bpf->progs.on_switch, false);
-	bpf_map__set_max_entries(bpf->maps.wait_slots, is_wanted ? wait_slots() : 1);
+	bpf_map__set_max_entries(bpf->maps.wait_slots, slots);
+	bpf_map__set_max_entries(bpf->maps.wait_indexes, slots);
+	bpf_map__set_max_entries(bpf->maps.wait_vacancies, slots);
+	bpf_map__set_max_entries(bpf->maps.wait_hints, is_wanted ? WAIT_HINTS : 1);
 	bpf_map__set_max_entries(bpf->maps.cpu_states,
 				 cpus + is_wanted); /* the sweep has one too */
 }

@@ -321,6 +321,9 @@ void session_get_stats(const struct session *session, struct session_stats *ret)
 		.processes_published = session->sampler->publisher.count,
 		.process_evictions = session->sampler->publisher.evictions,
 	};
+	ret->has_waits = session->switches;
+	if (ret->has_waits)
+		ret->waits = switches_count(session->switches);
 	ret->samples.samples = counters.samples;
 	ret->samples.lost = counters.lost;
 	list_for_each(struct residence, residence, &tables->residences, link)

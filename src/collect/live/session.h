@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/live/options.h"
+#include "collect/live/wait_stats.h"
 #include "collect/perfdata/capture.h"
 #include "collect/tally/collect.h"
 
@@ -40,6 +41,9 @@ struct session_stats {
 	uint64_t processes;
 	uint64_t processes_published;
 	uint64_t process_evictions;
+
+	bool has_waits;
+	struct wait_stats waits;
 };
 
 struct session;

@@ -6,6 +6,7 @@
 
 #define FIELD(name) #name, offsetof(struct session_stats, name)
 #define OF_SAMPLES(name) #name, offsetof(struct session_stats, samples.name)
+#define OF_WAITS(name) #name, offsetof(struct wait_stats, name)
 
 const struct statistic session_statistics[] = {
 	{ OF_SAMPLES(samples), "samples_taken_total", "Samples that the kernel took" },
@@ -32,6 +33,20 @@ const struct statistic session_statistics[] = {
 	{ FIELD(processes_published) },
 	{ FIELD(process_evictions), "process_evictions_total",
 	  "Processes whose mappings were evicted from the kernel" },
+	{ 0 },
+};
+
+const struct statistic wait_statistics[] = {
+	{ OF_WAITS(waits_timed), "waits_timed_total", "Waits that have been timed to their end" },
+	{ OF_WAITS(wait_stacks), "wait_stacks_total", "Waits whose stack was taken" },
+	{ OF_WAITS(wait_stack_copies), "wait_stack_copies_total",
+	  "Those that were copied from a sleeping thread" },
+	{ OF_WAITS(wait_sweeps), "wait_sweeps_total", "Sweeps over all threads" },
+	{ OF_WAITS(wait_threads), "wait_threads", "Threads whose waits are being followed" },
+	{ OF_WAITS(wait_threads_missed), "wait_threads_missed_total",
+	  "Times that there was no room for a thread, or for its last report" },
+	{ OF_WAITS(wait_unseen_returns) },
+	{ OF_WAITS(wait_weight), "wait_weight", "Waits are timed for one part in so many" },
 	{ 0 },
 };
 
@@ -86,6 +101,7 @@ json_t *stats_json_of(const struct session *session)
 
 	session_get_stats(session, &stats);
 	if (stats_json_put_all(root, session_statistics, &stats) ||
+	    (stats.has_waits && stats_json_put_all(root, wait_statistics, &stats.waits)) ||
 	    put_samples(root, &stats.samples) ||
 	    json_object_set_new(root, "loaded_tables", json_array()) ||
 	    json_object_set_new(root, "reloaded_tables", json_array()))

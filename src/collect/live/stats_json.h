@@ -19,6 +19,7 @@ static inline uint64_t statistic_value(const struct statistic *row, const void *
 }
 
 extern const struct statistic session_statistics[]; /* of a struct session_stats */
+extern const struct statistic wait_statistics[];    /* of a struct wait_stats */
 
 int session_write_stats(const struct session *session, FILE *out);
 

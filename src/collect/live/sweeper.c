@@ -6,6 +6,8 @@
 
 #define READ_SIZE (64 * KIB)
 #define CPU_SHARE 200 /* sweeps that only look for sleepers take this part of a CPU, at most */
+#define CPU_CREDIT (10 * SECOND) /* and may run so far ahead, so that one slow sweep delays none \
+				  */
 #define BACKLOG_INTERVAL (100 * MILLISECOND)
 
 /* One stack may be copied in each period, and so many at once when sampling begins. */
@@ -73,6 +75,15 @@ static bool begins_round(struct sweeper *sweeper, uint64_t now)
 	return is_wanted;
 }
 
+/* Returns how long the next must wait, for sweeps to keep to their share. */
+static uint64_t pay_for_run(struct sweeper *sweeper, uint64_t now, uint64_t cpu_time)
+{
+	sweeper->runs_paid_until = MIN(MAX(sweeper->runs_paid_until, now) + CPU_SHARE * cpu_time,
+				       now + CPU_CREDIT + OLDEST_AGE);
+	return MAX(sweeper->runs_paid_until - now, CPU_CREDIT + sweeper->shortest_interval) -
+	       CPU_CREDIT;
+}
+
 int sweeper_run(struct sweeper *sweeper, uint64_t clock, bool reports_all)
 {
 	volatile struct wait_sweep *sweep = &sweeper->bpf->bss->wait_control.sweep;
@@ -93,13 +104,13 @@ int sweeper_run(struct sweeper *sweeper, uint64_t clock, bool reports_all)
 
 	if (r < 0)
 		return log_error(r, "cannot look at the waiting threads: %m");
+	sweeper->runs++;
 	hand_on(sweeper, &records);
 	if (sweep->sleepers == MAX_SLEEPERS)
 		sweeper->interval = BACKLOG_INTERVAL;
 	else if (!reports_all)
 		sweeper->interval =
-			CLAMP(CPU_SHARE * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before),
-			      sweeper->shortest_interval, OLDEST_AGE);
+			pay_for_run(sweeper, now, clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
 	sweeper->ledger->long_wait = sweep->old_age + sweeper->interval;
 	return 0;
 }

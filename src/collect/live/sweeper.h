@@ -13,6 +13,8 @@ struct sweeper {
 	uint64_t shortest_interval;
 
 	uint64_t interval; /* after which the next should run */
+	uint64_t runs;
+	uint64_t runs_paid_until;
 	uint64_t copies_paid;
 	uint64_t copies_paid_until;
 	uint64_t next_round;

@@ -21,7 +21,7 @@ struct switches {
 	volatile struct wait_control *control;
 	struct sweeper sweeper;
 	struct timer timer;
-	struct bpf_link *hook; /* while it is attached */
+	struct bpf_link *hook; /* while it is attached, and for a moment before and after */
 	bool is_enabled;
 
 	bool has_budget;
@@ -50,7 +50,7 @@ static uint64_t wait_clock(const struct switches *switches, uint64_t time)
 }
 
 /* How many times the budget the busiest CPU has switched since the last call, rounded up. */
-static uint32_t measure_load(struct switches *switches)
+static uint64_t measure_load(struct switches *switches)
 {
 	uint64_t now = clock_now(), most = 0;
 	uint64_t elapsed = MAX(now - switches->counted_at, 1);
@@ -63,8 +63,16 @@ static uint32_t measure_load(struct switches *switches)
 		most = MAX(most, switches->cpus[cpu].switches - switches->switch_counts[cpu]);
 		switches->switch_counts[cpu] = switches->cpus[cpu].switches;
 	}
-	return 1 +
-	       MIN(most * (SECOND / BUDGET) / elapsed, switches->longest_gap / 2 / SHORTEST_PART);
+	return 1 + most * (SECOND / BUDGET) / elapsed;
+}
+
+/* It falls by half at most, since a part can be too short to tell a lull from the load's end. */
+static uint32_t choose_weight(struct switches *switches)
+{
+	uint64_t load = measure_load(switches);
+
+	return MIN(MAX(load, switches->control->weight / 2),
+		   1 + switches->longest_gap / 2 / SHORTEST_PART);
 }
 
 /* On average, a part and a gap then last `weight` times as long as the part. */
@@ -80,13 +88,26 @@ static void schedule_sweep(struct switches *switches)
 					    switches->sweeper.shortest_interval);
 }
 
+/*
+ * To make or destroy the link, the kernel patches its code, and may wait long for other CPUs. So
+ * neither is done within the time that a recording claims to cover.
+ */
+static int link_hook(struct switches *switches)
+{
+	if (!switches->hook)
+		switches->hook = bpf_program__attach(switches->sampler->bpf->progs.on_switch);
+	return switches->hook
+		       ? 0
+		       : log_error(last_error(), "cannot follow the scheduler's switches: %m");
+}
+
 static int attach(struct switches *switches)
 {
 	volatile struct wait_control *control = switches->control;
+	int r = link_hook(switches);
 
-	switches->hook = bpf_program__attach(switches->sampler->bpf->progs.on_switch);
-	if (!switches->hook)
-		return log_error(last_error(), "cannot follow the scheduler's switches: %m");
+	if (r < 0)
+		return r;
 	control->epoch++;
 	control->weight = switches->next_weight;
 	/* The clock starts after the sweep, or those that wait for our CPU would be weighed too. */
@@ -102,13 +123,12 @@ static int attach(struct switches *switches)
 	return 0;
 }
 
-static void detach(struct switches *switches)
+static void stop_clock(struct switches *switches)
 {
 	uint64_t clock = wait_clock(switches, clock_now());
 
 	__atomic_store_n(&switches->control->is_attached, false, __ATOMIC_SEQ_CST);
 	switches->control->base = clock;
-	bpf_link__destroy(TAKE(switches->hook));
 }
 
 static void begin_gap(struct switches *switches)
@@ -118,7 +138,8 @@ static void begin_gap(struct switches *switches)
 					 MICROSECOND
 			       : 0;
 
-	detach(switches);
+	stop_clock(switches);
+	bpf_link__destroy(TAKE(switches->hook));
 	timer_set(&switches->timer, clock_now() + gap);
 }
 
@@ -126,19 +147,33 @@ static void on_timer(void *context)
 {
 	struct switches *switches = context;
 
+	if (!switches->is_enabled) {
+		bpf_link__destroy(TAKE(switches->hook));
+		return;
+	}
 	if (!switches->hook) {
 		if (attach(switches) < 0)
 			timer_set(&switches->timer, clock_now() + LONGEST_GAP);
 		return;
 	}
 	if (switches->has_budget)
-		switches->next_weight = measure_load(switches);
+		switches->next_weight = choose_weight(switches);
 	if (switches->next_weight > 1 || switches->control->weight > 1) {
 		begin_gap(switches);
 		return;
 	}
 	(void)sweeper_run(&switches->sweeper, wait_clock(switches, clock_now()), false);
 	schedule_sweep(switches);
+}
+
+/* The first is left empty, since every thread without a slot reads that one. */
+static int offer_slots(const struct sampler_bpf *bpf)
+{
+	int fd = bpf_map__fd(bpf->maps.wait_vacancies), r = 0;
+
+	for (uint32_t i = 1; r == 0 && i < bpf_map__max_entries(bpf->maps.wait_slots); i++)
+		r = bpf_map_update_elem(fd, NULL, &i, 0);
+	return r;
 }
 
 int switches_new(sd_event *loop, struct sampler *sampler, bool has_budget, struct ledger *ledger,
@@ -169,10 +204,14 @@ int switches_new(sd_event *loop, struct sampler *sampler, bool has_budget, struc
 			? timer_init(&switches->timer, loop, on_timer, switches)
 			: -ENOMEM;
 
+	if (r >= 0)
+		r = offer_slots(sampler->bpf);
+	r = r < 0 ? log_error(r, "cannot time waits: %m") : link_hook(switches);
 	if (r < 0) {
 		switches_free(switches);
-		return log_error(r, "cannot time waits: %m");
+		return r;
 	}
+	timer_set(&switches->timer, 0);
 	*ret = switches;
 	return 0;
 }
@@ -184,8 +223,8 @@ int switches_enable(struct switches *switches, bool enabled)
 	if (!enabled) {
 		switches->is_enabled = false;
 		switches->disabled_at = clock_now();
-		detach(switches);
-		timer_set(&switches->timer, NEVER);
+		stop_clock(switches);
+		timer_set(&switches->timer, 0);
 		return 0;
 	}
 
@@ -205,6 +244,22 @@ void switches_free(struct switches *switches)
 	free(switches->cpus);
 	free(switches->switch_counts);
 	free(switches);
+}
+
+struct wait_stats switches_count(const struct switches *switches)
+{
+	const struct ledger *ledger = switches->sweeper.ledger;
+
+	return (struct wait_stats){
+		.waits_timed = ledger->waits,
+		.wait_stacks = ledger->stacks,
+		.wait_stack_copies = ledger->copies,
+		.wait_sweeps = switches->sweeper.runs,
+		.wait_threads = ledger->by_id.count,
+		.wait_threads_missed = switches->control->missed,
+		.wait_unseen_returns = switches->control->unseen_returns,
+		.wait_weight = switches->control->weight,
+	};
 }
 
 static void warn_of_missed(struct switches *switches)

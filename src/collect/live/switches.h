@@ -6,6 +6,7 @@
 #pragma once
 
 #include "collect/live/sampler.h"
+#include "collect/live/wait_stats.h"
 #include "collect/waits/ledger.h"
 
 struct switches;
@@ -18,3 +19,4 @@ void switches_free(struct switches *switches);
 
 /* Cuts every open wait at `time`, which has just passed, and sends a settlement up to then. */
 void switches_settle(struct switches *switches, uint64_t time, bool ends_window);
+struct wait_stats switches_count(const struct switches *switches);

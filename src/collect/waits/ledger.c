@@ -242,8 +242,10 @@ static void take_totals(struct thread *thread, const struct wait_report *report)
 	for (size_t i = 0; i < WAIT_SITES; i++) {
 		const struct wait_site *site = &report->slot.sites[i];
 		struct account *account = &thread->accounts[i];
+		uint32_t added = MAX((int32_t)(site->count - account->count), 0);
 
-		account->count = MAX(account->count, site->count);
+		account->count += added;
+		thread->ledger->waits += added;
 		for (int state = 0; state < WAIT_STATES; state++)
 			account->total[state] =
 				MAX(account->total[state],
@@ -329,6 +331,7 @@ static void on_sample(struct ledger *ledger, struct event *event)
 	}
 	payer_unref(&ledger->payer, thread->wait.stack);
 	thread->wait.stack = payer_expect(&ledger->payer, key_of(event));
+	ledger->stacks++;
 	thread->wait.chance = mark->chance;
 	thread->wait.sampled_at = event->time;
 	event->sample.cpu = UNKNOWN_CPU; /* it waits on none */

@@ -21,6 +21,8 @@ struct ledger {
 	uint64_t announced_to; /* a settlement to then is on its way */
 	uint64_t long_wait;    /* a sweep is sure to find one that lasts so long */
 
+	uint64_t waits;	 /* that have ended, as far as it has been told */
+	uint64_t stacks; /* of waits, that it has taken up */
 	uint64_t copies; /* of sleepers' stacks, that have been asked for */
 	size_t copies_awaited;
 };
