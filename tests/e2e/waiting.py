@@ -1,17 +1,29 @@
 """What the tests of time off the CPU share, on this host and in guests."""
 
 import collections
+import re
 
 SECOND = 1e9
 
-Counted = collections.namedtuple("Counted", "wall cpu queued")
+Counted = collections.namedtuple("Counted", "wall cpu queued beyond")
 
 
 def counted_by_kernel(output):
     """What each thread of waits.c printed, by its name."""
     rows = [line.split() for line in output.splitlines()]
     return {row[0]: Counted(*map(int, row[1:])) for row in rows
-            if len(row) == 4 and row[1].isdigit()}
+            if len(row) == 5 and row[1].isdigit()}
+
+
+def throttled_times(text):
+    """The nanoseconds in each copy of a cpu.stat, of either version, that the text holds."""
+    return [int(number) * (1000 if unit == "usec" else 1)
+            for unit, number in re.findall(r"throttled_(usec|time) (\d+)", text)]
+
+
+def assert_between(test, value, low, high, tolerance, what=None):
+    test.assertGreaterEqual(value, low - tolerance, what)
+    test.assertLessEqual(value, high + tolerance, what)
 
 
 def waited(profile, function=None, **labels):

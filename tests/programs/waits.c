@@ -1,18 +1,24 @@
 /*
  * waits SCENARIO [MILLISECONDS]: threads that wait in known ways. Each is named for its function,
- * and a line tells what the kernel counted for it: NAME WALL CPU QUEUED, in nanoseconds.
+ * and a line tells what the kernel counted for it: NAME WALL CPU QUEUED BEYOND, in nanoseconds. A
+ * thread cannot time its own start and end, which took no longer than BEYOND.
  */
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "spin.h"
 
 #define MILLISECOND 1000000L
 
-static long length; /* nanoseconds */
+/* Not shorter, since the kernel also counts each wake-up of an idle CPU as CPU time. */
+#define NAP (5 * MILLISECOND)
+
+static long length;	 /* nanoseconds */
+static int finishers[2]; /* a pipe of jobs */
 
 static long read_clock(clockid_t clock)
 {
@@ -29,6 +35,7 @@ struct job {
 	struct scenario scenario;
 	pthread_t thread;
 	long wall, cpu, queued; /* printed by another thread, whose waits are not judged */
+	long created, joined;
 };
 
 static long read_queued(void)
@@ -63,19 +70,32 @@ FRAME static void *run_job(void *argument)
 	born -= queued + read_clock(CLOCK_THREAD_CPUTIME_ID);
 	prctl(PR_SET_TIMERSLACK, 1);
 	job->scenario.run();
-	job->wall = now_and_queued(&job->queued) - born;
+	REQUIRE(write(finishers[1], &argument, sizeof(argument)) > 0);
 	job->cpu = read_clock(CLOCK_THREAD_CPUTIME_ID);
+	job->wall = now_and_queued(&job->queued) - born;
 	return NULL;
 }
 
 static void run_jobs(struct job *jobs)
 {
-	for (struct job *job = jobs; job->scenario.name; job++)
+	REQUIRE(pipe(finishers) == 0);
+	for (struct job *job = jobs; job->scenario.name; job++) {
+		job->created = NOW();
 		REQUIRE(pthread_create(&job->thread, NULL, run_job, job) == 0);
+	}
+	for (struct job *job = jobs; job->scenario.name; job++) {
+		void *address;
+
+		REQUIRE(read(finishers[0], &address, sizeof(address)) > 0);
+
+		struct job *finisher = address;
+
+		pthread_join(finisher->thread, NULL);
+		finisher->joined = NOW();
+	}
 	for (struct job *job = jobs; job->scenario.name; job++)
-		pthread_join(job->thread, NULL);
-	for (struct job *job = jobs; job->scenario.name; job++)
-		printf("%s %ld %ld %ld\n", job->scenario.name, job->wall, job->cpu, job->queued);
+		printf("%s %ld %ld %ld %ld\n", job->scenario.name, job->wall, job->cpu, job->queued,
+		       job->joined - job->created - job->wall);
 }
 
 #define JOBS(...) run_jobs((struct job[]){ __VA_ARGS__, { { 0 } } })
@@ -118,10 +138,34 @@ FRAME static void spinner(void)
 	FOR_THE_LENGTH();
 }
 
+/* It gets its CPU time however busy the machine is. */
+FRAME static void worker(void)
+{
+	BURN(length / MILLISECOND / 3);
+}
+
+static void copy_cpu_stat(void)
+{
+	char text[1024];
+	int fd = open("cpu.stat", O_RDONLY);
+	ssize_t size = read(fd, text, sizeof(text));
+
+	REQUIRE(size > 0 && write(STDOUT_FILENO, text, size) == size);
+	close(fd);
+}
+
+/* For the folder of its cgroup, whose counters it prints before and after. */
+FRAME static void rationed(void)
+{
+	copy_cpu_stat();
+	spinner();
+	copy_cpu_stat();
+}
+
 FRAME static void napper(void)
 {
 	FOR_THE_LENGTH()
-	doze(2 * MILLISECOND);
+	doze(NAP);
 }
 
 FRAME static void migrant(void)
@@ -131,8 +175,7 @@ FRAME static void migrant(void)
 	FOR_THE_LENGTH()
 	{
 		pin(turn++ % 2);
-		/* Seldom, since the kernel also counts each wake-up of an idle CPU as CPU time. */
-		doze(10 * MILLISECOND);
+		doze(2 * NAP);
 	}
 }
 
@@ -141,7 +184,7 @@ FRAME static void descend(int depth) /* NOLINT(misc-no-recursion) */
 {
 	if (depth)
 		descend(depth - 1);
-	doze(2 * MILLISECOND);
+	doze(NAP);
 }
 
 FRAME static void wanderer(void)
@@ -170,12 +213,28 @@ static void mixed(void)
 static void crowd(void)
 {
 	pin(sched_getcpu());
-	JOBS(JOB(spinner), JOB(napper), JOB(wanderer));
+	JOBS(JOB(spinner), JOB(worker), JOB(napper), JOB(wanderer));
 }
 
 static void alone(void)
 {
 	JOBS(JOB(spinner));
+}
+
+static void quota(void)
+{
+	JOBS(JOB(rationed));
+}
+
+/* Takes a nap for each millisecond asked for, and prints how often it has left the CPU. */
+static void naps(void)
+{
+	struct rusage usage;
+
+	for (long i = 0; i < length; i += MILLISECOND)
+		doze(MILLISECOND);
+	getrusage(RUSAGE_THREAD, &usage);
+	printf("%ld\n", usage.ru_nvcsw + usage.ru_nivcsw);
 }
 
 /* These two print each function's wall time, and its CPU time. */
@@ -270,7 +329,8 @@ int main(int argc, char **argv)
 		SCENARIO(mixed),       SCENARIO(crowd),
 		SCENARIO(alone),       SCENARIO(rare_stall),
 		SCENARIO(shared_site), SCENARIO(deadlock),
-		SCENARIO(ping_pong),   { 0 },
+		SCENARIO(ping_pong),   SCENARIO(quota),
+		SCENARIO(naps),	       { 0 },
 	};
 
 	REQUIRE(argc > 1);
