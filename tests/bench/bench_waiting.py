@@ -1,31 +1,42 @@
 """How much slower timing waits makes a pipe ping-pong, under `record`, and redis, under the daemon.
 
-Each workload runs on while profilers come and go, and each measurement lies between two without
-one. OpenTelemetry's profiler joins if OTEL_PROFILER names its binary, and perf if it was built with
+Each load fills one CPU, so its time for a round trip is CPU time. A virtual CPU's speed varies by
+far more than is to be measured, so that time is divided by the time of work without switches, with
+which the load takes turns many times a second. The profiler's own CPU time is added, as if it had
+no other CPU. Each measurement lies between two without a profiler, and the row "nothing" shows what
+noise is left.
+
+OpenTelemetry's profiler joins if OTEL_PROFILER names its binary, and perf if it was built with
 --off-cpu. ROUNDS and SECONDS set the number and the length of the measurements.
 """
 
 import collections
-import contextlib
 import os
 import pathlib
-import re
 import signal
+import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
-from contenders import mount_tracefs
-from harness import PILOTLIGHT, Process, output_of, program, run, wait_until
-from meter import Group, enter_own_pid_namespace, spread
+from contenders import OpenTelemetry, mount_tracefs
+from harness import PILOTLIGHT, Process, program, run, wait_until
+from meter import Group, enter_own_pid_namespace
 from otlp import Collector
 
 ROUNDS = int(os.environ.get("ROUNDS", 5))
-SECONDS = float(os.environ.get("SECONDS", 1))
+SECONDS = float(os.environ.get("SECONDS", 0.5))
 REDIS_FACTOR = 4  # the daemon's gaps last up to 2 s, so redis is measured for so much longer
+PEER_ROUNDS = 2  # they are slow to start, and cost too much to need more
+LOAD_CPU = max(os.sched_getaffinity(0))
 
-Rate = Callable[[], float]
-Starter = Callable[[Group, pathlib.Path], Process]
+Starter = Callable[[Group, pathlib.Path], Process | None]
+# Nanoseconds of CPU time, but for the trips.
+Reading = collections.namedtuple("Reading", "switching steady trips profiler")
+
+
+def nothing(*_: object) -> None:
+    return None
 
 
 def pilotlight(*arguments: object) -> Starter:
@@ -41,97 +52,116 @@ def pilotlight(*arguments: object) -> Starter:
 def perf(group: Group, folder: pathlib.Path) -> Process:
     # With --off-cpu, -a would reach beyond this pid namespace.
     process = group.start("perf", "record", "--off-cpu", "-g", "-F", 99, "-N", "-o",
-                          folder / "perf.data", "-p", (folder / "pid").read_text())
+                          folder / "perf.data", "-p", (folder / "pids").read_text())
     wait_until(lambda: "perf_event" in "".join(group.files("maps")), "perf to sample")
     return process
 
 
 def opentelemetry(group: Group, _: pathlib.Path) -> Process:
     mount_tracefs()
-    process = group.start(os.environ["OTEL_PROFILER"], "-off-cpu-threshold", 0.01, "-disable-tls",
+    process = group.start(OpenTelemetry.path, "-off-cpu-threshold", 0.01, "-disable-tls",
                           "-collection-agent", Collector().address)
     process.wait_for("Attached sched monitor")
     return process
 
 
-def peers() -> dict[str, Starter]:
+def runs(start: Starter, folder: pathlib.Path) -> bool:
+    with Group(folder / "trial") as group:
+        try:
+            start(group, folder)
+        except AssertionError as error:
+            print(f"{start.__name__} is left out: {str(error).strip().splitlines()[-1]}")
+            return False
+    return True
+
+
+def peers(folder: pathlib.Path) -> dict[str, Starter]:
     found = {}
     trial = run("perf", "record", "--off-cpu", "-N", "-o", os.devnull, "true")
     if trial.returncode == 0 and "ignored" not in trial.stderr:
         found["perf record --off-cpu"] = perf
     else:
         print("perf is left out: this one was built without --off-cpu")
-    if "OTEL_PROFILER" in os.environ:
-        found["OpenTelemetry, 1 switch in 100"] = opentelemetry
-    else:
+    if not OpenTelemetry.path:
         print("OpenTelemetry is left out: no binary was given")
+    elif runs(opentelemetry, folder):
+        found["OpenTelemetry, 1 switch in 100"] = opentelemetry
     return found
 
 
-def rate_of(count: Callable[[], int], seconds: float) -> Rate:
-    def rate() -> float:
-        start, before = time.monotonic(), count()
+def start_load(group: Group, folder: pathlib.Path, with_redis: bool) -> Process:
+    """Redis has one client and no pipelining, which is the most switches that a request takes."""
+    pinned, arguments = ["taskset", "-c", LOAD_CPU], []
+    if with_redis:
+        socket = folder / "redis.socket"
+        server = group.start(*pinned, "redis-server", "--port", 0, "--unixsocket", socket, "--save",
+                             "")
+        server.wait_for("to accept connections")
+        arguments = [socket, server.pid]
+    load = group.start(*pinned, program("switching.c"), *arguments)
+    (folder / "pids").write_text(",".join(str(process.pid) for process in group.processes))
+    return load
+
+
+def read(load: Process, profiler: Group) -> Reading:
+    lines = load.output.count("\n")
+    load.proceed()
+    wait_until(lambda: load.output.count("\n") > lines, "the load's counts")
+    return Reading(*map(int, load.output.splitlines()[-1].split()), profiler.cpu() * 1e9)
+
+
+def measure(load: Process, start: Starter, seconds: float, folder: pathlib.Path) -> Reading:
+    with Group(folder / "profiler") as group:
+        if start(group, folder):
+            time.sleep(1)  # for its tables, and the daemon's first count of switches
+        before = read(load, group)
         time.sleep(seconds)
-        return (count() - before) / (time.monotonic() - start)
-    return rate
+        reading = Reading(*(b - a for a, b in zip(before, read(load, group))))
+        for process in group.processes:
+            process.send_signal(signal.SIGINT)
+            process.wait(60)
+    return reading
 
 
-@contextlib.contextmanager
-def ping_pong(group: Group, folder: pathlib.Path) -> Iterator[Rate]:
-    """Two threads on one CPU, which do nothing but wake each other."""
-    process = group.start(program("waits.c"), "ping_pong", 3600000)
-    (folder / "pid").write_text(str(process.pid))
-
-    def switches() -> int:
-        return sum(map(int, re.findall(r"ctxt_switches:\s+(\d+)",
-                                       "".join(group.files("task/*/status")))))
-    yield rate_of(switches, SECONDS)
+def cost(reading: Reading) -> float:
+    """Of a round trip, in units of the work that does not switch."""
+    return (reading.switching / reading.steady *
+            (1 + reading.profiler / (reading.switching + reading.steady)))
 
 
-@contextlib.contextmanager
-def redis(group: Group, folder: pathlib.Path) -> Iterator[Rate]:
-    """One client without pipelining, which is the most switches that a request can take."""
-    socket = folder / "redis.socket"
-    server = group.start("redis-server", "--port", 0, "--unixsocket", socket, "--save", "")
-    (folder / "pid").write_text(str(server.pid))
-    wait_until(socket.exists, "redis to listen")
-    group.start("redis-benchmark", "-s", socket, "-q", "-c", 1, "-n", 2 * 10**9, "-t", "get")
-
-    def commands() -> int:
-        text = output_of("redis-cli", "-s", socket, "info", "stats")
-        return int(re.search(r"total_commands_processed:(\d+)", text)[1])
-    yield rate_of(commands, REDIS_FACTOR * SECONDS)
-
-
-def compare(load: Callable, starters: dict[str, Starter], folder: pathlib.Path) -> None:
+def compare(title: str, plan: list[tuple[str, Starter]], seconds: float,
+            folder: pathlib.Path) -> None:
     slowdowns = collections.defaultdict(list)
-    with Group(folder / "load") as work, load(work, folder) as rate:
-        time.sleep(0.3)
-        alone = [rate()]
-        for _ in range(ROUNDS):
-            for name, start in starters.items():
-                with Group(folder / "profiler") as group:
-                    profiler = start(group, folder)
-                    time.sleep(0.7)  # for its tables, and the daemon's first count of switches
-                    profiled = rate()
-                    profiler.send_signal(signal.SIGINT)
-                    profiler.wait(60)
-                alone.append(rate())
-                slowdowns[name].append(100 * ((alone[-2] + alone[-1]) / 2 / profiled - 1))
-    print(f"\n{load.__name__}: {spread(alone, 0)} a second alone; slower by %, median (range)")
+    with Group(folder / title) as work:
+        load = start_load(work, folder, title == "redis")
+        measure(load, nothing, 0.2, folder)
+        alone = [measure(load, nothing, SECONDS, folder)]
+        for name, start in plan:
+            profiled = measure(load, start, SECONDS if start is nothing else seconds, folder)
+            alone.append(measure(load, nothing, SECONDS, folder))
+            slowdowns[name].append(100 * (cost(profiled) / statistics.mean(map(cost, alone[-2:]))
+                                          - 1))
+    trip = statistics.median(reading.switching / reading.trips for reading in alone)
+    print(f"\n{title}: {trip / 1000:.1f} µs a round trip alone; slower by %, mean ± standard error")
     for name, values in slowdowns.items():
-        print(f"  {name:<34}{spread(values, 1)}", flush=True)
+        error = statistics.stdev(values) / len(values) ** 0.5 if values[1:] else float("nan")
+        print(f"  {name:<34}{statistics.mean(values):6.2f} ± {error:.2f}  in {len(values)}",
+              flush=True)
 
 
 def main() -> None:
     enter_own_pid_namespace()
-    others = peers()
+    os.sched_setaffinity(0, os.sched_getaffinity(0) - {LOAD_CPU} or {LOAD_CPU})
     with tempfile.TemporaryDirectory() as scratch:
         folder = pathlib.Path(scratch)
-        compare(ping_pong, {"record": pilotlight("record"),
-                            "record --off-cpu": pilotlight("record", "--off-cpu"), **others},
-                folder)
-        compare(redis, {"daemon --off-cpu": pilotlight("daemon", "--off-cpu"), **others}, folder)
+        others = list(peers(folder).items()) * min(PEER_ROUNDS, ROUNDS)
+        control = "nothing", nothing
+        compare("ping-pong",
+                [control, ("record --off-cpu", pilotlight("record", "--off-cpu"))] * ROUNDS + others,
+                SECONDS, folder)
+        compare("redis",
+                [control, *[("daemon --off-cpu", pilotlight("daemon", "--off-cpu"))] * 3] * ROUNDS +
+                others, REDIS_FACTOR * SECONDS, folder)
 
 
 if __name__ == "__main__":
