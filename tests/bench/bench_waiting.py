@@ -110,10 +110,20 @@ def read(load: Process, profiler: Group) -> Reading:
     return Reading(*map(int, load.output.splitlines()[-1].split()), profiler.cpu() * 1e9)
 
 
+def await_rest(profiler: Group) -> None:
+    """Until it has made its tables, and the daemon has first counted the switches."""
+    time.sleep(0.6)
+    for _ in range(50):
+        before = profiler.cpu()
+        time.sleep(0.2)
+        if profiler.cpu() - before < 0.004:
+            break
+
+
 def measure(load: Process, start: Starter, seconds: float, folder: pathlib.Path) -> Reading:
     with Group(folder / "profiler") as group:
         if start(group, folder):
-            time.sleep(1)  # for its tables, and the daemon's first count of switches
+            await_rest(group)
         before = read(load, group)
         time.sleep(seconds)
         reading = Reading(*(b - a for a, b in zip(before, read(load, group))))
@@ -123,15 +133,18 @@ def measure(load: Process, start: Starter, seconds: float, folder: pathlib.Path)
     return reading
 
 
+def own_share(reading: Reading) -> float:
+    return reading.profiler / (reading.switching + reading.steady)
+
+
 def cost(reading: Reading) -> float:
     """Of a round trip, in units of the work that does not switch."""
-    return (reading.switching / reading.steady *
-            (1 + reading.profiler / (reading.switching + reading.steady)))
+    return reading.switching / reading.steady * (1 + own_share(reading))
 
 
 def compare(title: str, plan: list[tuple[str, Starter]], seconds: float,
             folder: pathlib.Path) -> None:
-    slowdowns = collections.defaultdict(list)
+    slowdowns, shares = collections.defaultdict(list), collections.defaultdict(list)
     with Group(folder / title) as work:
         load = start_load(work, folder, title == "redis")
         measure(load, nothing, 0.2, folder)
@@ -141,12 +154,13 @@ def compare(title: str, plan: list[tuple[str, Starter]], seconds: float,
             alone.append(measure(load, nothing, SECONDS, folder))
             slowdowns[name].append(100 * (cost(profiled) / statistics.mean(map(cost, alone[-2:]))
                                           - 1))
+            shares[name].append(100 * own_share(profiled))
     trip = statistics.median(reading.switching / reading.trips for reading in alone)
     print(f"\n{title}: {trip / 1000:.1f} µs a round trip alone; slower by %, mean ± standard error")
     for name, values in slowdowns.items():
         error = statistics.stdev(values) / len(values) ** 0.5 if values[1:] else float("nan")
-        print(f"  {name:<34}{statistics.mean(values):6.2f} ± {error:.2f}  in {len(values)}",
-              flush=True)
+        print(f"  {name:<34}{statistics.mean(values):6.2f} ± {error:.2f} in {len(values)} runs; "
+              f"{statistics.mean(shares[name]):.2f} is its own CPU time", flush=True)
 
 
 def main() -> None:
