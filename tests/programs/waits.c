@@ -63,16 +63,19 @@ static long now_and_queued(long *queued)
 FRAME static void *run_job(void *argument)
 {
 	struct job *job = argument;
-	long queued, born;
+	long queued, born, ran;
 
 	prctl(PR_SET_NAME, job->scenario.name);
+	/* In this order, here and below, a stall between the clocks makes WALL short and not long.
+	 */
+	ran = read_clock(CLOCK_THREAD_CPUTIME_ID);
 	born = now_and_queued(&queued);
-	born -= queued + read_clock(CLOCK_THREAD_CPUTIME_ID);
+	born -= queued + ran;
 	prctl(PR_SET_TIMERSLACK, 1);
 	job->scenario.run();
 	REQUIRE(write(finishers[1], &argument, sizeof(argument)) > 0);
-	job->cpu = read_clock(CLOCK_THREAD_CPUTIME_ID);
 	job->wall = now_and_queued(&job->queued) - born;
+	job->cpu = read_clock(CLOCK_THREAD_CPUTIME_ID);
 	return NULL;
 }
 
