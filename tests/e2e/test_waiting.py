@@ -132,10 +132,9 @@ class Division(Timed):
 class OpenWaits(Case):
     def await_stack(self, daemon):
         """Waits for a window, begun after this call, in which the deadlock has its stack."""
-        daemon.await_windows(1)
-        earlier = set(daemon.windows())
-        return wait_until(lambda: [window for path in set(daemon.windows()) - earlier
-                                   if waited(window := pprof.read(path), "left_first")],
+        now = time.time_ns()
+        return wait_until(lambda: [window for window in map(pprof.read, daemon.windows()[-1:])
+                                   if window.time > now and waited(window, "left_first")],
                           "the deadlock's stack")[0]
 
     def test_deadlock_older_than_the_profiler_has_its_stack_and_shows_by_default(self):
