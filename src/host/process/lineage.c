@@ -15,7 +15,7 @@ struct lineage {
 	unsigned references; /* one is the table's */
 	struct list link;
 	char name[COMM_SIZE];
-	uint64_t started; /* Unix time, in seconds */
+	char started[24]; /* Unix time, in seconds */
 
 	char *script; /* or NULL */
 	bool was_asked;
@@ -98,7 +98,8 @@ static struct lineage *add(struct lineages *table, const struct process_key *key
 
 	if (!lineage)
 		return NULL;
-	*lineage = (struct lineage){ *key, 1, .started = clock_to_wall(key->start_time) / SECOND };
+	*lineage = (struct lineage){ *key, 1 };
+	sprintf(lineage->started, "%" PRIu64, clock_to_wall(key->start_time) / SECOND);
 	memcpy(lineage->name, name, strnlen(name, COMM_SIZE - 1));
 	list_init(&lineage->waiters);
 	return hashmap_put(&table->by_key, lineage) < 0 ? NULL : TAKE(lineage);
@@ -200,16 +201,18 @@ struct list *lineage_awaited(struct lineage *lineage)
 }
 
 /* Appends to the table's two texts. No name may pass for a separator. */
-static void describe(struct lineages *table, const char *own, uint64_t started)
+static void describe(struct lineages *table, const char *own, const char *started)
 {
 	char *text = strchr(table->text, '\0'), *times = strchr(table->times, '\0');
 
-	if (*table->times)
+	if (*table->times) {
 		text = stpcpy(text, SEPARATOR);
+		*times++ = ' ';
+	}
 	*(char *)mempcpy(text, own, strnlen(own, MAX_LINEAGE_PATH)) = '\0';
 	while ((text = strchr(text, '>')))
 		*text = '?';
-	sprintf(times, "%s%" PRIu64, *table->times ? " " : "", started);
+	stpcpy(times, started);
 }
 
 static void describe_ancestors(struct lineages *table, struct lineage *lineage)
