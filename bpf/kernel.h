@@ -53,15 +53,30 @@ struct mm_struct {
 	unsigned long start_stack;
 	unsigned long arg_start;
 	unsigned long arg_end;
+	unsigned long exec_vm;
+	struct file *exe_file;
+	int mm_lock_seq; /* from Linux 6.4 */
+};
+struct mm_struct___6_14 {
+	struct seqcount {
+		unsigned int sequence;
+	} mm_lock_seq;
 };
 struct inode {
 	unsigned long i_ino;
+	long long i_size;
+	__u32 i_generation;
 };
 struct dentry {
 	struct inode *d_inode;
 };
 struct path {
+	struct vfsmount *mnt;
 	struct dentry *dentry;
+};
+struct file {
+	struct path f_path;
+	struct inode *f_inode;
 };
 struct fs_struct {
 	struct path pwd;
@@ -117,6 +132,21 @@ INLINE struct task_struct *current_task(void)
 #define LEADER(field)                                                              \
 	(config.has_task_pt_regs ? bpf_get_current_task_btf()->group_leader->field \
 				 : BPF_CORE_READ(current_task(), group_leader, field))
+
+#define MM_FIELD(type, mm, field) \
+	(config.has_task_pt_regs ? ((type *)(mm))->field : BPF_CORE_READ((type *)(mm), field))
+
+INLINE struct space_stamp current_space_stamp(void)
+{
+	const void *mm = CURRENT(mm);
+	struct space_stamp stamp = { .code_pages = MM_FIELD(struct mm_struct, mm, exec_vm) };
+
+	if (bpf_core_field_exists(((struct mm_struct___6_14 *)0)->mm_lock_seq.sequence))
+		stamp.changes = MM_FIELD(struct mm_struct___6_14, mm, mm_lock_seq.sequence);
+	else if (bpf_core_field_exists(((struct mm_struct *)0)->mm_lock_seq))
+		stamp.changes = MM_FIELD(struct mm_struct, mm, mm_lock_seq);
+	return stamp;
+}
 
 INLINE void read_name(char *to, bool of_leader)
 {

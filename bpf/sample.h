@@ -149,13 +149,16 @@ INLINE void sample_kernel_stack(struct cpu_state *state, void *context)
 
 #include "runtime/sample_chain.h"
 
+#include "doorbell.h"
+
 /* Walks from the registers that the caller has put in `raw_registers`. */
 INLINE enum stop sample_user_stack(struct cpu_state *state)
 {
 	enum stop stop = take_user_registers(&state->raw_registers, &state->walk.registers);
+	struct published_process *process = stop == WALK_ON ? enter_process(state) : NULL;
 
-	if (stop == WALK_ON)
-		enter_process(state);
+	if (process && ring_if_remapped(&process->stamp, &state->sample))
+		state->process.generation = 0; /* which defers the walk */
 	if (stop == WALK_ON && config.languages && state->process.interpreter.layout)
 		state->has_links = sample_chain(state->cpu);
 	if (stop == WALK_ON || stop == STOP_32_BIT)

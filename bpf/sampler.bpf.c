@@ -17,6 +17,18 @@ struct {
 	__type(value, struct sampler_counters);
 } counters SEC(".maps");
 
+/* The command may not have joined the scope yet. */
+SEC("raw_tracepoint/sched_process_exec")
+int on_program(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *task = (struct task_struct *)context->args[0];
+	__u32 pid = task_id(task);
+
+	if (pid && (pid == config.command_pid || in_scope(task, pid)))
+		ring_if_unfamiliar(task, pid);
+	return 0;
+}
+
 SEC("perf_event")
 int on_sample(struct bpf_perf_event_data *context)
 {

@@ -16,12 +16,19 @@ struct process_key {
 	__u64 tgid; /* in the host's pid namespace */
 };
 
+/* Of a process's mappings. See doorbell.h. */
+struct space_stamp {
+	__u32 changes; /* of any kind; 0 if this kernel does not count them */
+	__u32 code_pages;
+};
+
 /* A process as the kernel side knows it: a run of the `mappings` array, in order of address. */
 struct published_process {
 	__u64 generation; /* never 0, never reused */
 	__u32 first;
 	__u32 count;
-	__u64 has_vm; /* in the `vms` map, under this generation */
+	__u64 has_vm;		  /* in the `vms` map, under this generation */
+	struct space_stamp stamp; /* the kernel side writes this */
 	struct interpreter interpreter;
 	struct generated_frame generated;
 };
@@ -59,7 +66,8 @@ enum record_type {
 	RECORD_DESCRIPTION,
 	RECORD_WAITS, /* see waits.h */
 	RECORD_NEAR_PAGE,
-	RECORD_ROOT_PAGE
+	RECORD_ROOT_PAGE,
+	RECORD_DOORBELL,
 };
 
 struct record_header {
@@ -76,6 +84,12 @@ struct page_record {
 	struct record_header header;
 	__u64 address;
 	__u8 bytes[COPY_PAGE];
+};
+
+/* See doorbell.h. */
+struct doorbell_record {
+	struct record_header header;
+	__u64 pid; /* of a process whose files should be opened; or 0 */
 };
 
 /* It comes before any sample that needs it. */
@@ -178,6 +192,7 @@ struct sampler_counters {
 struct sampler_config {
 	__u64 ring_size;
 	__u64 page_size;
+	__u64 doorbell_rest; /* nanoseconds between two rings for changed mappings */
 	__u64 address_mask;  /* the bits of a return address that are no signature */
 	__u32 pid_namespace; /* its inode number */
 	__u32 command_pid;   /* joins the pid scope when it runs exec; or 0 */

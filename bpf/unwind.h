@@ -451,16 +451,16 @@ INLINE bool enter_vm(struct cpu_state *state, const struct published_process *pr
 }
 
 /* Looks up the process that the sample names. If it is unknown, the generation stays 0. */
-INLINE void enter_process(struct cpu_state *state)
+INLINE struct published_process *enter_process(struct cpu_state *state)
 {
-	const struct published_process *process =
-		bpf_map_lookup_elem(&processes, &state->sample.key);
+	struct published_process *process = bpf_map_lookup_elem(&processes, &state->sample.key);
 
 	if (process && (!process->has_vm || enter_vm(state, process)))
 		state->process = *process;
 	else
 		state->process = (struct published_process){ .interpreter.layout = LAYOUT_UNSURE };
 	state->sample.generation = state->process.generation;
+	return process;
 }
 
 /* Goes on with a walk that has begun, in that process. */

@@ -1,13 +1,17 @@
 /* Tells the processes what events say of them. */
 #pragma once
 
-#include "collect/event/event.h"
+#include "collect/event/order.h"
 #include "host/process/table.h"
 
 /* Follows any event but a sample. */
 void processes_apply(struct processes *table, const struct event *event);
-/* Starts on the file or the cgroup of an event that is still waiting to be put in order. */
-void processes_foresee(struct processes *table, const struct event *event);
+/*
+ * Starts on the files of some processes, and of all that want theirs, even where the mappings are
+ * still waiting in `order`. Spoils `pids`.
+ */
+void processes_foresee(struct processes *table, const struct event_order *order, uint32_t *pids,
+		       size_t count);
 
 static inline struct moment event_moment(const struct event *event)
 {

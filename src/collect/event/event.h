@@ -12,10 +12,11 @@ enum event_type {
 	EVENT_MMAP, /* of executable memory; nothing reports an unmapping */
 	EVENT_FORK, /* of a process, or of a thread if pid != tid */
 	EVENT_EXEC,
-	EVENT_RENAME, /* of one thread */
-	EVENT_EXIT,   /* of one thread */
-	EVENT_LOST,   /* events other than samples may be missing from here on */
-	EVENT_WAITS,  /* a report or a settlement, for the ledger alone */
+	EVENT_RENAME,	/* of one thread */
+	EVENT_EXIT,	/* of one thread */
+	EVENT_LOST,	/* events other than samples may be missing from here on */
+	EVENT_WAITS,	/* a report or a settlement, for the ledger alone */
+	EVENT_DOORBELL, /* the mappings so far cannot wait, nor the files of `pid` */
 };
 
 struct sample_event {

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -71,6 +72,7 @@ static void configure(struct sampler_bpf *bpf, const struct sampler_options *opt
 	struct sampler_config config = scope_configure(&options->scope, bpf->obj);
 
 	config.ring_size = ring_size(options);
+	config.doorbell_rest = MAX(5 * SECOND / options->frequency, 20 * MILLISECOND);
 	config.languages = ALL_LANGUAGES & ~options->skipped_languages;
 	config.page_size = sysconf(_SC_PAGESIZE);
 	config.address_mask = without_signature(USER_ADDRESS_BITS);

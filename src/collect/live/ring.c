@@ -188,6 +188,16 @@ static void on_waits(struct ring *ring, const struct wait_report *report)
 	ring->sink(ring->context, event);
 }
 
+static void on_doorbell(struct ring *ring, const struct doorbell_record *record)
+{
+	struct event *event = event_new(EVENT_DOORBELL, record->header.time, 0);
+
+	if (!event)
+		return;
+	event->pid = record->pid;
+	ring->sink(ring->context, event);
+}
+
 static int on_record(void *context, void *record, size_t size)
 {
 	struct ring *ring = context;
@@ -204,6 +214,9 @@ static int on_record(void *context, void *record, size_t size)
 		break;
 	case RECORD_WAITS:
 		on_waits(ring, record);
+		break;
+	case RECORD_DOORBELL:
+		on_doorbell(ring, record);
 		break;
 	case RECORD_NEAR_PAGE:
 	case RECORD_ROOT_PAGE:

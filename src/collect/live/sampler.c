@@ -134,7 +134,7 @@ int sampler_new(const struct sampler_options *options, struct processes *process
 	r = load(sampler, options, processes);
 	if (r < 0)
 		return r;
-	processes->live = true;
+	processes->live = processes->is_lazy = true;
 	processes->observer =
 		(struct process_observer){ admits, bars, on_changed, sampler, on_recognised };
 	*ret = TAKE(sampler);
@@ -182,7 +182,7 @@ void sampler_drain(struct sampler *sampler, uint64_t now, event_sink *sink, void
 bool sampler_has_sideband(const struct sampler *sampler)
 {
 	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
-		if (ticker_has_records(&sampler->tickers[cpu]))
+		if (ticker_is_due(&sampler->tickers[cpu]))
 			return true;
 	return false;
 }

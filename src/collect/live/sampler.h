@@ -31,6 +31,7 @@ void sampler_free(struct sampler *sampler);
 int sampler_enable(struct sampler *sampler, bool enabled);
 /* Whatever caused a sample that is given here, such as its exec, is given too. */
 void sampler_drain(struct sampler *sampler, uint64_t now, event_sink *sink, void *context);
+/* Whether side-band records wait that should have woken user space. */
 bool sampler_has_sideband(const struct sampler *sampler);
 /* Follows CPUs on and off line, and returns unused memory. Call it about once a second. */
 void sampler_tick(struct sampler *sampler, uint64_t now, event_sink *sink, void *context);

@@ -1,7 +1,7 @@
 /*
  * The session has two paces. At rest it drains at each tick, or when the kernel wakes it. While
- * anything is urgent (a deferred sample, a new mapping, a collection) it stops listening for
- * wake-ups and drains every few milliseconds, so that a storm of forks costs few of them.
+ * anything is urgent (a deferred sample, the doorbell, a collection) it stops listening for
+ * wake-ups and drains every few milliseconds, so that a burst of them costs little.
  */
 #include "collect/live/session.h"
 
@@ -28,23 +28,55 @@ struct session {
 	sd_event_source *wake;
 	struct timer timer;
 	uint64_t next_tick;
-	uint64_t urgent_time; /* of the latest urgent event */
-	bool had_events;      /* since the last tick */
+	uint64_t urgent_time;	 /* of the latest urgent event */
+	uint64_t mapped_time;	 /* of the latest mapping */
+	uint64_t rung_time;	 /* of the doorbell, in this drain; or 0 */
+	ARRAY(uint32_t) hurried; /* processes that have had an urgent event in this drain */
+	bool had_events;	 /* since the last tick */
 	bool tables_wanted;
-	bool was_woken;
 };
+
+static bool is_urgent(const struct event *event)
+{
+	const struct sample_event *sample = &event->sample;
+
+	if (event->type == EVENT_SAMPLE)
+		return sample->deferred || sample->has_news || sample->stop == STOP_NO_ROOM;
+	return event->type == EVENT_LOST || (event->type == EVENT_DOORBELL && event->pid);
+}
 
 static void on_event(void *context, struct event *event)
 {
 	struct session *session = context;
 
 	session->had_events = true;
-	if (event->type == EVENT_SAMPLE ? event->sample.deferred || event->sample.has_news ||
-						  event->sample.stop == STOP_NO_ROOM
-					: event->type != EVENT_WAITS)
+	if (is_urgent(event)) {
 		session->urgent_time = MAX(session->urgent_time, event->time);
-	processes_foresee(&session->pipeline->processes, event);
+		(void)array_push(&session->hurried, event->pid); /* or it waits its turn */
+	}
+	if (event->type == EVENT_DOORBELL)
+		session->rung_time = event->time;
+	if (event->type == EVENT_MMAP)
+		session->mapped_time = MAX(session->mapped_time, event->time);
+	/* A new process may be gone by its turn. */
+	if (event->type == EVENT_SAMPLE && !event->sample.generation) {
+		struct sighting sighting = sample_sighting(event);
+
+		labeller_foresee(&session->pipeline->processes.labeller, &sighting);
+	}
 	pipeline_push(session->pipeline, event);
+}
+
+/* For what this drain has brought, and has left waiting to be put in order. */
+static void look_ahead(struct session *session)
+{
+	struct pipeline *pipeline = session->pipeline;
+
+	session->urgent_time =
+		MAX(session->urgent_time, MIN(session->rung_time, session->mapped_time));
+	processes_foresee(&pipeline->processes, &pipeline->order, session->hurried.items,
+			  session->hurried.count);
+	session->hurried.count = session->rung_time = 0;
 }
 
 /* A sleeper's stack must be copied before it wakes. */
@@ -106,10 +138,9 @@ static uint64_t brisk_interval(const struct session *session)
 
 static void set_pace(struct session *session)
 {
-	bool brisk = session->was_woken || session->urgent_time >= session->pipeline->time ||
+	bool brisk = session->urgent_time >= session->pipeline->time ||
 		     pipeline_is_waiting(session->pipeline);
 
-	session->was_woken = false;
 	sd_event_source_set_enabled(session->wake, brisk ? SD_EVENT_OFF : SD_EVENT_ON);
 	/* A perf ring signals only once, and listening again may have used that up. */
 	if (brisk || sampler_has_sideband(session->sampler))
@@ -125,6 +156,7 @@ static void drain(void *context)
 
 	sampler_drain(session->sampler, now, on_event, session);
 	pipeline_advance(session->pipeline, now - MARGIN);
+	look_ahead(session);
 	if (session->tables_wanted) {
 		session->tables_wanted = false;
 		tables_admit(&session->sampler->tables, now);
@@ -139,11 +171,7 @@ static void drain(void *context)
 static int on_wake(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
 		   void *context)
 {
-	struct session *session = context;
-
-	/* Even if it was for a process out of scope, more such records are likely to follow. */
-	session->was_woken = true;
-	drain(session);
+	drain(context);
 	return 0;
 }
 
@@ -244,6 +272,7 @@ void session_free(struct session *session)
 	pipeline_close(session->pipeline);
 	sampler_free(session->sampler);
 	pipeline_free(session->pipeline);
+	free(session->hurried.items);
 	free(session);
 }
 

@@ -10,6 +10,7 @@
 #include "collect/perfdata/decode.h"
 
 #define RING_SIZE (256 * KIB)
+#define WATERMARK (RING_SIZE / 4) /* less wakes nobody: see bpf/doorbell.h */
 #define LARGEST_RECORD (PATH_MAX + 128)
 #define SAMPLE_TYPE PERF_SAMPLE_TIME
 
@@ -31,7 +32,7 @@ int ticker_open(struct ticker *ticker, int cpu, uint64_t period, int program)
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = true,
-		.wakeup_watermark = 1,
+		.wakeup_watermark = WATERMARK,
 	};
 
 	if (!cpu_is_possible(cpu))
@@ -83,12 +84,17 @@ bool ticker_is_running(struct ticker *ticker)
 	return true;
 }
 
-bool ticker_has_records(const struct ticker *ticker)
+static uint64_t bytes_waiting(const struct ticker *ticker)
 {
 	const struct perf_event_mmap_page *control = ticker->ring.items;
 
-	return control &&
-	       __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) != control->data_tail;
+	return control ? __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) - control->data_tail
+		       : 0;
+}
+
+bool ticker_is_due(const struct ticker *ticker)
+{
+	return bytes_waiting(ticker) > WATERMARK;
 }
 
 static void copy_out(const struct perf_event_mmap_page *control, uint64_t position, void *to,
@@ -122,7 +128,7 @@ static size_t read_record(const struct perf_event_mmap_page *control, uint64_t p
  */
 void ticker_drain(struct ticker *ticker, event_sink *sink, void *context)
 {
-	if (!ticker_has_records(ticker))
+	if (!bytes_waiting(ticker))
 		return;
 
 	struct perf_event_mmap_page *control = ticker->ring.items;

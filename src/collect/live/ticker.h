@@ -22,5 +22,6 @@ int ticker_enable(const struct ticker *ticker, bool enabled);
  * never run again. */
 bool ticker_is_running(struct ticker *ticker);
 
-bool ticker_has_records(const struct ticker *ticker);
+/* Whether it holds enough to have woken user space. */
+bool ticker_is_due(const struct ticker *ticker);
 void ticker_drain(struct ticker *ticker, event_sink *sink, void *context);

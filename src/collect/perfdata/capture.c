@@ -237,7 +237,7 @@ static void on_sideband(void *context, const struct event *original)
 				    process->died == original->time);
 
 	if (original->type == EVENT_MMAP || original->type == EVENT_RENAME ||
-	    (original->type != EVENT_LOST && !in_scope))
+	    original->type == EVENT_DOORBELL || (original->type != EVENT_LOST && !in_scope))
 		return;
 
 	struct event *event = event_new(original->type, original->time, 0);

@@ -311,6 +311,7 @@ void perf_writer_add(struct perf_writer *writer, const struct event *event)
 		put(out, uint64_t, COUNTER_ID, event->lost_count);
 		break;
 	case EVENT_WAITS:
+	case EVENT_DOORBELL:
 		return;
 	}
 	end_timed_record(out, start, event);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #define SHARE_TIME SECOND
+#define PUT_OFF_SHARE_TIME (8 * MILLISECOND) /* a file written meanwhile loses its names */
 #define QUICK_LOOKS 2
 #define DELETED " (deleted)"
 
@@ -102,6 +103,14 @@ static void look(struct mapped_file *file, const struct locator *locator)
 	file->registry->looks++;
 }
 
+void mapped_file_look(struct mapped_file *file, const struct locator *locator)
+{
+	if (!file->is_put_off)
+		return;
+	file->is_put_off = false;
+	look(file, locator);
+}
+
 void mapped_file_retry(struct mapped_file *file, const struct locator *locator)
 {
 	const struct module *module = file->module;
@@ -130,6 +139,8 @@ static void share(struct mapped_file *file)
 {
 	struct mapped_file *earlier = hashmap_get(&file->registry->recent_by_id, &file->id);
 
+	if (earlier && file->is_put_off && !earlier->is_put_off && earlier->asked_at >= file->since)
+		return;
 	if (earlier)
 		stop_sharing(earlier);
 	if (hashmap_put(&file->registry->recent_by_id, file) == 0)
@@ -158,8 +169,11 @@ struct mapped_file *mapped_file_get(struct modules *registry, const struct mmap_
 	uint64_t offset = mmap->path[length] ? 0 : mmap->offset;
 
 	if (file && has_path(file, mmap->path, length) && file->offset == offset &&
-	    source->look_lasts(file->asked_at, time))
+	    source->look_lasts(file->asked_at, time) && (!file->mapped_at || file->since <= time)) {
+		if (locator)
+			mapped_file_look(file, locator);
 		return mapped_file_ref(file);
+	}
 	file = calloc(1, sizeof(*file) + length + 1);
 	if (!file)
 		return NULL;
@@ -167,6 +181,7 @@ struct mapped_file *mapped_file_get(struct modules *registry, const struct mmap_
 	file->id = mmap->file;
 	file->offset = offset;
 	file->references = 1;
+	file->since = time;
 	source->expect(source, mmap, is_new ? time : 0, &proof);
 	file->mapped_at = proof.mapped_at;
 	file->build_id = proof.build_id;
@@ -174,7 +189,10 @@ struct mapped_file *mapped_file_get(struct modules *registry, const struct mmap_
 	memcpy(file->path, mmap->path, length);
 
 	if (!text_equal(file->path, "[vdso]") || file->build_id.size) {
-		look(file, locator);
+		file->is_put_off = true;
+		file->asked_at = time + PUT_OFF_SHARE_TIME;
+		if (locator)
+			mapped_file_look(file, locator);
 		share(file);
 	} else if (mmap->start > UINT32_MAX) { /* a 32-bit process has another image */
 		file->module = module_ref(registry->vdso);

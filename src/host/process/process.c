@@ -41,8 +41,25 @@ int process_describe(struct process *process, const struct mmap_event *mmap, uin
 	*ret = (struct mapping){ mmap->start, mmap->end, mmap->offset, .since = is_new ? time : 0 };
 	if (mmap_is_anonymous(mmap))
 		return 0;
-	ret->file = mapped_file_get(process->table->modules, mmap, &locator, time, is_new);
+	ret->file = mapped_file_get(process->table->modules, mmap,
+				    process->wants_files ? &locator : NULL, time, is_new);
 	return ret->file ? 0 : -ENOMEM;
+}
+
+static void look_at(const struct process *process, uint32_t tid, const struct mapping *mapping)
+{
+	if (mapping->file)
+		mapped_file_look(mapping->file, &(struct locator){ process->pid, tid,
+								   mapping->start, mapping->end });
+}
+
+void process_want_files(struct process *process, uint32_t tid)
+{
+	if (process->wants_files)
+		return;
+	process->wants_files = true;
+	for (size_t i = 0; process->space && i < process->space->mappings.count; i++)
+		look_at(process, tid, &process->space->mappings.items[i]);
 }
 
 struct module *process_jit_module(struct process *process)
@@ -77,6 +94,8 @@ static void watch_for_jit(struct process *process, const struct mapping *mapping
 void process_map(struct process *process, struct mapping mapping)
 {
 	watch_for_jit(process, &mapping);
+	if (process->wants_files) /* it may be a parent's */
+		look_at(process, process->pid, &mapping);
 	if (space_insert(&process->space, mapping, process->table->generation) > 0)
 		process_tell_changed(process);
 }

@@ -30,7 +30,8 @@ struct process {
 	uint64_t interpreter_base;  /* from its offsets to addresses */
 	struct live_vm *vm;	    /* a reference, or NULL; see vm.h */
 	struct space *space;
-	bool certain; /* no mapping can be missing, except one that mremap made */
+	bool certain;	  /* no mapping can be missing, except one that mremap made */
+	bool wants_files; /* see process_want_files() */
 	uint64_t doubted_at;
 	uint64_t lost_until; /* records of it may be lost up to then; or 0 */
 
@@ -62,6 +63,7 @@ struct processes {
 	struct labeller labeller;
 	struct lineages lineages;
 	bool live;	    /* the pids are this host's, so /proc can be asked */
+	bool is_lazy;	    /* a process's files are left alone until it wants them */
 	unsigned languages; /* a LANGUAGE_BIT for each interpreter whose chains the source gives */
 	struct descriptions *descriptions; /* of those; the source's */
 	struct hashmap by_pid;
@@ -88,6 +90,8 @@ void process_unref(struct process *process);
 /* Describes a mapping, with a reference to its file. Returns 0 or -ENOMEM. */
 int process_describe(struct process *process, const struct mmap_event *mmap, uint32_t tid,
 		     uint64_t time, bool is_new, struct mapping *ret);
+/* Has the opener look at the files that it has mapped, and at each that it maps from now on. */
+void process_want_files(struct process *process, uint32_t tid);
 /* Adds a mapping, and tells the observer if need be. */
 void process_map(struct process *process, struct mapping mapping);
 /* Tells the observer that what was known of its mappings could now mislead. */

@@ -78,6 +78,7 @@ static struct process *start(struct processes *table, uint32_t pid, uint64_t tim
 	};
 	if (hashmap_put(&table->by_pid, process) < 0)
 		return NULL;
+	process->wants_files = !table->is_lazy;
 	if (time < table->lost_until)
 		process->doubted_at = process->lost_until = table->lost_until;
 	list_init(&process->waiters);
@@ -225,6 +226,7 @@ struct process *processes_sampled(struct processes *table, struct moment at,
 	if (process) {
 		process->key = *key;
 		process->sampled_at = at.time;
+		process_want_files(process, at.tid);
 	}
 	return process;
 }
@@ -240,12 +242,22 @@ struct labels processes_label(struct processes *table, struct sighting sighting,
 }
 
 void processes_foresee_mmap(struct processes *table, struct moment at,
-			    const struct mmap_event *mmap)
+			    const struct mmap_event *mmap, bool is_wanted)
 {
 	struct locator locator = { at.pid, at.tid, mmap->start, mmap->end };
+	const struct process *process = find(table, at.pid);
 
-	if (admits(table, at.pid) && !mmap_is_anonymous(mmap))
+	is_wanted |= process && process->wants_files;
+	if (is_wanted && admits(table, at.pid) && !mmap_is_anonymous(mmap))
 		mapped_file_unref(mapped_file_get(table->modules, mmap, &locator, at.time, true));
+}
+
+void processes_want_files(struct processes *table, uint32_t pid)
+{
+	struct process *process = find(table, pid);
+
+	if (process && !bars(table, pid))
+		process_want_files(process, pid);
 }
 
 void processes_sweep(struct processes *table, uint64_t time)

@@ -35,8 +35,10 @@ struct process *processes_sampled(struct processes *table, struct moment at,
  */
 struct labels processes_label(struct processes *table, struct sighting sighting,
 			      const struct space *space);
-/* Starts on the file of a mapping that is still waiting to be put in order. */
+/* Starts on the file of a mapping that is still waiting to be put in order, if that is wanted. */
 void processes_foresee_mmap(struct processes *table, struct moment at,
-			    const struct mmap_event *mmap);
+			    const struct mmap_event *mmap, bool is_wanted);
+/* As process_want_files(), if there is such a process. */
+void processes_want_files(struct processes *table, uint32_t pid);
 /* Retires those that are dead. All that happened before `time` must have been told. */
 void processes_sweep(struct processes *table, uint64_t time);

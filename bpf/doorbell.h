@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Perf records every fork, exec and mapping of code. Only a sample needs its process, so those
+ * records wake nobody. The doorbell rings for the two things that cannot wait for the next drain:
+ *
+ *	a program that has not been run before, which may be deleted before its first sample is read
+ *	a published process whose mappings may have changed, so that it is walked by the wrong rules
+ */
+#pragma once
+
+#define FAMILIAR_PROGRAMS 1024
+
+/* Direct-mapped. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, FAMILIAR_PROGRAMS);
+	__type(key, __u32);
+	__type(value, __u64);
+} familiar SEC(".maps");
+
+/* Most changes are the allocator's, and some processes make them all the time. */
+__u64 doorbell_rests_until;
+
+INLINE bool ring_doorbell(__u32 pid, __u64 time)
+{
+	struct doorbell_record record = { { RECORD_DOORBELL, 0, time }, pid };
+
+	return bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP) == 0;
+}
+
+/* For a task that has just run exec. A new container has new mounts, which may not outlast it. */
+INLINE void ring_if_unfamiliar(struct task_struct *task, __u32 pid)
+{
+	const struct file *file = BPF_CORE_READ(task, mm, exe_file);
+	const struct inode *inode = BPF_CORE_READ(file, f_inode);
+	__u64 place = mix((__u64)BPF_CORE_READ(file, f_path.mnt), bpf_get_current_cgroup_id());
+	__u64 key = mix(mix(BPF_CORE_READ(inode, i_ino), BPF_CORE_READ(inode, i_generation)),
+			mix(BPF_CORE_READ(inode, i_size), place));
+	__u64 *slot = element(&familiar, key % FAMILIAR_PROGRAMS);
+
+	if (slot && *slot != key && ring_doorbell(pid, bpf_ktime_get_ns()))
+		*slot = key;
+}
+
+/*
+ * `seen` is the current process's stamp at its last ring, or zeroed. Returns true if it is certain
+ * that code has come or gone since then.
+ */
+INLINE bool ring_if_remapped(struct space_stamp *seen, const struct sample_record *sample)
+{
+	__u64 now = sample->header.time;
+
+	if (now < doorbell_rests_until)
+		return false;
+
+	struct space_stamp stamp = current_space_stamp();
+	bool code_differs = seen->code_pages && stamp.code_pages != seen->code_pages;
+
+	if (stamp.changes && stamp.changes == seen->changes)
+		return false;
+	if (ring_doorbell(0, now))
+		*seen = stamp;
+	doorbell_rests_until = now + config.doorbell_rest;
+	return code_differs;
+}
