@@ -1,20 +1,22 @@
-"""pilotlight beside other profilers, on four workloads at two frequencies, in alternate rounds.
+"""pilotlight beside other profilers, on each workload at two frequencies, in alternate rounds.
 
-The BPF peers run if LIGHTSWITCH and OTEL_PROFILER name their binaries. ROUNDS, LOADS, FREQUENCIES
-and CONTENDERS (lists with commas) choose a part of the whole. docs/performance.md has the method.
+The BPF peers run if LIGHTSWITCH and OTEL_PROFILER name their binaries, and another build if EARLIER
+does. ROUNDS, LOADS, FREQUENCIES and CONTENDERS (lists with commas) choose a part of the whole. With
+TOGETHER=1 the daemons run at once, so a busy machine treats them alike. docs/performance.md has the
+method.
 """
 
 import collections
+import contextlib
 import functools
 import os
 import pathlib
 import re
-import shutil
 import statistics
 import tempfile
 import time
 
-from contenders import CONTENDERS, Perf
+from contenders import Perf, chosen, chosen_contenders
 from harness import output_of
 from loads import LOADS
 from meter import Group, enable_statistics, enter_own_pid_namespace, since, spread
@@ -25,11 +27,6 @@ ENTRY_STUB = 128  # bytes
 
 # Microseconds a sample; percent of the workload's CPU time; megabytes; percent.
 Result = collections.namedtuple("Result", "bpf cpu memory complete")
-
-
-def chosen(variable, everything):
-    wanted = os.environ.get(variable)
-    return [name for name in everything if not wanted or str(name) in wanted.split(",")]
 
 
 def libc_functions(*names):
@@ -65,26 +62,37 @@ def count_complete(stacks, programs):
     return total
 
 
-def run_once(contender_class, load, frequency, folder, shared):
-    folder.mkdir()
-    with Group(folder / "load") as work, Group(folder / "profiler") as profiler:
-        contender = contender_class(profiler, folder, frequency)
-        contender.scope = work.path.name
-        contender.start()
+def result_of(contender, cost, worked, memory, work, programs):
+    stacks = contender.stop()
+    if isinstance(contender, Perf):  # nearly all of its work comes afterwards
+        cost, worked = contender.group.read()._replace(bpf=0), work.cpu()
+    complete = stacks and 100 * count_complete(stacks, programs) / contender.frequency / work.cpu()
+    return Result(cost.bpf / (worked * contender.frequency) * 1e6,
+                  100 * (cost.cpu + cost.bpf) / worked, memory, complete if stacks else None)
+
+
+def run_once(kinds, load, frequency, shared):
+    """Those contenders at once, for the first one's times."""
+    with contextlib.ExitStack() as stack:
+        def new_folder():
+            return pathlib.Path(stack.enter_context(tempfile.TemporaryDirectory(dir=shared)))
+
+        work, contenders = stack.enter_context(Group(new_folder() / "load")), []
+        for kind in kinds:
+            folder = new_folder()
+            contenders.append(kind(stack.enter_context(Group(folder / "run")), folder, frequency))
+            contenders[-1].scope = work.path.name
+            contenders[-1].start()
         with load(work, shared) as programs:
-            time.sleep(contender.warm_up)
-            before, worked = profiler.read(), work.cpu()
-            time.sleep(contender.measured)
-            cost, worked = since(before, profiler.read()), work.cpu() - worked
-            memory = profiler.megabytes()
+            time.sleep(contenders[0].warm_up)
+            before, worked = [each.group.read() for each in contenders], work.cpu()
+            time.sleep(contenders[0].measured)
+            costs = [since(then, each.group.read()) for then, each in zip(before, contenders)]
+            worked = work.cpu() - worked
+            memory = [each.group.megabytes() for each in contenders]
         work.end()
-        stacks = contender.stop()
-        if contender_class is Perf:  # nearly all of its work comes afterwards
-            cost, worked = profiler.read()._replace(bpf=0), work.cpu()
-        complete = stacks and 100 * count_complete(stacks, programs) / frequency / work.cpu()
-    shutil.rmtree(folder)
-    return Result(cost.bpf / (worked * frequency) * 1e6, 100 * (cost.cpu + cost.bpf) / worked,
-                  memory, complete if stacks else None)
+        return [result_of(each, cost, worked, megabytes, work, programs)
+                for each, cost, megabytes in zip(contenders, costs, memory)]
 
 
 def print_results(results):
@@ -95,7 +103,8 @@ def print_results(results):
         print(f"  {name:<16}{spread(bpf) if any(bpf) else '':<26}{spread(cpu, 3):<28}"
               f"{spread(memory, 0):<22}{'' if None in complete else spread(complete, 0)}")
     for name, rounds in results.items():
-        if name not in ("pilotlight", "without names", "empty BPF") and "pilotlight" in results:
+        if name not in ("pilotlight", "cold cache", "without names", "empty BPF") and (
+                "pilotlight" in results):
             pairs = list(zip(results["pilotlight"], rounds))
             ratios = [rounds[0][i] and statistics.median(a[i] / b[i] for a, b in pairs)
                       for i in range(3)]
@@ -107,19 +116,22 @@ def print_results(results):
 def main():
     enter_own_pid_namespace()
     enable_statistics()
-    contenders = {name: CONTENDERS[name] for name in chosen("CONTENDERS", CONTENDERS)}
-    for name in [name for name, kind in contenders.items() if not getattr(kind, "path", True)]:
-        print(f"{name} is left out: no binary was given")
-        del contenders[name]
+    contenders = chosen_contenders()
+    heats = [[name] for name in contenders]
+    if os.environ.get("TOGETHER"):
+        daemons = [name for name, kind in contenders.items() if kind.measured is None]
+        heats = [daemons, *(heat for heat in heats if heat[0] not in daemons)]
     with tempfile.TemporaryDirectory() as scratch:
         folder = pathlib.Path(scratch)
         for load in chosen("LOADS", LOADS):
             for frequency in chosen("FREQUENCIES", (19, 997)):
                 results = collections.defaultdict(list)
                 for _ in range(int(os.environ.get("ROUNDS", 3))):
-                    for name, kind in contenders.items():
-                        results[name].append(
-                            run_once(kind, LOADS[load], frequency, folder / "run", folder))
+                    for heat in heats:
+                        kinds = [contenders[name] for name in heat]
+                        for name, result in zip(heat, run_once(kinds, LOADS[load], frequency,
+                                                               folder)):
+                            results[name].append(result)
                 print(f"\n{load} at {frequency} Hz: median (range)")
                 print_results(results)
 

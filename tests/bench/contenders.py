@@ -74,11 +74,11 @@ class Empty(FramePointers):
 
 class Pilotlight(Contender):
     """The daemon, with its defaults, but with one window to a measurement."""
-    options = ()
+    path, options = PILOTLIGHT, ()
 
     def start(self):
         self.process = self.group.start(
-            PILOTLIGHT, "daemon", "-F", self.frequency, "--interval", self.measured, "--output-dir",
+            self.path, "daemon", "-F", self.frequency, "--interval", self.measured, "--output-dir",
             self.folder / "windows", "--socket", self.folder / "socket", *self.options)
         self.process.wait_for("profiling")
 
@@ -86,6 +86,19 @@ class Pilotlight(Contender):
         self.interrupt()
         return [stack for path in (self.folder / "windows").glob("cpu-*")
                 for stack in pprof_stacks(path.read_bytes())]
+
+
+class Cold(Pilotlight):
+    """As on the first run ever. The others keep their cache from round to round."""
+
+    @property
+    def options(self):
+        return "--cache-dir", self.folder / "cache"
+
+
+class Earlier(Pilotlight):
+    """Another build, to compare with."""
+    path = os.environ.get("EARLIER")
 
 
 class Nameless(Pilotlight):
@@ -151,5 +164,19 @@ class OpenTelemetry(Contender):
 
 
 CONTENDERS = {"empty BPF": Empty, "frame pointers": FramePointers, "pilotlight": Pilotlight,
-              "without names": Nameless, "perf": Perf, "lightswitch": Lightswitch,
-              "OpenTelemetry": OpenTelemetry}
+              "earlier": Earlier, "cold cache": Cold, "without names": Nameless, "perf": Perf,
+              "lightswitch": Lightswitch, "OpenTelemetry": OpenTelemetry}
+
+
+def chosen(variable, everything):
+    wanted = os.environ.get(variable)
+    return [name for name in everything if not wanted or str(name) in wanted.split(",")]
+
+
+def chosen_contenders(*names):
+    """Those that CONTENDERS asks for, and whose binaries are at hand."""
+    kinds = {name: CONTENDERS[name] for name in chosen("CONTENDERS", names or CONTENDERS)}
+    for name in [name for name, kind in kinds.items() if not getattr(kind, "path", True)]:
+        print(f"{name} is left out: no binary was given")
+        del kinds[name]
+    return kinds

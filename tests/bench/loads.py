@@ -4,11 +4,14 @@ import contextlib
 import os
 import pathlib
 import shutil
+import sys
 import threading
 
-from harness import Process, output_of, program, wait_until
+from harness import PROGRAMS, Process, built, output_of, program, wait_until
 from test_real_programs import CPLUSPLUS
+from workloads import frames
 
+HOUR = 3600 * 1000  # milliseconds
 FILTERS = [["gzip", "-1"], ["bzip2", "-1"], ["xz", "-0"], ["zstd"], ["sha256sum"], ["base64"],
            ["openssl", "dgst"], ["perl", "-ne", "$n += split"], ["sed", "s/[0-9]*7/x/"],
            ["grep", "-E", "(12|34)+5"], ["awk", "{ n += $1 }"], ["wc", "-w"], ["tr", "1-5", "a-e"],
@@ -79,4 +82,63 @@ def idle_crowd(group, folder, processes=300, copies=4):
         feeder.join()
 
 
-LOADS = {"hot loop": hot_loop, "redis": redis, "build": build, "300 idle": idle_crowd}
+@contextlib.contextmanager
+def fork_storm(group, folder):
+    """180 times a second, a program that does nothing."""
+    churner = program("churner.c")
+    group.start(churner, "storm", 180, located("true")).wait_for("ready")
+    yield [churner, located("true")]
+
+
+@contextlib.contextmanager
+def jit(group, folder):
+    """A busy loop that makes one of its pages executable a thousand times a second."""
+    churner = program("churner.c")
+    group.start(churner, "jit", 1000).wait_for("ready")
+    yield [churner]
+
+
+@contextlib.contextmanager
+def deep_stacks(group, folder):
+    """900 frames that are never the same twice, frames of 70 KB, and nested signal handlers."""
+    maze = program("maze.c")
+    group.start(maze)
+    for shape in "frame_of_70k", "in_nested_handler":
+        group.start(frames(), shape, HOUR)
+    yield [maze, frames()]
+
+
+@contextlib.contextmanager
+def python_service(group, folder):
+    group.start(sys.executable, PROGRAMS / "scripts/service.py").wait_for("ready")
+    yield [located(sys.executable)]
+
+
+@contextlib.contextmanager
+def jvm(group, folder):
+    """With no options."""
+    classes = built("classes", [PROGRAMS / "Hot.java"],
+                    lambda path: ["javac", "-d", path, "Hot.java"])
+    group.start("java", "-cp", classes, "Hot", HOUR)
+    yield [located("java"), located("java").parent.parent / "lib/server/libjvm.so"]
+
+
+@contextlib.contextmanager
+def containers(group, folder, count=30):
+    """Each has its own mounts, with an overlay on /usr, and is busy for a moment each second."""
+    jobs = [["python3", "-c", "import time\nwhile True: sum(range(500000)); time.sleep(1)"],
+            ["perl", "-e", "while (1) { $n += $_ for 1 .. 200000; sleep 1 }"],
+            ["node", "-e", "setInterval(() => JSON.stringify(Array(1e5).fill({})), 1000)"],
+            ["sh", "-c", "while sleep 1; do seq 20000 | sort -r | gzip > /dev/null; done"],
+            ["ruby", "-e", "loop { 100000.times.sum { |n| n * n }; sleep 1 }"]]
+    (folder / "empty").mkdir(exist_ok=True)
+    script = 'mount -t overlay -o "lowerdir=$0:/usr" overlay /usr && exec "$@"'
+    for number in range(count):
+        group.start("unshare", "--mount", "sh", "-c", script, folder / "empty",
+                    *jobs[number % len(jobs)])
+    yield [*map(located, ("python3", "perl", "node", "sh", "ruby", "seq", "sort", "gzip"))]
+
+
+LOADS = {"hot loop": hot_loop, "redis": redis, "build": build, "300 idle": idle_crowd,
+         "deep stacks": deep_stacks, "fork storm": fork_storm, "JIT": jit,
+         "Python": python_service, "JVM": jvm, "30 containers": containers}
