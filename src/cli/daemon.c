@@ -39,6 +39,17 @@ struct configuration {
 
 #define AT(member) offsetof(struct settings, member)
 
+static const char *option_percent(const char *text, void *field)
+{
+	char *end;
+	double percent = strtod(text, &end);
+
+	if (end == text || strcmp(end, *end ? "%" : "") != 0 || !(percent > 0 && percent <= 100))
+		return "a percentage above 0 and up to 100, such as 0.5";
+	*(double *)field = percent;
+	return NULL;
+}
+
 static const struct cli_option daemon_options[] = {
 	{ "output-dir", 0, "DIR", option_string, AT(options.folder), DEFAULT_DAEMON_FOLDER,
 	  "where windows and snapshots go" },
@@ -62,6 +73,8 @@ static const struct cli_option daemon_options[] = {
 	  "for 'pilotlight snapshot'" },
 	{ "frequency", 'F', "HZ", option_count, AT(sampling.sampler.frequency), "19",
 	  "samples a second on each CPU" },
+	{ "max-cpu", 0, "PERCENT", option_percent, AT(options.max_cpu), "1",
+	  "lower the frequency to use at most this much of the host; with -F, only if given" },
 	{ 0 },
 };
 
@@ -151,6 +164,9 @@ static struct daemon_options options_of(const struct settings *settings)
 	options.session = sampling_session_options(&settings->sampling);
 	options.upload = settings->network.upload;
 	options.listen = settings->network.listen;
+	if (config_is_set(&settings->config, "frequency") &&
+	    !config_is_set(&settings->config, "max-cpu"))
+		options.max_cpu = 0;
 	options.session.budgets_waits = true;
 	options.session.history = settings->snapshot_window;
 	options.session.labels = (struct label_options){

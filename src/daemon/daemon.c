@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/timer.h"
+#include "daemon/governor.h"
 #include "profile/stored.h"
 
 #define WINDOW_PATIENCE (2 * SECOND)
@@ -21,6 +22,7 @@ struct daemon {
 	struct http_pages *pages;
 
 	struct timer timer;
+	struct governor governor;
 	unsigned windows_pending;
 	bool stopping;
 
@@ -40,7 +42,7 @@ static struct metrics_subject subject_of(const void *context)
 	const struct daemon *daemon = context;
 
 	return (struct metrics_subject){ daemon->session, daemon->store, daemon->uploader,
-					 daemon->paused };
+					 daemon->paused, daemon->governor.halvings };
 }
 
 int daemon_write_stats(const struct daemon *daemon, FILE *out)
@@ -128,6 +130,30 @@ static void schedule_window(struct daemon *daemon)
 	timer_set(&daemon->timer, daemon->paused ? NEVER : clock_now() + left);
 }
 
+/* Between two windows, so that each has one period. */
+static void review_cost(struct daemon *daemon)
+{
+	struct governor *governor = &daemon->governor;
+	unsigned before = governor->halvings;
+
+	if (!governor_review(governor, clock_now(), session_cost(daemon->session)))
+		return;
+
+	uint64_t period = SECOND / governor->frequency << governor->halvings;
+	double hertz = (double)SECOND / (double)period;
+	double percent = governor->use / governor->cpus * daemon->options.max_cpu;
+
+	if (session_set_period(daemon->session, period) < 0)
+		governor->halvings = before;
+	else if (governor->halvings > before)
+		log_warning(0,
+			    "sampling took %.2g%% of the host, above --max-cpu %g, so it slows to "
+			    "%.4g Hz; CPU times stay right",
+			    percent, daemon->options.max_cpu, hertz);
+	else
+		log_info("sampling is well within --max-cpu, and rises to %.4g Hz", hertz);
+}
+
 /* After a stall, such as SIGSTOP's, one long window beats a burst of empty ones. */
 static void on_timer(void *context)
 {
@@ -135,6 +161,7 @@ static void on_timer(void *context)
 	uint64_t interval = daemon->options.interval;
 
 	end_window(daemon, clock_read(CLOCK_REALTIME) / interval * interval);
+	review_cost(daemon);
 	schedule_window(daemon);
 }
 
@@ -276,6 +303,9 @@ int daemon_start(sd_event *loop, const struct daemon_options *options, struct da
 	if (r < 0)
 		return log_error(r, "cannot start the daemon: %m");
 	daemon->options = *options;
+	daemon->governor =
+		(struct governor){ options->max_cpu / 100 * (double)sysconf(_SC_NPROCESSORS_ONLN),
+				   options->session.sampler.frequency };
 	daemon->paused = daemon->options.session.stopped = pause_is_wanted(options);
 	daemon->resumed_at = clock_now();
 	daemon->paused_at = clock_to_wall(daemon->resumed_at);

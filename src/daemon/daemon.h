@@ -8,6 +8,7 @@ struct daemon_options {
 	const char *folder;
 	struct retention retention;
 	uint64_t interval;
+	double max_cpu;		/* in percent of the host; 0 for no limit */
 	const char *pause_file; /* no samples are taken while it exists; or NULL */
 	struct upload_options upload;
 	struct listen_options listen;

@@ -159,6 +159,7 @@ void metrics_write_text(struct metrics_subject subject, FILE *out)
 		put_all(out, wait_statistics, &session.waits);
 	put_all(out, store_statistics, &store);
 	put(out, PREFIX "paused", subject.paused, "1 while the pause file stops sampling");
+	put(out, PREFIX "slowed", subject.is_slowed, "1 while --max-cpu lowers the frequency");
 	if (subject.uploader)
 		put_uploads(out, uploader_stats(subject.uploader));
 	put_own_cost(out);
@@ -182,6 +183,7 @@ int metrics_write_json(struct metrics_subject subject, FILE *out)
 
 	if (stats_json_put_all(root, store_statistics, &store) ||
 	    json_object_set_new(root, "paused", json_boolean(subject.paused)) ||
+	    json_object_set_new(root, "slowed", json_boolean(subject.is_slowed)) ||
 	    (subject.uploader && put_uploads_json(root, uploader_stats(subject.uploader))))
 		return -ENOMEM;
 	return stats_json_write(root, out);

@@ -10,6 +10,7 @@ struct metrics_subject {
 	const struct store *store;
 	const struct uploader *uploader; /* or NULL */
 	bool paused;
+	bool is_slowed; /* by --max-cpu */
 };
 
 void metrics_write_text(struct metrics_subject subject, FILE *out);

@@ -171,6 +171,23 @@ int sampler_enable(struct sampler *sampler, bool enabled)
 	return r;
 }
 
+int sampler_set_period(struct sampler *sampler, uint64_t period)
+{
+	size_t cpu = 0;
+	int r = 0;
+
+	while (r == 0 && cpu < sampler->cpu_count)
+		r = ticker_set_period(&sampler->tickers[cpu++], period);
+	while (r < 0 && cpu > 0)
+		(void)ticker_set_period(&sampler->tickers[--cpu], sampler->period);
+	if (r < 0)
+		return r;
+	sampler->earlier_period = sampler->period;
+	sampler->period = period;
+	sampler->period_since = clock_now();
+	return 0;
+}
+
 void sampler_drain(struct sampler *sampler, uint64_t now, event_sink *sink, void *context)
 {
 	cgroup_watch_follow(&sampler->scope.cgroups, now);

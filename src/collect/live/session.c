@@ -54,6 +54,8 @@ static void on_event(void *context, struct event *event)
 		session->urgent_time = MAX(session->urgent_time, event->time);
 		(void)array_push(&session->hurried, event->pid); /* or it waits its turn */
 	}
+	if (event->type == EVENT_SAMPLE && !event_is_of_waits(event))
+		event->sample.period = sampler_period_at(session->sampler, event->time);
 	if (event->type == EVENT_DOORBELL)
 		session->rung_time = event->time;
 	if (event->type == EVENT_MMAP)
@@ -276,6 +278,20 @@ void session_free(struct session *session)
 	free(session);
 }
 
+int session_set_period(struct session *session, uint64_t period)
+{
+	int r = sampler_set_period(session->sampler, period);
+
+	session->pipeline->period = session->sampler->period;
+	return r;
+}
+
+uint64_t session_cost(const struct session *session)
+{
+	return sampler_count(session->sampler).time + clock_read(CLOCK_PROCESS_CPUTIME_ID) +
+	       helper_cpu_time(session->pipeline->modules->opener);
+}
+
 void session_set_labels(struct session *session, const struct label_options *labels)
 {
 	labeller_configure(&session->pipeline->processes.labeller, labels);
@@ -333,6 +349,7 @@ void session_get_stats(const struct session *session, struct session_stats *ret)
 	*ret = (struct session_stats){
 		.samples = pipeline->stats,
 		.lost_records = pipeline->lost_records,
+		.period = pipeline->period,
 		.table_bytes = tables->bytes,
 		.table_bytes_peak = tables->bytes_peak,
 		.table_memory_peak = tables->arenas.bytes_peak,

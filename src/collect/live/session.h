@@ -22,6 +22,7 @@ struct session_options {
 struct session_stats {
 	struct sample_stats samples;
 	uint64_t lost_records;
+	uint64_t period;
 
 	uint64_t table_bytes; /* in the kernel */
 	uint64_t table_bytes_peak;
@@ -56,6 +57,12 @@ void session_stop(struct session *session);
 int session_resume(struct session *session);
 void session_free(struct session *session);
 DEFINE_CLEANUP(struct session *, session_free)
+
+/* Each sample keeps the weight that it was taken with. Logs why it fails. */
+int session_set_period(struct session *session, uint64_t period);
+/* The CPU time that sampling has taken, in the kernel and here, but for what the workers compile.
+ */
+uint64_t session_cost(const struct session *session);
 
 /* Changes the labels of samples from now on. The strings are borrowed. */
 void session_set_labels(struct session *session, const struct label_options *labels);

@@ -15,6 +15,8 @@ const struct statistic session_statistics[] = {
 	{ OF_SAMPLES(guessed) },
 	{ FIELD(lost_records), "lost_records_total",
 	  "Records of forks, execs and mappings that the kernel dropped" },
+	{ "period_ns", offsetof(struct session_stats, period), "sampling_period_nanoseconds",
+	  "Time between two ticks of a CPU, which --max-cpu may have lengthened" },
 	{ FIELD(table_bytes), "table_bytes", "Size of the unwind tables in the kernel" },
 	{ FIELD(table_bytes_peak), "table_peak_bytes", "The most that it has been" },
 	{ FIELD(table_memory_peak) },

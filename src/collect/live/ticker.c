@@ -73,6 +73,13 @@ int ticker_enable(const struct ticker *ticker, bool enabled)
 	return 0;
 }
 
+int ticker_set_period(const struct ticker *ticker, uint64_t period)
+{
+	if (ticker->fd >= 0 && ioctl(ticker->fd, PERF_EVENT_IOC_PERIOD, &period) < 0)
+		return log_error(last_error(), "cannot change the period of a perf event: %m");
+	return 0;
+}
+
 bool ticker_is_running(struct ticker *ticker)
 {
 	uint64_t count;

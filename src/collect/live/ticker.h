@@ -18,6 +18,7 @@ struct ticker {
 int ticker_open(struct ticker *ticker, int cpu, uint64_t period, int program);
 void ticker_close(struct ticker *ticker);
 int ticker_enable(const struct ticker *ticker, bool enabled);
+int ticker_set_period(const struct ticker *ticker, uint64_t period);
 /* False if the clock has stood still since the last call: its CPU has been offline, and it will
  * never run again. */
 bool ticker_is_running(struct ticker *ticker);

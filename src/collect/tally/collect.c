@@ -14,6 +14,7 @@ struct collection {
 	uint64_t from;
 	uint64_t to;
 	uint64_t asked_at;
+	uint64_t period; /* the source may change its own */
 	bool has_stacks;
 	struct frame missing;	 /* a frame of its tallies that had no name at the last look */
 	struct tally unfinished; /* a snapshot's view of the samples that are still waiting */
@@ -59,6 +60,7 @@ int collection_start(struct pipeline *pipeline, const struct collection_request 
 					   : time - MIN(time, request->span),
 		.to = time,
 		.asked_at = clock_now(),
+		.period = pipeline->period,
 	};
 	pipeline->collector = &collector;
 	list_append(&pipeline->collections, &collection->link);
@@ -141,7 +143,7 @@ static int pour_slices(struct collection *collection)
 		if (seen++ < collection->slices_poured)
 			continue;
 
-		int r = tally_pour_part(&slice->tally, pipeline->period, pipeline->kernel_parts,
+		int r = tally_pour_part(&slice->tally, collection->period, pipeline->kernel_parts,
 					collection->profile, &collection->stacks_poured, &budget);
 
 		if (r < 0)
@@ -165,11 +167,11 @@ static int pour(struct collection *collection)
 	if (*profile)
 		r = request->take_part(request->context, *profile) ? 0 : -EAGAIN;
 	else if (pipeline->ledger)
-		r = profile_new_with_waits(pipeline->period, profile);
+		r = profile_new_with_waits(collection->period, profile);
 	else if (pipeline->measure)
-		r = profile_new_counted(pipeline->measure, pipeline->period, profile);
+		r = profile_new_counted(pipeline->measure, collection->period, profile);
 	else
-		r = profile_new_cpu(pipeline->period, profile);
+		r = profile_new_cpu(collection->period, profile);
 	r = r ?: pour_slices(collection);
 	if (request->is_window) {
 		for_each_slice(slice, collection)
@@ -177,7 +179,7 @@ static int pour(struct collection *collection)
 	} else if (r == 0) {
 		/* Samples that have ended since the first view are in the slices by now. */
 		view_unfinished(collection);
-		r = tally_pour(&collection->unfinished, pipeline->period, pipeline->kernel_parts,
+		r = tally_pour(&collection->unfinished, collection->period, pipeline->kernel_parts,
 			       *profile);
 	}
 	return r < 0 && r != -EAGAIN ? log_error(r, "cannot make a profile: %m") : r;

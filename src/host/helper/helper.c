@@ -64,6 +64,7 @@ struct helper {
 	struct quarantine *quarantine;
 	uint64_t patience;
 	bool closed;
+	uint64_t past_cpu_time;
 	struct lane lanes[LANES]; /* the main one first */
 };
 
@@ -125,6 +126,7 @@ static void end_process(struct lane *lane)
 	if (lane->process.socket < 0)
 		return;
 	lane->io = sd_event_source_disable_unref(lane->io);
+	lane->helper->past_cpu_time += spawned_cpu_time(&lane->process);
 	spawned_end(&lane->process, lane->helper->closed ? NULL : lane->helper->loop);
 	lane->is_ready = false;
 	message_release(&lane->reply);
@@ -402,6 +404,16 @@ void helper_free(struct helper *helper)
 	for_each_lane(lane, helper)
 		timer_release(&lane->timer);
 	free(helper);
+}
+
+uint64_t helper_cpu_time(struct helper *helper)
+{
+	uint64_t time = helper->past_cpu_time;
+
+	for_each_lane(lane, helper)
+		if (lane->process.socket >= 0)
+			time += spawned_cpu_time(&lane->process);
+	return time;
 }
 
 int helper_ask_on(struct helper *helper, uint64_t device, enum request_type type,

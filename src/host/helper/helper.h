@@ -27,6 +27,8 @@ int helper_new(sd_event *loop, const char *executable, const struct role *role,
 /* Cancels every request, and refuses new ones. */
 void helper_close(struct helper *helper);
 void helper_free(struct helper *helper);
+/* Of all its processes, past and present. */
+uint64_t helper_cpu_time(struct helper *helper);
 
 /*
  * Asks for work on a file of `device`. Takes the body, even on failure. `envelope` is -1, or

@@ -81,19 +81,27 @@ int spawn_helper(const char *executable, const struct role *role, bool is_aside,
 	return pidfd;
 }
 
+uint64_t spawned_cpu_time(const struct spawned *process)
+{
+	struct timespec time;
+	clockid_t clock;
+
+	if (clock_getcpuclockid(process->pid, &clock) != 0 || clock_gettime(clock, &time) < 0)
+		return process->cpu_time;
+	return timespec_nanoseconds(time);
+}
+
 bool spawned_made_progress(struct spawned *process)
 {
 	uint64_t before = process->cpu_time;
 	char path[32], status[64];
-	clockid_t clock;
 
 	/* The state comes first: a process that just fell asleep has then been seen to run. */
 	snprintf(path, sizeof(path), "/proc/%d/stat", process->pid);
 
 	bool runnable = file_read_line(path, status, sizeof(status)) >= 0 && strstr(status, ") R ");
 
-	if (clock_getcpuclockid(process->pid, &clock) == 0)
-		process->cpu_time = clock_read(clock);
+	process->cpu_time = spawned_cpu_time(process);
 	return runnable || process->cpu_time != before ||
 	       poll(&(struct pollfd){ .fd = process->socket, .events = POLLIN }, 1, 0) > 0;
 }

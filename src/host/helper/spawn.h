@@ -16,6 +16,7 @@ int spawn_helper(const char *executable, const struct role *role, bool is_aside,
 		 struct spawned *ret);
 /* True if it has run since the last look, or is waiting for a CPU or for us. */
 bool spawned_made_progress(struct spawned *process);
+uint64_t spawned_cpu_time(const struct spawned *process);
 /* Kills it. It is reaped by the loop or, without one, here, if that takes only a moment. */
 void spawned_end(struct spawned *process, sd_event *loop);
 
