@@ -164,6 +164,43 @@ INLINE void read_name(char *to, bool of_leader)
 	((__u64 *)to)[1] = words[1];
 }
 
+/* The profiler's pid namespace, unless that is the host's. Both are 0 until it has been met. */
+__u64 own_namespace, own_namespace_level;
+
+INLINE struct upid *number_at(const struct pid *pid, __u64 level)
+{
+	return (void *)pid + bpf_core_field_offset(pid->numbers) +
+	       level * bpf_core_type_size(struct upid);
+}
+
+__noinline int find_own_namespace(__u64 pid, __u32 deepest)
+{
+	for (__u32 level = 1; level <= MAX_PID_NAMESPACE_DEPTH && level <= deepest; level++) {
+		struct upid *number = number_at((struct pid *)pid, level);
+		struct pid_namespace *found = BPF_CORE_READ(number, ns);
+
+		if (BPF_CORE_READ(found, ns.inum) != config.pid_namespace)
+			continue;
+		own_namespace = (__u64)found;
+		own_namespace_level = level;
+		return BPF_CORE_READ(number, nr);
+	}
+	return 0;
+}
+
+/* `deepest` is the pid's own level. */
+INLINE __u32 number_in_own_namespace(const struct pid *pid, __u32 deepest)
+{
+	__u64 ours = own_namespace, level = own_namespace_level;
+	struct upid *number = number_at(pid, level);
+
+	if (!ours || !level)
+		return find_own_namespace((__u64)pid, deepest);
+	if (level > deepest || (__u64)BPF_CORE_READ(number, ns) != ours)
+		return 0;
+	return BPF_CORE_READ(number, nr);
+}
+
 /* A task's id in the profiler's pid namespace; 0 if it has none there. */
 INLINE __u32 task_id(struct task_struct *task)
 {
@@ -171,16 +208,22 @@ INLINE __u32 task_id(struct task_struct *task)
 		return BPF_CORE_READ(task, pid);
 
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	__u32 level = BPF_CORE_READ(pid, level);
-	struct upid *numbers = __builtin_preserve_access_index(&pid->numbers[0]);
 
-	for (__u32 i = 1; i <= MAX_PID_NAMESPACE_DEPTH && i <= level; i++) {
-		struct upid *number = (void *)numbers + (__u64)i * bpf_core_type_size(struct upid);
+	return number_in_own_namespace(pid, BPF_CORE_READ(pid, level));
+}
 
-		if (BPF_CORE_READ(number, ns, ns.inum) == config.pid_namespace)
-			return BPF_CORE_READ(number, nr);
-	}
-	return 0;
+/* The same, and quicker, for the current task or its first thread, outside the host's namespace. */
+INLINE __u32 current_id(bool of_leader)
+{
+	if (!config.has_task_pt_regs)
+		return task_id(of_leader ? CURRENT(group_leader) : current_task());
+
+	const struct task_struct *self = bpf_get_current_task_btf();
+	const struct task_struct *task = of_leader ? self->group_leader : self;
+	__u32 deepest = task->thread_pid->level;
+
+	/* A typed pointer allows no arithmetic, so it is read again as a number. */
+	return deepest ? number_in_own_namespace(BPF_CORE_READ(task, thread_pid), deepest) : 0;
 }
 
 INLINE bool in_user_task(void)

@@ -96,7 +96,7 @@ INLINE void describe_task(struct sample_record *sample, __u64 host_ids)
 		sample->tid = sample->pid;
 		__builtin_memcpy(sample->thread, sample->process, COMM_SIZE);
 	} else {
-		sample->tid = config.in_host_namespace ? (__u32)host_ids : task_id(current_task());
+		sample->tid = config.in_host_namespace ? (__u32)host_ids : current_id(false);
 		read_name(sample->thread, false);
 	}
 }

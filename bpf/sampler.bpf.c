@@ -37,7 +37,7 @@ int on_sample(struct bpf_perf_event_data *context)
 	__u32 pid = host_ids >> 32;
 
 	if (pid && !config.in_host_namespace)
-		pid = task_id(BPF_CORE_READ(task, group_leader));
+		pid = current_id(true);
 	learn_user_registers(context, task);
 	/* Pid 0 is a task outside our namespace or, on the host, an idle CPU. */
 	if (!pid && !(config.in_host_namespace && on_interrupt_stack(context, task)))
@@ -65,9 +65,17 @@ int on_sample(struct bpf_perf_event_data *context)
 
 	enum stop stop = has_user_stack ? sample_user_stack(state) : STOP_KERNEL_ONLY;
 
-	if (!state->sample.generation && state->sample.is_user_task)
+	const struct process_key *key = &state->sample.key;
+	__u64 process = mix(mix(key->start_time, key->exec_id), key->tgid);
+	bool is_new = !state->sample.generation && state->sample.is_user_task &&
+		      process != state->introduced;
+
+	if (is_new)
 		sample_lineage(cpu);
 	if (!sample_send(cpu, stop))
 		count->lost++;
+	else if (is_new && has_user_stack) /* and so its arguments could be read */
+		state->introduced = process;
+	count->time += bpf_ktime_get_ns() - state->sample.header.time;
 	return 0;
 }

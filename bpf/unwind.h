@@ -33,6 +33,7 @@ struct cpu_state {
 	struct published_process process;
 	__u64 salt; /* of this process's tags in `rules` */
 	__u64 copies_paid_until;
+	__u64 introduced; /* the process whose lineage this CPU sent last */
 	__u64 stray_word;
 	__u64 cpu;
 	__u64 filled;	 /* words of `sections` that are done */
@@ -374,6 +375,8 @@ RARE_STEPS(DEFINE_RARE)
 
 #include "runtime/vm_steps.h"
 
+#include "stride.h"
+
 /* A few steps to a call: more would cost the verifier, and fewer the sample. */
 __noinline int unwind_some(__u32 cpu)
 {
@@ -381,8 +384,11 @@ __noinline int unwind_some(__u32 cpu)
 	enum stop stop = state ? WALK_ON : STOP_UNREADABLE;
 
 #pragma clang loop unroll(disable)
-	for (int i = 0; i < STEPS_IN_A_CALL && stop == WALK_ON; i++)
+	for (int i = 0; i < STEPS_IN_A_CALL && stop == WALK_ON; i++) {
 		stop = walk_step(&state->walk);
+		if (stop == WALK_ON)
+			stride(cpu);
+	}
 	return stop;
 }
 

@@ -71,6 +71,7 @@ struct chain_head {
 	/* Unless the basis is the process: a key for its executable, and where that is loaded. */
 	__u64 executable;
 	__u64 code_start;
+	__u64 program; /* if a guess was tried: a key for the executable with so much code */
 };
 
 #define MAX_LINKS 1024

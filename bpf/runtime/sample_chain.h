@@ -19,7 +19,10 @@ struct {
 	__type(value, __u64);
 } described SEC(".maps");
 
-/* By executable_key(). A root is counted from the start of the executable's code. */
+/*
+ * By executable_key(). A root is counted from the start of the executable's code. An entry under a
+ * head's `program` says only that no guess need be tried.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 512);
@@ -155,6 +158,16 @@ INLINE void suppose_interpreter(struct chain_head *head)
 		head->interpreter =
 			(struct interpreter){ known->layout,
 					      known->root ? known->root + head->code_start : 0 };
+	else
+		head->program = mix(head->executable, current_space_stamp().code_pages);
+}
+
+INLINE bool is_worth_a_guess(struct chain_head *head)
+{
+	if (!(config.languages & LANGUAGE_BIT(LANGUAGE_PYTHON)) ||
+	    bpf_map_lookup_elem(&executables, &head->program))
+		head->program = 0;
+	return head->program;
 }
 
 /* For a process that has an interpreter, or may have. Returns whether there are any links. */
@@ -179,7 +192,7 @@ __noinline int sample_chain(__u32 cpu)
 	chain->descriptions_left = MAX_DESCRIPTIONS;
 	if (chain->head.interpreter.layout == LAYOUT_UNSURE)
 		suppose_interpreter(&chain->head);
-	if (chain->head.basis != BASIS_GUESS || config.languages & LANGUAGE_BIT(LANGUAGE_PYTHON))
+	if (chain->head.basis != BASIS_GUESS || is_worth_a_guess(&chain->head))
 		length = chain_follow(chain);
 
 	__u64 *section = section_room(state, CHAIN_HEAD_WORDS);

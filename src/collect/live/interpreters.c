@@ -39,3 +39,14 @@ void interpreters_learn(struct interpreters *interpreters, const struct process 
 	/* If this fails, first samples are marked. */
 	(void)bpf_map_update_elem(interpreters->executables, &head->executable, &own, BPF_ANY);
 }
+
+void interpreters_rule_out(struct interpreters *interpreters, struct process *process,
+			   const struct chain_head *head)
+{
+	struct interpreter none = { LAYOUT_NONE };
+
+	if (head->program && process->certain && process->space &&
+	    process_published_interpreter(process).layout == LAYOUT_NONE)
+		(void)bpf_map_update_elem(interpreters->executables, &head->program, &none,
+					  BPF_ANY);
+}

@@ -19,6 +19,9 @@ int interpreters_init(struct interpreters *interpreters, const struct sampler_bp
 /* Accepts a zeroed one. */
 void interpreters_release(struct interpreters *interpreters);
 
+/* If the process has no interpreter, spares other runs of its program the guess. */
+void interpreters_rule_out(struct interpreters *interpreters, struct process *process,
+			   const struct chain_head *head);
 /* Lets the first samples of an executable's other runs go by this run's interpreter. */
 void interpreters_learn(struct interpreters *interpreters, const struct process *process,
 			const struct chain_head *head);

@@ -243,6 +243,7 @@ struct sampler_counters sampler_count(const struct sampler *sampler)
 		for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
 			total.samples += each[cpu].samples;
 			total.lost += each[cpu].lost;
+			total.time += each[cpu].time;
 		}
 	return total;
 }

@@ -102,6 +102,9 @@ static void on_stack(void *context, const struct stack *stack)
 	     (sample->chain && sample->chain->basis != BASIS_PROCESS))) {
 		publisher_publish(&session->sampler->publisher, stack->process);
 		session->tables_wanted = true;
+		if (sample->chain)
+			interpreters_rule_out(&session->sampler->interpreters, stack->process,
+					      sample->chain);
 	}
 }
 
