@@ -184,7 +184,12 @@ static bool take_reply(struct inquiry *inquiry, struct reader *body, struct name
 		return false;
 	if (!had_head && !(ret->flags & NAMES_DOUBTFUL))
 		keep_head(inquiry, head);
-	registry->files_parsed += (ret->flags & NAMES_PARSED) != 0;
+	if (ret->flags & NAMES_PARSED) {
+		log_debug(0, "parsed %s%s for the names of %s",
+			  *inquiry->stage->path ? inquiry->stage->path : "the file",
+			  had_head ? " again" : "", module->path);
+		registry->files_parsed++;
+	}
 	registry->parser_needed_until =
 		MAX(registry->parser_needed_until, clock_now() + MIN(ret->kept_for, LONGEST_KEEP));
 	return true;
