@@ -2,6 +2,8 @@
 /* The part of unwind.h that gives the steps of vm.h what they ask for, and chooses among them. */
 #pragma once
 
+#include "hotspot_facts.h"
+
 /* The marks that were seen lately: four tags of 16 bits in each word, the newest lowest. */
 #define SEEN_WORDS 32768
 
@@ -89,9 +91,11 @@ INLINE void walk_mark(struct walk *walk, __u64 kind, __u64 object, __u64 check, 
 }
 
 /* Each runtime's header lists its rare steps, and has one that begins the others. */
-#define VM_STEPS(X)
+#define VM_STEPS(X) HOTSPOT_STEPS(X)
 
 VM_STEPS(DECLARE_RARE)
+
+#include "hotspot.h"
 
 VM_STEPS(DEFINE_RARE)
 
@@ -100,6 +104,8 @@ INLINE enum stop walk_by_vm(struct walk *walk)
 	if (!walk_has_vm(walk))
 		return STOP_NO_INFO;
 	switch (walk_vm(walk)->language) {
+	case LANGUAGE_JVM:
+		return WALK_RARE(hotspot_step, walk, walk->registers.value[R_PC]);
 	default:
 		return STOP_NO_INFO;
 	}

@@ -46,7 +46,7 @@ class Runtimes(harness.TestCase):
                 self.assert_named(self.record("--", "node", switch, "-e", SCRIPT), r"JS:hot .*")
 
     def test_jvm_that_writes_its_map_as_it_exits(self):
-        self.assert_named(self.record("--", *java(*MAP_AT_EXIT), 700),
+        self.assert_named(self.record("--runtimes", "none", "--", *java(*MAP_AT_EXIT), 700),
                           r"long Hot\.outer\(long\)", r"long Hot\.spin\(long\)")
 
     def test_jvm_that_is_asked_for_its_map_during_the_recording(self):
@@ -61,15 +61,14 @@ class Runtimes(harness.TestCase):
             await_cpu(target, 0.3)
             harness.wait_until(lists_hot_code, "compiled code")
         await_cpu(target, 0.5)
-        self.assertRegex(output_of(PILOTLIGHT, "check", "-p", target.pid),
-                         r"warning Java code: .*jcmd PID Compiler\.perfmap")
-        stacks = self.record_during(run_and_ask, "-p", target.pid).stacks
+        stacks = self.record_during(run_and_ask, "--runtimes", "none", "-p", target.pid).stacks
         self.assertGreater(stacks.through("long Hot.spin(long)").total, 200, stacks)
-        self.assertRegex(output_of(PILOTLIGHT, "check", "-p", target.pid), "ok +Java code")
+        self.assertRegex(output_of(PILOTLIGHT, "check", "-p", target.pid), "ok +HotSpot")
 
     def test_summary_names_each_runtime_with_its_switch(self):
         script = 'node -e "$0"; "$@"'
-        summary = self.record("--", "sh", "-c", script, SCRIPT, *java(), 300).stderr
+        summary = self.record("--runtimes", "none", "--", "sh", "-c", script, SCRIPT, *java(),
+                              300).stderr
         for advice in ("Node.js code has no names.*--perf-basic-prof",
                        "Java code has no names.*PreserveFramePointer.*DumpPerfMapAtExit"):
             self.assertRegex(summary, advice)

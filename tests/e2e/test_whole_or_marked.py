@@ -66,10 +66,11 @@ class FramePointers(MisleadingCase):
         self.assert_whole_once_known(stacks, chain(MAIN, "leftover_in_frame [jit] [jit] spin"))
 
     def steady(self, *command):
-        """The stacks in generated code, of a runtime that has warmed up."""
+        """The stacks in generated code, of a runtime that has warmed up and is not read."""
         process = self.start(*command)
         await_cpu(process, 0.5)
-        self.recording = self.record_during(lambda: await_cpu(process, 1.5), "-p", process.pid)
+        self.recording = self.record_during(lambda: await_cpu(process, 1.5), "-p", process.pid,
+                                            "--runtimes", "none")
         process.end()
         return self.recording.stacks.where(lambda stack: stack.ends_with(["[jit]"]))
 
@@ -89,7 +90,9 @@ class FramePointers(MisleadingCase):
 
     def test_java_is_marked_without_them(self):
         # Its first compiler leaves the register alone, so every step passes the other checks.
-        self.assert_share(self.java("-XX:TieredStopAtLevel=1"), lambda stack: stack.reason, 0.99)
+        # A sample outside spin() may be whole, so with long turns there are next to none.
+        stacks = self.java("-XX:TieredStopAtLevel=1", "-Dturns=2000000")
+        self.assert_share(stacks, lambda stack: stack.reason, 0.99)
 
     def test_node_is_whole(self):
         script = "const f = n => n < 2 ? n : f(n - 1) + f(n - 2); for (;;) f(25)"

@@ -15,6 +15,7 @@ import subprocess
 import sys
 
 import chain_seeds
+import hotspot_seeds
 import synthetic
 from harness import ROOT, output_of
 
@@ -305,6 +306,10 @@ def replies():
     improved = names(name_head()) + names(name_head(), name_part())
     return {"plain": first + improved, "found": wanting + candidate + improved,
             "downloaded": wanting + reply(b"", error=2) + reply(b"", descriptor=True) + improved}
+
+
+def hotspot():
+    return hotspot_seeds.seeds()
 
 
 def cache():

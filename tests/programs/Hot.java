@@ -1,7 +1,9 @@
 /** Hot MILLISECONDS [wait]: two methods for the JVM to compile. */
 public class Hot {
+    static final int TURNS = Integer.getInteger("turns", 100_000);
+
     static long spin(long seed) {
-        for (int i = 0; i < 100_000; i++)
+        for (int i = 0; i < TURNS; i++)
             seed = seed * 31 + (seed >>> 7);
         return seed;
     }

@@ -54,3 +54,16 @@ def go_program(version, module, main):
             output_of(go(version), "build", "-mod=mod", "-gcflags=all=-N -l -dwarf=false", "-o",
                       "program", main, **options)
     return folder / "program"
+
+
+def maven(group, artifact, version):
+    """The jar of an artifact in Maven Central."""
+    jar = FOLDER / f"{artifact}-{version}.jar"
+    with locked(FOLDER / "locks" / jar.name):
+        if not jar.exists():
+            mvn = shutil.which("mvn", path=USERS_PATH)
+            if not mvn:
+                raise AssertionError(f"cannot fetch {jar.name}: install Maven")
+            output_of(mvn, "--quiet", "dependency:copy", f"-Dartifact={group}:{artifact}:{version}",
+                      f"-DoutputDirectory={FOLDER}", timeout=INSTALL_PATIENCE, cwd=FOLDER)
+    return jar

@@ -122,8 +122,10 @@ static bool advance_stack(struct pending *pending)
 /* Does all that can be done now. Returns true if the sample must wait. */
 static bool advance(struct pending *pending)
 {
-	if (advance_stack(pending))
+	if (advance_stack(pending)) {
+		vm_names_seek(pending);
 		return true;
+	}
 	pending->blocked_on = vm_names_awaited(pending) ?: interpreter_awaited(pending) ?: sleeper_chain_awaited(pending) ?: lineage_awaited(pending->lineage);
 	if (pending->blocked_on)
 		list_append(pending->blocked_on, &pending->waiter.link);

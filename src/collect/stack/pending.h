@@ -11,6 +11,7 @@ struct pending_vm {
 	enum stop verdict;
 	ARRAY(struct vm_mark) marks; /* the sample's own, once there are more than it came with */
 	uint64_t round;		     /* of names, that has all of its marks; or 0 */
+	size_t sought;		     /* how many of its marks have been asked for early */
 	bool was_missed;	     /* generated code had to be walked without it */
 };
 
@@ -99,6 +100,8 @@ void vm_walk_end(struct pending *pending);
 
 /* In vm_frames.c. */
 
+/* Asks for the names of its marks so far, since its process may end while it waits for a table. */
+void vm_names_seek(struct pending *pending);
 /* Where to wait for the names of the sample's marks; or NULL. */
 struct list *vm_names_awaited(struct pending *pending);
 /* `whole` with a VM's functions, which go in `frames`. It has all of `native`'s frames, in order.

@@ -5,6 +5,18 @@
 #include "collect/stack/pending.h"
 #include "host/process/vm.h"
 
+void vm_names_seek(struct pending *pending)
+{
+	const struct sample_event *sample = &pending->event->sample;
+	struct live_vm *vm = pending->process->vm;
+	size_t first = pending->vm.sought;
+
+	if (first >= sample->mark_count || !vm || vm->state != VM_ATTACHED)
+		return;
+	live_vm_want(vm, sample->marks + first, sample->mark_count - first);
+	pending->vm.sought = sample->mark_count;
+}
+
 struct list *vm_names_awaited(struct pending *pending)
 {
 	const struct event *event = pending->event;

@@ -14,6 +14,7 @@
 
 static struct vm_memory memory;
 static int memory_file;
+static bool has_ended; /* the process, by exit or exec */
 
 /* What the runtimes keep of the last few processes, the most recent first. */
 static struct kept_state {
@@ -24,7 +25,10 @@ static struct kept_state {
 
 static bool read_memory(UNUSED struct vm_memory *unused, uint64_t address, void *to, size_t size)
 {
-	return pread(memory_file, to, size, (off_t)address) == (ssize_t)size;
+	ssize_t count = pread(memory_file, to, size, (off_t)address);
+
+	has_ended |= count == 0;
+	return count == (ssize_t)size;
 }
 
 /* NULL if the request cannot be served. */
@@ -34,6 +38,7 @@ static const struct vm_kind *begin(struct reader *body, int file, struct vm_requ
 	memory_reset(&memory, REQUEST_BUDGET);
 	memory.read = read_memory;
 	memory_file = file;
+	has_ended = false;
 	return body->failed || file < 0 ? NULL : language_vm(ret->language);
 }
 
@@ -110,6 +115,8 @@ static int take_steps(struct reader *body, int file, struct message *reply)
 	size_t first = walker->walk.depth - 1;
 	struct steps_reply result = { .stop = vm_walker_run(walker, kind) };
 
+	if (has_ended)
+		return -ESRCH;
 	result.walk = walker->walk;
 	result.walk.depth = MIN(result.walk.depth, MAX_USER_FRAMES);
 	buffer_append(&reply->body, &result, sizeof(result));
