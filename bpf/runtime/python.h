@@ -247,7 +247,7 @@ INLINE __u64 python_add_frame(struct chain *chain, __u64 key)
 
 	struct known_call *call = call_note(chain, key, link);
 
-	if (call_is_settled(call))
+	if (call && call_is_settled(call))
 		call->is_fickle = CHAIN_CALL(python_is_bracketed, chain, PIECE_NAME) ||
 				  CHAIN_CALL(python_is_bracketed, chain, PIECE_FILE);
 	return stop;

@@ -10,7 +10,7 @@
 #define LOCAL_WORDS 128
 #define KNOWN_CALLS 1024
 
-/* See known_calls.h. */
+/* See known_calls.h. It outlasts a walk. */
 struct known_call {
 	__u64 key;
 	__u64 fingerprint; /* of the caller */
@@ -56,5 +56,5 @@ struct chain {
 	__u64 locals[LOCAL_WORDS];
 	struct description_record record;
 	__u8 pieces[MAX_DESCRIPTION];
-	struct known_call known_calls[KNOWN_CALLS]; /* they outlast a walk */
+	struct known_call known_calls[KNOWN_CALLS];
 };
