@@ -85,9 +85,12 @@ class InterpreterChecks:
             self.assertEqual(file, str(self.script))
             self.assertIn(name, lines[line - 1], f"line {line}")
 
-    def check_steady(self, pattern, flags=()):
-        """At 10 kHz. A sample without a chain must be marked, or else outside the evaluator."""
-        _, stacks = self.run_script(500, "steady", flags=flags, frequency=9973)
+    def check_steady(self, pattern, jit=()):
+        """At 10 kHz. A sample without a chain must be marked, or else outside the evaluator.
+
+        With the flags of a JIT it runs for longer, since samples of the compiler may be marked.
+        """
+        _, stacks = self.run_script(1500 if jit else 500, "steady", flags=jit, frequency=9973)
         own = [stack for stack in stacks if re.search(self.steady_names, stack.names) or
                "torn" in stack.everything[0]]
         # At this rate the native stacks of a large file's first moments may find no room.
@@ -96,6 +99,8 @@ class InterpreterChecks:
         silent = [stack for stack in stacks if not stack.frames and not stack.is_marked and
                   any(re.match(self.evaluator, name) for name in stack.everything[:-1])]
         self.assertLess(total(silent), total(own) / 200, describe(silent))
+        if jit:
+            self.assertGreater(total(stack for stack in own if "[jit]" in stack.everything), 1000)
         return own
 
     def assert_layout(self, *includes):
@@ -207,12 +212,11 @@ class PhpChecks(InterpreterChecks):
         flags = ["-dzend_extension=opcache"][:self.version < "8.5"] + [
             "-dopcache.enable_cli=1", "-dopcache.jit_buffer_size=16M", "-dopcache.jit=tracing",
             "-dopcache.file_update_protection=0"]
-        _, stacks = self.run_script(150, "steady", "callback", flags=flags)
+        self.check_steady(self.STEADY, jit=flags)
+        _, stacks = self.run_script(1000, "callback", flags=flags)
         hot = self.assert_scenario(stacks, "compare",
-                                   f"{{main}} callback usort compare spin{self.CLOCK}", share=0.95)
-        self.assertGreater(total(stack for stack in hot if "[jit]" in stack.everything), 30)
-        self.assert_exact([stack for stack in stacks if "steady" in stack.names], self.STEADY,
-                          share=0.9)
+                                   f"{{main}} callback usort compare spin{self.CLOCK}")
+        self.assertGreater(total(stack for stack in hot if "[jit]" in stack.everything), 300)
 
     def test_callbacks_fibers_depth_and_names(self):
         has_fibers = self.version != "8.0"
@@ -222,7 +226,7 @@ class PhpChecks(InterpreterChecks):
         self.assert_scenario(stacks, "deep", f"{{main}} deep( descend){{600}} spin{self.CLOCK}")
         self.assert_scenario(stacks, "größe", f"{{main}} größe spin{self.CLOCK}")
         if has_fibers:
-            self.assert_scenario(stacks, "in_fiber", f"in_fiber spin{self.CLOCK}", share=0)
+            self.assert_scenario(stacks, "in_fiber", f"in_fiber spin{self.CLOCK}")
         self.assert_callers_lines(stacks, "spin", "descend", "usort")
 
 
@@ -234,10 +238,7 @@ class RubyChecks(InterpreterChecks):
         self.assert_callers_lines(self.check_steady(self.STEADY), "price")
 
     def test_yjit(self):
-        _, stacks = self.run_script(300, "steady", flags=["--yjit"])
-        own = [stack for stack in stacks if "steady" in stack.names]
-        self.assert_exact(own, self.STEADY, share=0.95)
-        self.assertGreater(total(stack for stack in own if "[jit]" in stack.everything), 30)
+        self.check_steady(self.STEADY, jit=["--yjit"])
 
     def test_callbacks_threads_fibers_depth_and_names(self):
         _, stacks = self.run_script(100, "steady", "callback", "threads", "fibers", "deep", "größe",
@@ -248,7 +249,7 @@ class RubyChecks(InterpreterChecks):
                 self.assertRegex("|".join(stack.everything),
                                  r"\|callback\|.*qsort.*\|block in callback\|spin")
         self.assert_scenario(stacks, "threads", "block in threads spin( churn)?")
-        self.assert_scenario(stacks, "fibers", "block in fibers spin( churn)?", share=0)
+        self.assert_scenario(stacks, "fibers", "block in fibers spin( churn)?")
         self.assert_scenario(stacks, "deep", "<main> deep( descend){600} spin( churn)?")
         self.assert_scenario(stacks, "größe", "<main> größe spin( churn)?")
         lengthy = self.assert_scenario(stacks, "lengthy", "<main> lengthy spin( churn)?")
