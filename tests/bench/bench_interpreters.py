@@ -1,19 +1,22 @@
 """BPF run time for one sample of 65 Python frames, and what a native program pays for interpreters.
 
-Each of the 65 is a function of its own, so nothing is saved by recursion. PYTHON names the
-interpreter, and OTEL_PROFILER the binary of OpenTelemetry's profiler, which then runs too. ROUNDS,
-FREQUENCIES and LOADS (lists with commas) choose a part of the whole.
+Each of the 65 is a function of its own, so nothing is saved by recursion. The two profilers of a
+round sample the same load at the same time. PYTHON names the interpreter, and OTEL_PROFILER the
+binary of OpenTelemetry's profiler, which then runs too. ROUNDS, FREQUENCIES and LOADS (lists with
+commas) choose a part of the whole.
 """
 
 import contextlib
 import os
 import pathlib
+import shutil
 import tempfile
+import time
 
-from bench_contest import chosen, run_once
+from bench_contest import chosen
 from contenders import OpenTelemetry, Pilotlight
-from harness import program
-from meter import enable_statistics, enter_own_pid_namespace, spread
+from harness import program, wait_until
+from meter import Group, enable_statistics, enter_own_pid_namespace, since, spread
 
 FRAMES = 65
 TOWER = "".join(f"def floor_{n}(): floor_{n + 1}()\n" for n in range(1, FRAMES - 1)) + f"""
@@ -23,29 +26,59 @@ def floor_{FRAMES - 1}():
         pass
 floor_1()
 """
+SETTLING = 3  # seconds of the load, for both to have read its files, and for its calls to be known
 
 
 class WithoutRuntimes(Pilotlight):
     options = "--runtimes", "none"
 
 
-@contextlib.contextmanager
-def python(group, _):
-    for _ in range(os.cpu_count()):  # idle ticks would be charged to the samples
-        group.start(os.environ.get("PYTHON", "python3"), "-c", TOWER).wait_for("ready")
-    yield []
+def python(folder):
+    (folder / "tower.py").write_text(TOWER)
+    return os.environ.get("PYTHON", "python3"), folder / "tower.py"
 
 
-@contextlib.contextmanager
-def native(group, _):
-    group.start(program("tower.c")).wait_for("ready")
-    yield []
+def native(_):
+    return [program("tower.c")]
+
+
+def check_depth(contender, samples):
+    """A profiler that did not walk the Python frames would seem cheap."""
+    deep = sum(count for count, frames in contender.stop() if len(frames) > FRAMES)
+    assert deep > samples / 2, f"{type(contender).__name__}: {deep} of {samples:.0f} are whole"
+
+
+def run_together(kinds, load, frequency, folder):
+    """Each profiler's microseconds a sample."""
+    folder.mkdir()
+    with contextlib.ExitStack() as stack:
+        work = stack.enter_context(Group(folder / "load"))
+        contenders = []
+        for kind in kinds:
+            own = folder / kind.__name__
+            own.mkdir()
+            contenders.append(kind(stack.enter_context(Group(own / "log")), own, frequency))
+            contenders[-1].start()
+        for _ in range(os.cpu_count()):  # idle ticks would be charged to the samples
+            work.start(*load(folder)).wait_for("ready")
+        wait_until(lambda: work.cpu() > SETTLING * os.cpu_count(), "the load to run")
+        before, worked = [each.group.read() for each in contenders], work.cpu()
+        time.sleep(contenders[0].measured)
+        costs = [since(reading, each.group.read()).bpf for reading, each in zip(before, contenders)]
+        worked = work.cpu() - worked
+        work.end()
+        for each in contenders:
+            if load is python and not isinstance(each, WithoutRuntimes):
+                check_depth(each, worked * frequency)
+    shutil.rmtree(folder)
+    return [cost / (worked * frequency) * 1e6 for cost in costs]
 
 
 def compare(load, other, frequency, folder):
-    rounds = range(int(os.environ.get("ROUNDS", 5)))
-    pairs = [[run_once(contender, load, frequency, folder / "run", folder).bpf
-              for contender in (Pilotlight, other)] for _ in rounds]
+    pairs = []
+    for number in range(int(os.environ.get("ROUNDS", 5))):
+        order = -1 if number % 2 else 1  # in which they start
+        pairs.append(run_together([Pilotlight, other][::order], load, frequency, folder)[::order])
     ours, theirs = zip(*pairs)
     print(f"{load.__name__:8}{frequency:5}  {spread(ours):<22}{other.__name__:<17}"
           f"{spread(theirs):<22}{spread([a / b for a, b in pairs])}", flush=True)
@@ -61,7 +94,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for name in chosen("LOADS", others):
             for frequency in chosen("FREQUENCIES", [997, 19]):
-                compare(*others[name], frequency, pathlib.Path(folder))
+                compare(*others[name], frequency, pathlib.Path(folder) / "run")
 
 
 if __name__ == "__main__":
