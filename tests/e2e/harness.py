@@ -43,7 +43,8 @@ os.environ["PATH"] = f"/usr/sbin:/usr/bin:/sbin:/bin:{BUILD}/servers/usr/bin"
 os.environ.update(LC_ALL="C.UTF-8", GOCACHE=str(BUILD / "go-cache"), GOFLAGS="-buildvcs=false")
 for variable in list(os.environ):
     if variable.startswith(("PILOTLIGHT_", "DEBUGINFOD_", "MAKE", "MFLAGS", "GOROOT", "SUDO_",
-                            "OTEL_", "NOTIFY_SOCKET", "WATCHDOG_", "LINES", "COLUMNS")):
+                            "OTEL_EXPORTER_", "OTEL_RESOURCE_", "OTEL_SERVICE_", "NOTIFY_SOCKET",
+                            "WATCHDOG_", "LINES", "COLUMNS")):
         del os.environ[variable]
 os.environ.update(PILOTLIGHT_CONFIG="/dev/null", CACHE_DIRECTORY=str(BUILD / "tests/cache"))
 
