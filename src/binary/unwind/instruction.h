@@ -57,5 +57,20 @@ static inline void instruction_add(struct instruction *instruction, int kind, un
 		instruction->clobbers |= R_BIT(reg);
 }
 
+/* The first move that changes a register, or NULL. */
+static inline const struct move *instruction_move_to(const struct instruction *instruction,
+						     unsigned reg)
+{
+	for (int i = 0; i < instruction->move_count; i++)
+		if (instruction->moves[i].kind != MOVE_STORE && instruction->moves[i].reg == reg)
+			return &instruction->moves[i];
+	return NULL;
+}
+
+static inline bool instruction_writes(const struct instruction *instruction, unsigned reg)
+{
+	return instruction_move_to(instruction, reg) || instruction->clobbers & R_BIT(reg);
+}
+
 /* The first instruction of `code`, which lies at `address`. Each machine's folder defines it. */
 struct instruction instruction_decode(struct reader code, uint64_t address);

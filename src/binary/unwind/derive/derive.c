@@ -87,14 +87,6 @@ static void strike_out_other_stacks(struct worklist *list, bool starts_midway)
 	strike_out(list->graph, false);
 }
 
-static bool writes_fp(const struct instruction *instruction)
-{
-	for (int i = 0; i < instruction->move_count; i++)
-		if (instruction->moves[i].kind != MOVE_STORE && instruction->moves[i].reg == R_FP)
-			return true;
-	return instruction->clobbers & R_BIT(R_FP);
-}
-
 static bool sets_frame_pointer(const struct instruction *instruction)
 {
 	return instruction->move_count == 1 && instruction->moves[0].kind == MOVE_SET &&
@@ -133,7 +125,7 @@ static void strike_out_denied_frames(struct worklist *list)
 	while (list->count) {
 		const struct node *node = graph_node(list->graph, list->items[--list->count]);
 
-		if (!writes_fp(&node->instruction))
+		if (!instruction_writes(&node->instruction, R_FP))
 			take_in_successors(list, node);
 	}
 	graph_for_each(number, list->graph)
@@ -162,13 +154,9 @@ static void retrace_prologue(struct graph *graph, const struct node *node)
 
 static bool loads_sp(const struct instruction *instruction)
 {
-	for (int i = 0; i < instruction->move_count; i++) {
-		const struct move *move = &instruction->moves[i];
+	const struct move *move = instruction_move_to(instruction, R_SP);
 
-		if (move->kind != MOVE_STORE && move->reg == R_SP && move->base != R_SP)
-			return true;
-	}
-	return false;
+	return move && move->base != R_SP;
 }
 
 /* Between a change of stacks and its jump, as in longjmp(), even a frame pointer would mislead. */

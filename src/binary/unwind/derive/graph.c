@@ -278,14 +278,6 @@ static int cut_final_calls(struct graph *graph)
 	return 0;
 }
 
-static bool writes(const struct instruction *instruction, uint8_t reg)
-{
-	for (int i = 0; i < instruction->move_count; i++)
-		if (instruction->moves[i].kind != MOVE_STORE && instruction->moves[i].reg == reg)
-			return true;
-	return instruction->clobbers & R_BIT(reg);
-}
-
 /* Turns the addition of a register to sp into a move, if the run before it has set the register. */
 static void resolve_amount(const struct graph *graph, struct node *node)
 {
@@ -293,7 +285,7 @@ static void resolve_amount(const struct graph *graph, struct node *node)
 
 	for (int i = 0; i < MAX_WAY_TO_AMOUNT && node->first_entry && !node->is_jumped_to; i++) {
 		node = graph_node(graph, node->first_entry / EXITS);
-		if (!writes(&node->instruction, sum->sp_amount))
+		if (!instruction_writes(&node->instruction, sum->sp_amount))
 			continue;
 		if (node->instruction.constant) {
 			sum->clobbers = 0;
