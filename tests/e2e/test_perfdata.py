@@ -33,6 +33,12 @@ def in_kernel(frames):
     return [frame for frame in frames if frame.module == "[kernel.kallsyms]"]
 
 
+def is_in_bpf(our, their):
+    """In a program that another test has on a tracepoint. To perf, that is not the kernel."""
+    return any(re.match(r"bpf_prog_|\[unknown", frame.module)
+               for frame in their.frames[:len(in_kernel(our.frames))])
+
+
 class AgainstPerfScript(perf.PerfCase):
     def check(self, path, *options, event="cpu-clock", at_least=200, walked=False):
         """Each sample has all of perf's frames. One that we walked may have more, up to a root."""
@@ -45,6 +51,9 @@ class AgainstPerfScript(perf.PerfCase):
 
         doubtful, astray = [], []
         for our, their in zip(ours, theirs):
+            if is_in_bpf(our, their):
+                astray.append((our, their))
+                continue
             # What follows an address outside all code is not a stack, and in the midst of exec
             # perf still uses the mappings of the program that has gone.
             modules = [frame.module for frame in their.frames]
@@ -120,7 +129,8 @@ class AgainstPerfScript(perf.PerfCase):
         (self.folder / "Makefile").write_text(
             f"VPATH = {PROGRAMS}\nCFLAGS = -O1 -D_GNU_SOURCE\n"
             "all: named.o sort.o demo.o life.o stages.o calls.o counted.o generated.o\n")
-        path = self.perf_record("--call-graph", "dwarf,16384", "--", "make", "-sj2")
+        path = self.perf_record("--call-graph", "dwarf,16384", "-F", 1999, "-m", "16M", "--",
+                                "make", "-sj2")
         samples = self.check(path, at_least=100, walked=True)
         self.assertGreaterEqual(len({sample.pid for sample in samples}), 8)
 
