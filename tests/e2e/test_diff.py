@@ -22,7 +22,7 @@ class Diff(harness.TestCase):
                 if row[f"{kind}_verdict"] != "noise"}
 
     def test_a_real_function_made_a_fifth_slower_is_named_and_a_second_run_is_not(self):
-        recorders = [self.start_record("--", program("stages.c"), milliseconds, frequency=1999)
+        recorders = [self.start_record("--", program("stages.c"), milliseconds, frequency=3989)
                      for milliseconds in (10, 10, 12)]
         first, second, slower = (recorder.result().path for recorder in recorders)
 

@@ -19,7 +19,7 @@ FRAME static void store(void)
 int main(int argc, char **argv)
 {
 	REQUIRE(argc == 2);
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0; round < 80; round++) {
 		load();
 		parse(number_from(argv[1]));
 		store();
