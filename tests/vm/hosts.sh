@@ -86,21 +86,21 @@ without() {
 	done
 }
 
-# has_samples PATTERN COMMAND...: runs the command, and counts the daemon's samples that match.
+# has_samples COUNT PATTERN COMMAND...: runs the command, and counts the daemon's samples that match.
 has_samples() {
-	pattern=$1
-	shift
+	count=$1 pattern=$2
+	shift 2
 	"$@"
 	pilotlight snapshot -o /tmp/now.folded > /dev/null &&
-		[ "$(grep -E "$pattern" /tmp/now.folded | total)" -ge 20 ]
+		[ "$(grep -E "$pattern" /tmp/now.folded | total)" -ge "$count" ]
 }
 
-# spin NAME CPU-MASK
+# spin NAME CPU-MASK: for long enough to outweigh its start, which an emulator makes slow.
 spin() {
 	cp /usr/local/bin/named "/tmp/$1"
 	taskset "$2" "/tmp/$1" 9999999 &
 	renice -n 19 -p $!
-	await has_samples "^$1;_start.*;spin " sleep 0.5
+	await has_samples 100 "^$1;_start.*;spin " sleep 0.5
 	kill $!
 }
 
@@ -128,8 +128,8 @@ whole_host() {
 	set_online 1
 	spin returned_cpu 2
 	cp /usr/local/bin/named /tmp/unseen
-	await has_samples '^unseen;_start.*;spin ' run_unseen
-	await has_samples '^kworker.*;worker_thread' make_namespaces
+	await has_samples 20 '^unseen;_start.*;spin ' run_unseen
+	await has_samples 20 '^kworker.*;worker_thread' make_namespaces
 
 	# What the first CPU sends, the second receives in an interrupt, and is otherwise idle.
 	ip link set lo up
@@ -137,7 +137,7 @@ whole_host() {
 	taskset -p 1 $daemon > /dev/null
 	taskset -p 1 $$ > /dev/null
 	flood &
-	await has_samples '^swapper/1;.*net_rx_action' sleep 0.5
+	await has_samples 20 '^swapper/1;.*net_rx_action' sleep 0.5
 	taskset -p 3 $$ > /dev/null
 	kill $! $daemon
 	wait $daemon
