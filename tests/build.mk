@@ -10,7 +10,8 @@ CLANG_FORMAT ?= clang-format
 RUN_PYTHON = BUILD=$(BUILD) PYTHONPATH=tests/e2e $(PYTHON) -B
 
 SANITIZED := $(BUILD)/sanitized
-SANITIZER_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined \
+# With -O1 -g it takes twice as long to build, which is far longer than it runs.
+SANITIZER_CFLAGS := -Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
 
 UNIT_SOURCES := $(foreach source,$(call find,tests/unit,*_test.c), \
@@ -124,6 +125,8 @@ $(BUILD)/lint/src/binary/unwind/arm64/%.ok: private LINT_FLAGS += --target=aarch
 	-isystem /usr/aarch64-linux-gnu/include
 $(BUILD)/lint/tests/%.ok: private WARNINGS += -Wno-missing-prototypes -Wno-vla
 
+# The analyzer chases pointers through a large heap, and huge pages save it a third of its time.
+$(BUILD)/lint/%.ok: export GLIBC_TUNABLES = glibc.malloc.hugetlb=1
 $(BUILD)/lint/%.ok: %.c .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
 	$(call show,LINT) $(LINT_CC) $(LINT_FLAGS) -Werror -MMD -MP -MT $@ -MF $@.deps -S -o /dev/null $<
