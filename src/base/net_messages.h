@@ -148,9 +148,3 @@ struct upload_report {
 	uint32_t attempt_count;
 	struct upload_attempt attempts[UPLOAD_MAX_AT_ONCE];
 };
-
-/* The machine is short of something. That is no fault of the file in hand. */
-static inline bool is_shortage(int error)
-{
-	return error == -EMFILE || error == -ENFILE || error == -ENOMEM || error == -ETOOMANYREFS;
-}

@@ -10,6 +10,7 @@
 
 #include "base/chores.h"
 #include "base/log.h"
+#include "base/shortage.h"
 #include "base/timer.h"
 #include "daemon/upload_round.h"
 

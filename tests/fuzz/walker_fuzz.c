@@ -58,7 +58,8 @@ static enum stop walk(struct subject *subject)
 {
 	enum stop stop;
 
-	walker_begin(&subject->walker);
+	subject->walker.frames[0] = subject->walker.walk.registers.value[R_PC];
+	subject->walker.walk.depth = 1;
 	do
 		stop = walker_run(&subject->walker);
 	while (stop == STOP_TABLE_PENDING);

@@ -143,8 +143,8 @@ enum stop tracee_walk(struct tracee *tracee)
 	static const struct walker_source source = { .load = load, .code = code, .find = find };
 
 	tracee->walker = (struct walker){ .source = &source, .frames = tracee->frames };
-	tracee->walker.walk.registers = tracee->registers;
-	walker_begin(&tracee->walker);
+	tracee->walker.walk = (struct walk){ tracee->registers, .depth = 1 };
+	tracee->frames[0] = tracee->registers.value[R_PC];
 	return walker_run(&tracee->walker);
 }
 

@@ -86,11 +86,6 @@ static void walk_emit(struct walk *walk, __u64 address)
 
 #include "bpf/walk.h"
 
-void walker_begin(struct walker *walker)
-{
-	walk_begin(&walker->walk);
-}
-
 enum stop walker_enter(struct walker *walker, const struct registers *caller)
 {
 	if (walker->walk.depth >= MAX_USER_FRAMES)

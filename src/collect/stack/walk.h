@@ -27,8 +27,6 @@ struct walker {
 	struct rule rule;
 };
 
-/* Makes the registers in `walk` the first frame. */
-void walker_begin(struct walker *walker);
 /* Adds a caller whose registers were found some other way. */
 enum stop walker_enter(struct walker *walker, const struct registers *caller);
 /* Steps until the walk stops. It can be run again once the source knows more. */

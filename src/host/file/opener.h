@@ -1,6 +1,7 @@
 /* The opener's handlers. See protocol.h. */
 #pragma once
 
+#include "base/shortage.h"
 #include "host/helper/role.h"
 
 request_handler opener_open;
@@ -12,12 +13,6 @@ request_handler opener_debug_file;
 request_handler opener_runtime;
 request_handler opener_perf_map;
 request_handler opener_script;
-
-/* Whether a failure is for want of descriptors or memory, and so says nothing of the file. */
-static inline bool is_shortage(int error)
-{
-	return error == -EMFILE || error == -ENFILE || error == -ENOMEM;
-}
 
 /* Asked after reading a sleeper's memory. The count also tells it from a later thread with its id.
  */

@@ -1,5 +1,6 @@
 #include "net/export/batch.h"
 
+#include "base/shortage.h"
 #include "format/gzip.h"
 #include "format/input.h"
 #include "format/pprof.h"

@@ -69,7 +69,7 @@ static void reset(uint64_t pc, uint64_t fp)
 	walker = (struct walker){ &source, .frames = frames };
 	walker.walk.registers =
 		(struct registers){ { [R_PC] = pc, [R_SP] = SLOT(0), [R_FP] = fp }, R_ALL };
-	walker_begin(&walker);
+	frames[walker.walk.depth++] = pc;
 }
 
 /* Writes a direct call, and returns its return address. */
