@@ -16,6 +16,7 @@ from test_images import WORK, overlaid, work_of
 
 MOUNTS = 30
 ROUNDS, SECONDS = (1, 5) if "--brief" in sys.argv else (3, 6)
+RESTART_SECONDS = 10  # in which a cold daemon completes its indexes
 SYSTEM_DEBUG_FILES = ["--debug-dir", "/usr/lib/debug"]
 # Busy for a fiftieth of the time, so that thirty leave room for the profiler.
 SCRIPT = """console.log('ready'); setInterval(() => {
@@ -42,17 +43,18 @@ class Cache(harness.TestCase):
         harness.wait_until(lambda: nodes.output.count("ready") == MOUNTS, "every node")
         return cgroup
 
-    def daemon_cost(self, cgroup: pathlib.Path, cold: bool) -> tuple[float, dict[str, int]]:
+    def daemon_cost(self, cgroup: pathlib.Path, cold: bool,
+                    seconds: int = SECONDS) -> tuple[float, dict[str, int]]:
         """The CPU seconds of a daemon and its helpers, from start to exit, and the work done."""
         if cold:
             shutil.rmtree(self.cache / "compiled", ignore_errors=True)
         with Group(self.folder / "group") as group:
             daemon = self.start_daemon("--cgroup", cgroup, "--interval", "2s", *SYSTEM_DEBUG_FILES,
-                                       frequency=99, prefix=group.prefix)
-            time.sleep(SECONDS)
+                                       "--verbose", frequency=99, prefix=group.prefix)
+            time.sleep(seconds)
             stacks = Stacks.from_profiles(daemon.stop())
             assert stacks.where(lambda stack: "node::Start" in stack.user).total > 20, stacks
-            return group.cpu(), work_of(daemon.stats)
+            return group.cpu(), {**work_of(daemon.stats), "again": daemon.log.count(" again for")}
 
     def cold_cost(self, mounts: int) -> float:
         cgroup = self.start_nodes(mounts)
@@ -60,13 +62,14 @@ class Cache(harness.TestCase):
 
     def restart(self) -> None:
         cgroup = self.start_nodes(1)
-        rounds = [(self.daemon_cost(cgroup, True), self.daemon_cost(cgroup, False))
+        rounds = [[self.daemon_cost(cgroup, cold, RESTART_SECONDS) for cold in (True, False)]
                   for _ in range(ROUNDS)]
         cold, warm = (statistics.median(cost for cost, _ in runs) for runs in zip(*rounds))
         print(f"restart beside node: {cold:.2f} s of CPU cold and {warm:.2f} s warm, "
-              f"{warm / cold:.2f} times; the last {', '.join(WORK)}:",
+              f"{warm / cold:.2f} times; the last {', '.join(WORK)} and parsed again:",
               *(list(work.values()) for _, work in rounds[-1]))
         assert warm <= cold * 2 / 3, "a warm restart costs too much"
+        assert not rounds[-1][1][1]["again"], "a warm restart parsed a file again"
 
     def memory(self) -> None:
         """The DWARF is the C library's, and seq spends most of its time there."""

@@ -152,21 +152,54 @@ const struct supplier index_supplier = {
 	.is_awaited = debug_files_awaited,
 };
 
+/* One step. A mark in the cache says that it has been taken, so a restart takes only the rest. */
 struct sweep {
 	struct module *module;
 	struct names *names; /* the module's at the start, which it keeps or has as an ancestor */
+	struct digest mark;
+	struct parser_question question;
 };
+
+static void end_step(struct sweep *sweep)
+{
+	struct module *module = sweep->module;
+
+	free(sweep);
+	module->registry->is_sweeping = false;
+	index_sweep(module);
+	module_return(module);
+}
 
 static void on_swept(void *context, struct parser_reply reply)
 {
-	CLEANUP(freep) struct sweep *sweep = context;
+	struct sweep *sweep = context;
 
 	keep_parts(sweep->module, sweep->names, reply);
 	if (reply.error || (reply.flags & NAMES_DOUBTFUL))
 		sweep->names->swept_to = NEVER;
-	sweep->module->registry->is_sweeping = false;
-	index_sweep(sweep->module);
-	module_return(sweep->module);
+	else
+		cache_put(&sweep->module->registry->cache, &sweep->mark, "", 1);
+	end_step(sweep);
+}
+
+static void on_mark(void *context, struct message *reply)
+{
+	struct sweep *sweep = context;
+
+	if (reply->code < 0 && sweep->question.places.size) {
+		parser_ask(&sweep->question);
+		return;
+	}
+	buffer_release(&sweep->question.places);
+	end_step(sweep);
+}
+
+/* A new file that was sampled only in passing is most often a build's, and is not seen again. */
+static bool is_due(const struct module *module)
+{
+	return module->busy_ticks >= BUSY_TICKS ||
+	       (module->sampled_at + BUSY_TICKS * SECOND < module_now(module) &&
+		module->file.identity.modified + HOUR < clock_read(CLOCK_REALTIME));
 }
 
 /* One short request at a time, so that those which a profile waits for are not held up. */
@@ -176,19 +209,23 @@ void index_sweep(struct module *module)
 	struct names *names = module->names;
 
 	if (!names->is_incomplete || names->swept_to == NEVER || module->debug.choice ||
-	    module->busy_ticks < BUSY_TICKS || !registry->config.compiles_ahead ||
-	    registry->is_sweeping || !cache_takes_values(&registry->cache) ||
-	    registry->cache.writes > MAX_WRITES_AHEAD || part_count(module, names) > MIDDLING)
+	    !registry->config.compiles_ahead || registry->is_sweeping ||
+	    !cache_takes_values(&registry->cache) || registry->cache.writes > MAX_WRITES_AHEAD ||
+	    part_count(module, names) > MIDDLING || !is_due(module))
 		return;
 
 	struct sweep *sweep = malloc(sizeof(*sweep));
-	struct parser_question question = { module, names, .is_ahead = true, .handler = on_swept,
-					    .context = sweep };
 
 	if (!sweep)
 		return;
-	*sweep = (struct sweep){ module_borrow(module), names };
+	*sweep = (struct sweep){
+		module_borrow(module),
+		names,
+		digest_derive(&names->key, "swept", &names->swept_to, sizeof(names->swept_to)),
+		{ module, names, .is_ahead = true, .handler = on_swept, .context = sweep },
+	};
 	registry->is_sweeping = true;
-	ask_ahead(&question, SWEEP_STEP);
-	parser_ask(&question);
+	ask_ahead(&sweep->question, SWEEP_STEP);
+	if (cache_get(&registry->cache, &sweep->mark, on_mark, sweep) < 0)
+		parser_ask(&sweep->question);
 }
