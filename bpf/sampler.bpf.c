@@ -65,17 +65,10 @@ int on_sample(struct bpf_perf_event_data *context)
 
 	enum stop stop = has_user_stack ? sample_user_stack(state) : STOP_KERNEL_ONLY;
 
-	const struct process_key *key = &state->sample.key;
-	__u64 process = mix(mix(key->start_time, key->exec_id), key->tgid);
-	bool is_new = !state->sample.generation && state->sample.is_user_task &&
-		      process != state->introduced;
-
-	if (is_new)
+	if (!state->sample.generation && state->sample.is_user_task)
 		sample_lineage(cpu);
 	if (!sample_send(cpu, stop))
 		count->lost++;
-	else if (is_new && has_user_stack) /* and so its arguments could be read */
-		state->introduced = process;
 	count->time += bpf_ktime_get_ns() - state->sample.header.time;
 	return 0;
 }

@@ -33,7 +33,6 @@ struct cpu_state {
 	struct published_process process;
 	__u64 salt; /* of this process's tags in `rules` */
 	__u64 copies_paid_until;
-	__u64 introduced; /* the process whose lineage this CPU sent last */
 	__u64 stray_word;
 	__u64 cpu;
 	__u64 filled;	 /* words of `sections` that are done */

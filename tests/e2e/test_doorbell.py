@@ -1,9 +1,10 @@
 """Only a sample, or a program's first run, has a process's files opened."""
 
 import pathlib
+import signal
 
 import harness
-from workloads import plugin
+from workloads import FIRST, named, plugin
 
 RUNS = 60
 
@@ -28,3 +29,18 @@ class Doorbell(harness.TestCase):
         for number in range(1, RUNS + 1):
             self.copy(pathlib.Path("/bin/true"), f"true{number}")
         self.assertGreater(self.modules_after("./true$n"), RUNS)
+
+    def test_program_that_has_ended_is_found_through_its_parent_in_a_container(self):
+        (self.folder / "root").mkdir()
+        script = ('mount -t tmpfs none root; cp "$0" root; echo ready; read _; root/first 100; '
+                  'echo ended; read _')
+        shell = self.start("unshare", "--mount", "sh", "-ec", script, named("first"))
+        shell.wait_for("ready")
+        recorder = self.start_record("-p", shell.pid, "--", "sh", "-c", "echo started; read _")
+        recorder.wait_for("started")
+        recorder.send_signal(signal.SIGSTOP)
+        shell.proceed()
+        shell.wait_for("ended")
+        recorder.send_signal(signal.SIGCONT)
+        recorder.proceed()
+        self.assert_chains(recorder.result().stacks.of("first"), FIRST, at_least=20)

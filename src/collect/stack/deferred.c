@@ -28,6 +28,18 @@ static bool load(struct walker *walker, uint64_t address, uint64_t *ret)
 	return stack_copy_read(copy, address, ret);
 }
 
+/* A process that was gone at the first look may have a parent in the same container. */
+static void look_again(const struct pending *pending, struct mapped_file *file,
+		       struct locator locator)
+{
+	const struct lineage_record *lineage = pending->event->sample.lineage;
+
+	if (file->looks == 1 && file->retry.error == -ENOENT && lineage && lineage->count > 1 &&
+	    lineage->members[1].in_scope)
+		locator.pid = lineage->members[1].pid;
+	mapped_file_retry(file, &locator);
+}
+
 /* The module at an address, and the offset in it. Anonymous code has the JIT's. */
 static enum stop locate(struct pending *pending, uint64_t address, struct frame *ret)
 {
@@ -45,7 +57,7 @@ static enum stop locate(struct pending *pending, uint64_t address, struct frame 
 
 	struct locator locator = pending_locator(pending, mapping);
 
-	mapped_file_retry(mapping->file, &locator);
+	look_again(pending, mapping->file, locator);
 	if (mapping->file->looking) {
 		pending->blocked_on = &mapping->file->waiters;
 		return STOP_TABLE_PENDING;

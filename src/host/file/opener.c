@@ -132,7 +132,10 @@ static int open_mapped(const struct open_request *request, const char *path,
 	const struct locator *at = &request->locator;
 	struct root *root = NULL;
 
-	roots_keep(at->tid, &root);
+	/* The thread may have gone. The process, or whichever stands in for it, may share its root.
+	 */
+	if (roots_keep(at->tid, &root) < 0)
+		roots_keep(at->pid, &(struct root *){ NULL });
 
 	int fd = open_if_same_inode(request, root_open_mapping(at->tid, at->start, at->end));
 
