@@ -21,8 +21,9 @@ class MaxCpu(harness.TestCase):
         self.assertEqual(windows[0].period, 10**9 // harness.FREQUENCY)
         self.assertGreaterEqual(windows[-1].period, period)
         self.assertGreater(period, windows[0].period)
-        early = [window for window in windows if window.period == windows[0].period]
-        self.assertLess(sum(window.total("cpu") for window in early), 1.2e9 * used)
+        # Had the ticks kept their pace, each would now weigh hundreds of times too much.
+        self.assertLess(sum(window.total("cpu") for window in windows),
+                        1.5e9 * used + 20 * windows[-1].period)
         # The first window after a change may begin with a few samples of the earlier period.
         for before, window in zip(windows, windows[1:]):
             if before.period == window.period:
