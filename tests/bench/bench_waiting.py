@@ -170,12 +170,11 @@ def main() -> None:
         folder = pathlib.Path(scratch)
         others = list(peers(folder).items()) * min(PEER_ROUNDS, ROUNDS)
         control = "nothing", nothing
-        compare("ping-pong",
-                [control, ("record --off-cpu", pilotlight("record", "--off-cpu"))] * ROUNDS + others,
-                SECONDS, folder)
-        compare("redis",
-                [control, *[("daemon --off-cpu", pilotlight("daemon", "--off-cpu"))] * 3] * ROUNDS +
-                others, REDIS_FACTOR * SECONDS, folder)
+        record, daemon = ((f"{command} --off-cpu", pilotlight(command, "--off-cpu"))
+                          for command in ("record", "daemon"))
+        compare("ping-pong", [control, record] * ROUNDS + others, SECONDS, folder)
+        compare("redis", [control, daemon, daemon, daemon] * ROUNDS + others,
+                REDIS_FACTOR * SECONDS, folder)
 
 
 if __name__ == "__main__":

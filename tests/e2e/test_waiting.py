@@ -299,8 +299,8 @@ class Views(Case):
             self.assertIn(f"of {total}ns total", text)
 
     def test_top_takes_a_kind_of_time(self):
-        self.assertRegex(output_of(harness.PILOTLIGHT, "top", self.recording.path, "--time", "wall"),
-                         r"(?s)^\S+ of wall time .* doze\n")
+        stored = output_of(harness.PILOTLIGHT, "top", self.recording.path, "--time", "wall")
+        self.assertRegex(stored, r"(?s)^\S+ of wall time .* doze\n")
         live = output_of(harness.PILOTLIGHT, "top", "--time", "off-cpu", "--", waits(), "crowd",
                          300)
         self.assertRegex(live, r"(?s)of waiting in .* doze\n")

@@ -6,8 +6,8 @@
 
 #define READ_SIZE (64 * KIB)
 #define CPU_SHARE 200 /* sweeps that only look for sleepers take this part of a CPU, at most */
-#define CPU_CREDIT (10 * SECOND) /* and may run so far ahead, so that one slow sweep delays none \
-				  */
+/* They may run so far ahead of their share, so that one slow sweep does not put off the next. */
+#define CPU_CREDIT (10 * SECOND)
 #define BACKLOG_INTERVAL (100 * MILLISECOND)
 
 /* One stack may be copied in each period, and so many at once when sampling begins. */
