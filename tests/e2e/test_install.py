@@ -45,7 +45,8 @@ class Installed(harness.TestCase):
 
     def test_package_has_a_program_and_a_library_that_work(self):
         root = self.folder / "root"
-        output_of("dpkg-deb", "--extract", make("deb").split()[-1], root)
+        package = make("deb", "DPKG_DEB_COMPRESSOR_TYPE=none").split()[-1]
+        output_of("dpkg-deb", "--extract", package, root)
         self.assert_profiles(root / "usr/bin/pilotlight")
 
         (libraries,) = root.glob("usr/lib/*-linux-*")
