@@ -475,6 +475,15 @@ void debug_info_find(struct debug_info *info, struct symbol_answer *answer)
 	answer_ends_at(answer, next_row(&root, answer->address));
 }
 
+uint64_t debug_info_coverage(const struct debug_info *info)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < info->spans.count; i++)
+		bytes += info->spans.items[i].end - info->spans.items[i].start;
+	return bytes;
+}
+
 size_t debug_info_footprint(const struct debug_info *info)
 {
 	return info->own.size + info->shared.size + info->split_size + info->index_size +

@@ -24,4 +24,6 @@ void debug_info_free(struct debug_info *info);
  * The outermost function may have neither: assembly has lines, but often no functions.
  */
 void debug_info_find(struct debug_info *info, struct symbol_answer *answer);
+/* The bytes of code that its units describe. */
+uint64_t debug_info_coverage(const struct debug_info *info);
 size_t debug_info_footprint(const struct debug_info *info);

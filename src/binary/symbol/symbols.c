@@ -61,6 +61,16 @@ unsigned symbols_sources(const struct symbols *symbols)
 	return symbols->file.sources;
 }
 
+bool symbols_have_many_lines(const struct symbols *symbols)
+{
+	const struct file_names *file = &symbols->file;
+	uint64_t code = 0;
+
+	for (size_t i = 0; i < file->layout.segment_count; i++)
+		code += file->layout.segments[i].size;
+	return file->go || (file->debug_info && debug_info_coverage(file->debug_info) > code / 16);
+}
+
 const struct layout *symbols_layout(const struct symbols *symbols)
 {
 	return &symbols->file.layout;

@@ -43,6 +43,8 @@ void symbols_find_any(struct symbols *symbols, uint64_t place, struct symbol_ans
 
 /* The sources found in a file and in those supplied, as flags. */
 unsigned symbols_sources(const struct symbols *symbols);
+/* Whether it has lines for more than a sixteenth of its code. */
+bool symbols_have_many_lines(const struct symbols *symbols);
 const struct layout *symbols_layout(const struct symbols *symbols);
 /* Roughly the memory held, in bytes. With DWARF it changes as addresses are looked up. */
 size_t symbols_footprint(const struct symbols *symbols);

@@ -40,13 +40,11 @@ static void free_state(void *state)
 
 static struct name_outline outline(const void *state)
 {
-	unsigned sources = symbols_sources(state);
-
 	return (struct name_outline){
 		symbols_layout(state),
 		symbols_wanted(state),
-		sources & (SYMBOLS_DWARF | SYMBOLS_GO) ? PART_WITH_LINES : PART_OF_SYMBOLS,
-		sources & SYMBOLS_CUT_SHORT,
+		symbols_have_many_lines(state) ? PART_WITH_LINES : PART_OF_SYMBOLS,
+		symbols_sources(state) & SYMBOLS_CUT_SHORT,
 	};
 }
 
