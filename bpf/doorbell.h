@@ -21,7 +21,8 @@ struct {
 /* Most changes are the allocator's, and some processes make them all the time. */
 __u64 doorbell_rests_until;
 
-INLINE bool ring_doorbell(__u32 pid, __u64 time)
+/* Not inline: the record would add to the deepest chain of calls, which has no stack to spare. */
+__noinline int ring_doorbell(__u32 pid, __u64 time)
 {
 	struct doorbell_record record = { { RECORD_DOORBELL, 0, time }, pid };
 
