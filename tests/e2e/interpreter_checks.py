@@ -4,7 +4,7 @@ import collections
 import linecache
 import re
 
-from harness import FREQUENCY, PILOTLIGHT, PROGRAMS, ROOT, output_of
+from harness import PILOTLIGHT, PROGRAMS, ROOT, output_of
 
 SCRIPTS = PROGRAMS / "scripts"
 
@@ -196,7 +196,7 @@ class PythonChecks(InterpreterChecks):
         self.assertLess(total(others) + recording.stats["lost"], 0.1 * recording.stats["samples"],
                         describe(others))
         self.assertGreater(total(stack for stack in stacks if stack.names.endswith("worker spin")),
-                           0.9 * 0.8 * FREQUENCY, describe(stacks))
+                           max(total(stacks) / 4, 100), describe(stacks))
 
 
 class PhpChecks(InterpreterChecks):

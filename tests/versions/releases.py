@@ -16,7 +16,8 @@ def unpacked(suite, *packages, bare=()):
     with locked(FOLDER / "locks" / root.name), tempfile.TemporaryDirectory(dir=FOLDER) as name:
         if not root.exists():
             folder = FOLDER / name
-            apt = runpy.run_path(ROOT / "tests/vm/archive.py")["private_apt"](folder, suite, "amd64")
+            private_apt = runpy.run_path(ROOT / "tests/vm/archive.py")["private_apt"]
+            apt = private_apt(folder, suite, "amd64")
             apt("apt-get", "--error-on=any", "update")
             apt("apt-get", "--yes", "--download-only", "--no-install-recommends", "install",
                 *packages)
