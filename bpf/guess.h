@@ -67,10 +67,11 @@ INLINE enum stop walk_find_callee(struct walk *walk, __u64 pc, struct callee *re
 	if (stop || code_is_stub(code_body(ret->code)))
 		return stop;
 	stop = walk_find(walk, ret->start, &rule);
-	/* A function whose entry has a derived rule may have none further on. */
+	/* A function whose entry has a derived rule may have none further on, and a builtin
+	 * may jump to generated code. */
 	if (!stop)
 		ret->kind = rule->kind == RULE_NONE || rule->kind == RULE_JIT ||
-					    rule->kind == RULE_DERIVED
+					    rule->kind == RULE_DERIVED || rule->kind == RULE_BUILTIN
 				    ? CALLEE_WITHOUT_RULES
 				    : CALLEE_WITH_RULES;
 	return stop;

@@ -41,6 +41,11 @@ enum rule_kind {
 	RULE_UNREAD,  /* the file has no rule, and its instructions have yet to be followed */
 	RULE_DERIVED, /* as STEP and DEREF, but from instructions, so the step is checked */
 	RULE_DERIVED_DEREF,
+	/*
+	 * As STEP, in one of V8's builtins. Where that has a frame, V8's step is tried first.
+	 * Without a return address, the frame pointer is still the caller's.
+	 */
+	RULE_BUILTIN,
 	RULE_KINDS,
 };
 

@@ -344,7 +344,7 @@ INLINE __u64 walk_recall(struct walk *walk)
 #define RARE_STEPS(X)                                                               \
 	X(walk_out_of_signal) X(walk_by_hop) X(walk_by_goroutine_rule)              \
 	X(walk_by_guess) X(walk_from_frameless_leaf) X(walk_by_epilogue)            \
-	X(walk_out_of_generated)                                                    \
+	X(walk_out_of_generated) X(walk_by_builtin_rule)                            \
 	X(walk_check_slot) X(walk_frame_size)                                       \
 	X(walk_prologue_before) X(walk_prologue_in_block)                           \
 	X(walk_narrow_step) NARROW_STEPS(X)                                         \

@@ -170,6 +170,8 @@ INLINE __u64 walk_by_goroutine_rule(struct walk *walk, __u64 address)
 	return stop ?: walk_to_goroutine(walk, rule);
 }
 
+#include "runtime/v8_builtins.h"
+
 #define FROM_FRAME (FROM_MEMORY | R_CFA)
 
 /* Nearly every rule is such: all that it saves is in the frame, and all else is unchanged. */
@@ -268,6 +270,11 @@ INLINE enum stop walk_step(struct walk *walk)
 	case RULE_SIGNAL:
 		return WALK_RARE(walk_out_of_signal, walk,
 				 walk->registers.value[R_SP] + UCONTEXT_REGISTERS);
+	case RULE_BUILTIN:
+		stop = builtin_has_frame(rule) ? walk_by_vm(walk) : STOP_NO_INFO;
+		return stop == STOP_NO_INFO
+			       ? WALK_RARE(walk_by_builtin_rule, walk, walk_address(walk))
+			       : stop;
 	case RULE_JIT:
 		stop = walk_by_vm(walk);
 		if (stop == STOP_NO_INFO)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hotspot_facts.h"
+#include "v8_marks.h"
 
 /* The marks that were seen lately: four tags of 16 bits in each word, the newest lowest. */
 #define SEEN_WORDS 32768
@@ -91,11 +92,15 @@ INLINE void walk_mark(struct walk *walk, __u64 kind, __u64 object, __u64 check, 
 }
 
 /* Each runtime's header lists its rare steps, and has one that begins the others. */
-#define VM_STEPS(X) HOTSPOT_STEPS(X)
+#define VM_STEPS(X) HOTSPOT_STEPS(X) V8_STEPS(X)
 
 VM_STEPS(DECLARE_RARE)
 
 #include "hotspot.h"
+#include "v8.h"
+
+_Static_assert(sizeof(struct hotspot_scratch) + sizeof(struct v8_scratch) <= VM_SCRATCH_SIZE,
+	       "neither may overwrite the other's");
 
 VM_STEPS(DEFINE_RARE)
 
@@ -106,6 +111,8 @@ INLINE enum stop walk_by_vm(struct walk *walk)
 	switch (walk_vm(walk)->language) {
 	case LANGUAGE_JVM:
 		return WALK_RARE(hotspot_step, walk, walk->registers.value[R_PC]);
+	case LANGUAGE_V8:
+		return WALK_RARE(v8_step, walk, 0);
 	default:
 		return STOP_NO_INFO;
 	}

@@ -44,3 +44,14 @@ void text_clean(char *text, size_t size)
 			text[i++] = '?';
 	}
 }
+
+size_t text_encode(uint32_t point, char to[static TEXT_MAX_ENCODED])
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	size_t more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+
+	for (size_t i = more; i > 0; i--, point >>= 6)
+		to[i] = (char)(0x80 | (point & 0x3f));
+	to[0] = (char)(leads[more] | point);
+	return more + 1;
+}

@@ -8,6 +8,10 @@
 /* Replaces, in place, each byte of invalid UTF-8 or of a control character with '?'. */
 void text_clean(char *text, size_t size);
 
+/* Writes a code point as UTF-8, and returns how many bytes that took. */
+#define TEXT_MAX_ENCODED 4
+size_t text_encode(uint32_t point, char to[static TEXT_MAX_ENCODED]);
+
 static inline bool text_equal(const char *a, const char *b)
 {
 	return strcmp(a, b) == 0;

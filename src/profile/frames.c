@@ -17,11 +17,13 @@ enum frame_class {
  * These go by name, since a stored profile has nothing else. A program that has an interpreter
  * linked into it is not among the files, so its own functions are never hidden.
  */
-static const char *const vm_files[] = { "python[0-9]*", "python",      "libpython[0-9]*", "php",
-					"php[0-9]*",	"php-*",       "libphp*",	  "ruby",
-					"ruby[0-9]*",	"libruby[-.]*" };
+static const char *const vm_files[] = { "python[0-9]*", "python",    "libpython[0-9]*",
+					"php",		"php[0-9]*", "php-*",
+					"libphp*",	"ruby",	     "ruby[0-9]*",
+					"libruby[-.]*", "node",	     "nodejs",
+					"libnode.so*" };
 static const char *const evaluators[] = { "_PyEval_EvalFrameDefault*", "execute_ex*", "vm_exec*",
-					  "rb_vm_exec*" };
+					  "rb_vm_exec*", "Builtins_*" };
 
 static bool matches_any(const char *const *patterns, size_t count, const char *text)
 {

@@ -46,7 +46,7 @@ class Names(harness.TestCase):
         self.start_in(cgroup, Stripped(inlined(), self.folder).path, 10 ** 6)
         self.start_node(cgroup, HOT_SCRIPT)
         daemon = self.start_daemon("--cgroup", cgroup, "--interval", "1s", *SYSTEM_DEBUG_FILES,
-                                   frequency=19)
+                                   "--runtimes", "none", frequency=19)
         daemon.await_windows(WARM_WINDOWS)
         pids = [daemon.pid, *helpers_of(daemon)]
         tracer = self.start("strace", "-f", "-y", "-o", "trace", "-e", "open,openat,openat2",

@@ -71,7 +71,7 @@ class Captures(perf.PerfCase):
         self.assertTrue(self.capture("--", misleading, "wrong_cfi", 200).stacks.reasons())
 
     def test_generated_code_replays_with_its_names(self):
-        live = self.capture("--", "node", "--perf-prof", "-e", HOT_SCRIPT)
+        live = self.capture("--runtimes", "none", "--", "node", "--perf-prof", "-e", HOT_SCRIPT)
         self.assertTrue(live.stacks.where(lambda stack: "hot [eval]" in ";".join(stack.user)))
 
     def test_it_holds_nothing_of_other_processes_nor_of_any_stack(self):

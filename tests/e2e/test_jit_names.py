@@ -43,7 +43,8 @@ class Runtimes(harness.TestCase):
     def test_node_by_its_map_and_by_its_jitdump(self):
         for switch in "--perf-basic-prof", "--perf-prof":
             with self.subTest(switch):
-                self.assert_named(self.record("--", "node", switch, "-e", SCRIPT), r"JS:hot .*")
+                recording = self.record("--runtimes", "none", "--", "node", switch, "-e", SCRIPT)
+                self.assert_named(recording, r"JS:hot .*")
 
     def test_jvm_that_writes_its_map_as_it_exits(self):
         self.assert_named(self.record("--runtimes", "none", "--", *java(*MAP_AT_EXIT), 700),
@@ -73,11 +74,11 @@ class Runtimes(harness.TestCase):
                        "Java code has no names.*PreserveFramePointer.*DumpPerfMapAtExit"):
             self.assertRegex(summary, advice)
 
-    def test_check_warns_of_nothing_in_node_but_its_switch(self):
+    def test_check_warns_of_nothing_in_node(self):
         target = self.start("node", "-e", "console.log('ready'); process.stdin.resume()")
         target.wait_for("ready")
         report = output_of(PILOTLIGHT, "check", "-p", target.pid).split("\nProcess")[1]
-        self.assertRegex(report, "warning Node.js code: .*--perf-basic-prof")
+        self.assertNotRegex(report, "warning (Node.js|V8)")
         self.assertNotRegex(report, "warning .*/(lib)?node.*-fasynchronous")
 
 

@@ -25,8 +25,8 @@ class MountCase(harness.TestCase):
         self.inside = ["nsenter", f"--mount=/proc/{owner.pid}/ns/mnt"]
         self.view = pathlib.Path(f"/proc/{owner.pid}/root{self.mount}")
 
-    def profile(self, *prefix):
-        self.daemon = self.start_daemon("--cgroup", self.cgroup, "--interval", "100ms",
+    def profile(self, *prefix, options=()):
+        self.daemon = self.start_daemon("--cgroup", self.cgroup, "--interval", "100ms", *options,
                                         prefix=[*prefix, *GRANTED])
 
     def run_until_named(self, name, *command):
@@ -86,7 +86,7 @@ class Unmounting(MountCase):
         self.unmount()
 
     def test_tmp_with_a_perf_map(self):
-        self.profile()
+        self.profile(options=["--runtimes", "none"])
         output_of(*self.inside, "mount", "-t", "tmpfs", "ours", "/tmp")
         self.run_until_named("JS:hot [eval]:1:13", "sh", "-c", 'cd /tmp && exec "$@"', "sh",
                              "node", "--perf-basic-prof", "-e",

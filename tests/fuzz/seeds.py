@@ -16,6 +16,7 @@ import sys
 
 import chain_seeds
 import hotspot_seeds
+import v8_seeds
 import synthetic
 from harness import ROOT, output_of
 
@@ -318,6 +319,10 @@ def cache():
 
 def chains():
     return chain_seeds.chains()
+
+
+def v8():
+    return v8_seeds.seeds()
 
 
 def main(folder, targets):

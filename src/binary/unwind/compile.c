@@ -3,6 +3,7 @@
 #include "binary/unwind/cfi_rows.h"
 #include "binary/unwind/go_rows.h"
 #include "binary/unwind/stubs.h"
+#include "binary/unwind/v8_rows.h"
 
 static int lay_cfi(const struct binary *binary, enum cfi_kind kind, struct rows *rows)
 {
@@ -55,6 +56,7 @@ static int (*const sources[UNWIND_SOURCES])(const struct binary *binary, struct 
 	[UNWIND_EH_FRAME] = lay_eh_frame,
 	[UNWIND_GO] = go_lay,
 	[UNWIND_DEBUG_FRAME] = lay_debug_frame,
+	[UNWIND_V8] = v8_lay,
 	[UNWIND_STUBS] = lay_stubs,
 };
 

@@ -7,6 +7,7 @@ enum unwind_source {
 	UNWIND_EH_FRAME,
 	UNWIND_GO,
 	UNWIND_DEBUG_FRAME,
+	UNWIND_V8,
 	UNWIND_STUBS, /* made up from the code */
 	UNWIND_SOURCES,
 };

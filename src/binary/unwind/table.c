@@ -45,6 +45,7 @@ static bool rule_valid(const struct rule *rule)
 	case RULE_SWITCH:
 	case RULE_LEAP:
 	case RULE_DERIVED:
+	case RULE_BUILTIN:
 		if (rule->cfa_index != 0 || rule->cfa_addend != 0)
 			return false;
 		break;

@@ -126,7 +126,7 @@ static int write_draft(struct publisher *publisher, const struct process *proces
 
 		draft_part(publisher, mapping, mapping->start, builtins.start, slot);
 		draft_part(publisher, mapping, builtins.start, builtins.start + builtins.size,
-			   generated);
+			   generated == PLACE_JIT ? slot : generated);
 		draft_part(publisher, mapping, builtins.start + builtins.size, mapping->end, slot);
 	}
 	return 0;

@@ -14,7 +14,8 @@ static const struct language_runtime runtimes[] = {
 	{ "Node.js",
 	  { "node", "nodejs", "libnode.so*" },
 	  false,
-	  "run node with --perf-basic-prof --interpreted-frames-native-stack" },
+	  "if its version is not supported, or --runtimes leaves out v8, or this is a capture, run "
+	  "node with --perf-basic-prof --interpreted-frames-native-stack" },
 	{ "Java",
 	  { "java", "libjvm.so" },
 	  false,

@@ -99,7 +99,7 @@ static enum stop find(struct walker *walker, uint64_t address, struct rule *ret)
 	/* Some of its code may prove to be a VM's builtins. */
 	if (at.module->interpreter.is_asking)
 		return block_if_pending(pending_of(walker), at.module, STOP_TABLE_PENDING);
-	if (at.module->kind == FRAME_JIT || vm_has_builtin(pending_of(walker), &at)) {
+	if (at.module->kind == FRAME_JIT) {
 		*ret = (struct rule){ .kind = RULE_JIT };
 		return WALK_ON;
 	}

@@ -92,8 +92,6 @@ struct stack interleave(const struct pending *pending, const struct stack *nativ
 
 /* In vm_walk.c. */
 
-/* Whether a frame lies in the part of its process's VM that counts as generated code. */
-bool vm_has_builtin(struct pending *pending, const struct frame *frame);
 /* As walk_by_vm(). The steps are taken by the reader, so the walk must first wait for them. */
 enum stop vm_walk(struct pending *pending);
 void vm_walk_end(struct pending *pending);

@@ -13,17 +13,6 @@ struct vm_errand {
 	struct list waiters;
 };
 
-bool vm_has_builtin(struct pending *pending, const struct frame *frame)
-{
-	if (!code_range_holds(frame->module->interpreter.facts.evaluator[0], frame->place))
-		return false;
-	process_find_vm(pending->process, pending->space, pending->event->tid);
-
-	const struct live_vm *vm = pending->process->vm;
-
-	return vm && vm->state != VM_REFUSED && vm->module == frame->module;
-}
-
 static int add_marks(struct pending *pending, struct reader *body, const struct walk *walk)
 {
 	struct sample_event *sample = &pending->event->sample;

@@ -58,14 +58,9 @@ static bool make_room(struct descriptions *all, uint64_t time)
 
 static void append_code_point(struct buffer *out, uint32_t point)
 {
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	size_t more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-	uint8_t bytes[4];
+	char bytes[TEXT_MAX_ENCODED];
 
-	for (size_t i = more; i > 0; i--, point >>= 6)
-		bytes[i] = 0x80 | (point & 0x3f);
-	bytes[0] = leads[more] | point;
-	buffer_append(out, bytes, more + 1);
+	buffer_append(out, bytes, text_encode(point, bytes));
 }
 
 /*

@@ -51,6 +51,7 @@ static void print_rule(const struct rule *rule)
 		[RULE_GOROUTINE] = "goroutine",
 		[RULE_DERIVED] = "derived",
 		[RULE_DERIVED_DEREF] = "derived",
+		[RULE_BUILTIN] = "builtin",
 	};
 
 	fputs(kinds[rule->kind], stdout);
@@ -60,7 +61,8 @@ static void print_rule(const struct rule *rule)
 			printf("+8*%s", register_name(rule->cfa_index));
 		printf("]%+d", rule->cfa_addend);
 	} else if (rule->kind == RULE_STEP || rule->kind == RULE_CLONE ||
-		   rule_may_switch_stacks(rule) || rule->kind == RULE_DERIVED) {
+		   rule_may_switch_stacks(rule) || rule->kind == RULE_DERIVED ||
+		   rule->kind == RULE_BUILTIN) {
 		printf(" cfa=%s%+d", register_name(rule->cfa_reg), rule->cfa_offset);
 	} else {
 		return;
@@ -246,9 +248,8 @@ static void print_coverage(const struct survey *survey, struct table table,
 			   const uint64_t *by_source)
 {
 	static const char *const sources[UNWIND_SOURCES] = {
-		[UNWIND_EH_FRAME] = "  .eh_frame:",
-		[UNWIND_GO] = "  .gopclntab:",
-		[UNWIND_DEBUG_FRAME] = "  .debug_frame:",
+		[UNWIND_EH_FRAME] = "  .eh_frame:",	  [UNWIND_GO] = "  .gopclntab:",
+		[UNWIND_DEBUG_FRAME] = "  .debug_frame:", [UNWIND_V8] = "  V8's builtins:",
 		[UNWIND_STUBS] = "  known stubs:",
 	};
 	const struct table_header *header = table_header(table);
