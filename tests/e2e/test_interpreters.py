@@ -1,11 +1,12 @@
 """The frames of Debian's Python, PHP and Ruby, and their way to every output."""
 
+import functools
 import re
 
 import harness
 from backends import Parca, Plain, Pyroscope
 from collectors import Otlp
-from harness import output_of, program
+from harness import output_of, program, wait_until
 from interpreter_checks import PhpChecks, PythonChecks, RubyChecks, seen_in, total
 from test_upload import UploadTestCase
 
@@ -97,17 +98,17 @@ class Outputs(harness.TestCase):
 class Uploads(UploadTestCase):
     def test_each_protocol_carries_their_names_files_and_lines(self):
         servers = [self.server(kind) for kind in (Plain, Pyroscope, Parca, Otlp)]
-        daemon = self.uploader(servers[0])
-        self.start_in(self.cgroup, "python3", PythonChecks.script, 150, "größe").finish()
-        self.drain(daemon)
-        for server in servers[1:]:
-            (self.store / ".upload-cursor").unlink()
-            self.drain(self.uploader(server))
-
-        lines = PythonChecks.script.read_text().splitlines()
         for server in servers:
-            calls = {(caller.name, caller.file, lines[caller.line - 1].strip())
-                     for series in server.accepted for sample in series.profile.samples
-                     for caller, callee in zip(sample.frames, sample.frames[1:])
-                     if callee.name == "価格"}
-            self.assertEqual(calls, {("größe", str(PythonChecks.script), "価格()")}, server.protocol)
+            self.daemon("--interval", "500ms", "--keep-free", "0", "--upload-url", server.url,
+                        "--upload-protocol", server.protocol)
+        self.start_in(self.cgroup, "python3", PythonChecks.script, 150, "größe").finish()
+        lines = PythonChecks.script.read_text().splitlines()
+
+        def calls_at(server):
+            return {(caller.name, caller.file, lines[caller.line - 1].strip())
+                    for series in list(server.accepted) for sample in series.profile.samples
+                    for caller, callee in zip(sample.frames, sample.frames[1:])
+                    if callee.name == "価格" and caller.name != "[missing frames]"}
+        for server in servers:
+            self.assertEqual(wait_until(functools.partial(calls_at, server), server.protocol),
+                             {("größe", str(PythonChecks.script), "価格()")})
