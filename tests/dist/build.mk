@@ -4,7 +4,8 @@
 .PHONY: test-archive test-dist
 
 RUN_DIST = VERSION=$(VERSION) VERSIONS_DIR='$(VERSIONS_DIR)' USERS_PATH="$$PATH" BUILD=$(BUILD) \
-	KERNELS='5.10 6.12-arm64' PYTHONPATH=tests/e2e:tests/vm:tests/versions $(PYTHON) -B tests/run.py --suite tests/dist
+	ARCHES='$(ARCHES)' KERNELS='5.10 6.12-arm64' PYTHONPATH=tests/e2e:tests/vm:tests/versions \
+	$(PYTHON) -B tests/run.py --suite tests/dist
 
 test-archive:
 	$(call install_packages,test)

@@ -19,7 +19,7 @@ class Archive(GuestCase):
         inside="chroot $root /link"
 
         $inside record -F 199 -o $here/one.pb.gz -o $here/one.folded --stats $here/one.json \\
-            -- /named 2000
+            -- /named 1000
 
         ip link set lo up
         (cd uploads && exec tls_sink $root/server.pem $root/server.key) &
@@ -27,7 +27,7 @@ class Archive(GuestCase):
         target=$!
         $inside daemon -p $target --output-dir $here/windows --interval 2s --keep-free 0 \\
             --listen 127.0.0.1:9464 --upload-url https://localhost:8443 --upload-protocol http \\
-            --upload-ca-file /server.pem --upload-timeout 10m &
+            --upload-ca-file /server.pem --upload-timeout 5m &
         await windows_have uploads outer
         await wget -q -O metrics http://127.0.0.1:9464/metrics
         kill $! $target

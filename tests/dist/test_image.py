@@ -22,6 +22,7 @@ CGROUP = f"/kubepods.slice/kubepods-pod{POD_UID.replace('-', '_')}.slice/cri-con
 
 NODE = FUNCTIONS + f"""
     cd "$1"
+    ln -s /proc/self/fd /dev/fd
     bundles=/usr/local/bin/bundles
     mkdir -p /var/lib /var/log/containers /var/log/pods/shop_{POD}_{POD_UID}
     touch /var/log/containers/{POD}_shop_app-{ID}.log

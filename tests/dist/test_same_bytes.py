@@ -21,5 +21,6 @@ class SecondBuild(harness.TestCase):
         epoch = output_of("git", "log", "-1", "--format=%ct", cwd=ROOT).strip()
         output_of("make", "rpm", f"BUILD={build.name}", cwd=self.folder, timeout=2 * TIMEOUT,
                   env={"SOURCE_DATE_EPOCH": epoch, **os.environ, "TZ": "Asia/Tokyo"}, umask=0o077)
-        names = [path.name for path in (archive(), archive("arm64"), rpm(), rpm("aarch64"))]
+        names = [path.name for each in os.environ["ARCHES"].split()
+                 for path in (archive(each), rpm(each.replace("arm64", "aarch64")))]
         self.assertEqual(filecmp.cmpfiles(BUILD, build, names, shallow=False), (names, [], []))

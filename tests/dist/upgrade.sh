@@ -47,7 +47,7 @@ run_the_last_release() {
 		upload-url = https://localhost:8443
 		upload-protocol = http
 		upload-ca-file = /payload/server.pem
-		upload-timeout = 10m
+		upload-timeout = 5m
 	END
 	dpkg -i /payload/old.deb
 	echo 'label = edited=yes' >> /etc/pilotlight/pilotlight.conf
