@@ -403,10 +403,10 @@ INLINE __u64 hotspot_by_method(struct walk *walk, __u64 pc)
 	pc = without_signature(pc);
 	if (!blob->frame_size || pc - blob->start > blob->size)
 		return hotspot_give_up(walk);
-	pc -= blob->code + 1;
+	pc -= blob->code;
 	walk_mark(walk,
-		  (__s64)pc < (__s16)BLOB_FIELD(walk, shorts, frame_complete) ? HOTSPOT_AT_EDGE
-									      : HOTSPOT_COMPILED,
+		  (__s64)pc <= (__s16)BLOB_FIELD(walk, shorts, frame_complete) ? HOTSPOT_AT_EDGE
+									       : HOTSPOT_COMPILED,
 		  blob->start, BLOB_FIELD(walk, ints, compile_id), pc);
 	return WALK_RARE(hotspot_by_shape, walk, blob->frame_size);
 }

@@ -40,8 +40,22 @@ static const struct hotspot_facts usual_facts = {
 	.class_name = 24,
 };
 static const struct hotspot_layout usual_layout = {
-	17,  4,		 6,	     72,	 60,	     54, false, 28, 1,
-	112, { 0, 268 }, { 0, 272 }, { 120, 0 }, { 0, 260 }, 16, 0,	4
+	.major = 17,
+	.symbol_length = 4,
+	.symbol_body = 6,
+	.pool_size = 72,
+	.pool_length = 60,
+	.source_file = 54,
+	.method_flags = 28,
+	.has_lines = 1,
+	.method = 112,
+	.pcs = { 0, 268 },
+	.pcs_end = { 0, 272 },
+	.scopes = { 120, 0 },
+	.metadata = { 0, 260 },
+	.pc_size = 16,
+	.pc_scope = 4,
+	.pc_flags = 12,
 };
 
 static struct reader input;

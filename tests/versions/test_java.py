@@ -86,7 +86,8 @@ def innermost_methods(stacks):
 
 class Javac(harness.TestCase):
     ROUNDS = """class Rounds { public static void main(String[] words) throws Exception {
-        for (int i = 0; i < 150; i++) com.sun.tools.javac.Main.compile(words);
+        var threads = java.lang.management.ManagementFactory.getThreadMXBean();
+        while (threads.getCurrentThreadCpuTime() < 5e9) com.sun.tools.javac.Main.compile(words);
         System.out.println("at-end"); System.in.read(); } }"""
 
     def test_hottest_methods_are_those_of_async_profiler(self):
@@ -102,12 +103,13 @@ class Javac(harness.TestCase):
 
         def run():
             target.proceed()
-            target.wait_for("at-end")
+            harness.wait_until(lambda: "at-end" in target.output or target.poll(), "javac", 600)
         stacks = self.record_during(run, "-p", target.pid).stacks
         target.proceed()
         target.finish()
-        lines = [line.rsplit(" ", 1) for line in (self.folder / "theirs.txt").open()]
-        theirs = innermost_methods((int(count), text.split(";")) for text, count in lines)
+        text = (self.folder / "theirs.txt").read_text()
+        lines = [line.rsplit(" ", 1) for line in text.splitlines()]
+        theirs = innermost_methods((int(count), stack.split(";")) for stack, count in lines)
         ours = innermost_methods((stack.count, stack.user) for stack in stacks)
 
         self.assertGreater(min(ours.total(), theirs.total()), 2000)

@@ -7,6 +7,7 @@
 #define NEWEST 25
 #define MAX_CODELETS 1024
 #define MAX_COUNTERS 2048
+#define MAX_FLAGS 4096
 #define ENTRY_REACH 512 /* bytes of code, within which an entry has built its frame */
 
 struct study {
@@ -67,6 +68,7 @@ static void learn_scopes(struct study *study)
 	layout->pc_size = need(study, "PcDesc");
 	layout->pc_offset = need(study, "PcDesc::_pc_offset");
 	layout->pc_scope = need(study, "PcDesc::_scope_decode_offset");
+	layout->pc_flags = need(study, "PcDesc::_flags");
 	layout->pcs.start = need(study, "nmethod::_scopes_pcs_offset");
 	if (!hotspot_has(&study->tables, "nmethod::_immutable_data")) {
 		layout->pcs_end.start = need(study, "nmethod::_dependencies_offset");
@@ -239,6 +241,21 @@ static uint64_t find_unloaded_classes(struct study *study)
 	return 0;
 }
 
+/* Where its value is; or 0. */
+static uint64_t find_flag(struct study *study, const char *wanted)
+{
+	uint64_t flag = word_at(study, 0, "JVMFlag::flags"), name;
+	char text[32];
+
+	for (size_t i = 0; i < MAX_FLAGS && (name = word_at(study, flag, "JVMFlag::_name")); i++) {
+		memory_string(study->memory, name, text, sizeof(text));
+		if (text_equal(text, wanted))
+			return word_at(study, flag, "JVMFlag::_addr");
+		flag += need(study, "JVMFlag");
+	}
+	return 0;
+}
+
 /* Returns -EAGAIN until the VM has generated its interpreter. */
 static int find_code(struct study *study)
 {
@@ -250,6 +267,7 @@ static int find_code(struct study *study)
 		return -EAGAIN;
 	facts->interpreter = word_at(study, queue, "StubQueue::_stub_buffer");
 	facts->unloaded_classes = find_unloaded_classes(study);
+	study->layout.describes_all = find_flag(study, "DebugNonSafepoints");
 
 	size_t entries = learn_codelets(study, int_at(study, queue, "StubQueue::_queue_end"));
 

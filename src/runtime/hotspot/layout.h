@@ -15,13 +15,14 @@ struct hotspot_layout {
 	uint16_t symbol_length, symbol_body;
 	uint16_t pool_size, pool_length;
 	uint16_t source_file;
-	bool source_is_in_class; /* and not in its pool */
+	uint16_t source_is_in_class; /* and not in its pool */
 	uint16_t method_flags;
 	uint16_t has_lines; /* among those */
 
 	uint16_t method; /* these in an nmethod */
 	struct hotspot_part pcs, pcs_end, scopes, metadata;
-	uint16_t pc_size, pc_offset, pc_scope; /* of a PcDesc */
+	uint16_t pc_size, pc_offset, pc_scope, pc_flags; /* of a PcDesc */
+	uint64_t describes_all; /* where the flag DebugNonSafepoints is; or 0 */
 };
 
 int hotspot_attach(struct vm_memory *memory, const struct interpreter_facts *facts, uint64_t base,

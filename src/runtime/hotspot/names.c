@@ -3,7 +3,7 @@
  * list of them, its scope, for each call and each safepoint in its code.
  */
 #include "base/text.h"
-#include "runtime/hotspot/layout.h"
+#include "runtime/hotspot/places.h"
 
 #define MAX_LINE_PAIRS 65536
 
@@ -160,27 +160,6 @@ static uint64_t part_of(const struct naming *naming, uint64_t nmethod, struct ho
 	       (part.start ? memory_u32(naming->memory, nmethod + part.start) : 0);
 }
 
-/* The scope of the first call or safepoint that ends after an offset; or 0. */
-static uint32_t find_scope(const struct naming *naming, uint64_t nmethod, uint32_t offset)
-{
-	const struct hotspot_layout *layout = &naming->layout;
-	uint64_t pcs = part_of(naming, nmethod, layout->pcs), size = MAX(layout->pc_size, 1);
-	uint64_t count = (uint32_t)(part_of(naming, nmethod, layout->pcs_end) - pcs) / size;
-	uint64_t low = 0, high = count;
-
-	while (low < high) {
-		uint64_t middle = (low + high) / 2;
-		int32_t end = (int32_t)memory_u32(naming->memory,
-						  pcs + middle * size + layout->pc_offset);
-
-		if (end <= (int32_t)offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < count ? memory_u32(naming->memory, pcs + low * size + layout->pc_scope) : 0;
-}
-
 static bool add_scope(const struct naming *naming, uint64_t nmethod, uint32_t scope, uint64_t root)
 {
 	uint64_t scopes = part_of(naming, nmethod, naming->layout.scopes);
@@ -218,6 +197,21 @@ static bool is_still_there(const struct naming *naming, const struct vm_mark *ma
 		       field + sizeof(uint32_t));
 	return memory_u8(naming->memory, blob_field(naming, mark->object, facts->blob.used)) == 1 &&
 	       memory_u32(naming->memory, blob_field(naming, mark->object, field)) == mark->check;
+}
+
+static uint32_t find_scope(const struct naming *naming, uint64_t nmethod, uint32_t offset)
+{
+	const struct hotspot_layout *layout = &naming->layout;
+	uint64_t code = blob_field(naming, nmethod, naming->facts.blob.code);
+	struct hotspot_places places = { naming->memory, layout,
+					 naming->facts.has_offsets
+						 ? nmethod + memory_u32(naming->memory, code)
+						 : memory_u64(naming->memory, code),
+					 part_of(naming, nmethod, layout->pcs) };
+
+	places.count = (uint32_t)(part_of(naming, nmethod, layout->pcs_end) - places.start) /
+		       MAX(layout->pc_size, 1);
+	return hotspot_scope_at(&places, offset);
 }
 
 static bool add_compiled(const struct naming *naming, const struct vm_mark *mark)
