@@ -43,7 +43,7 @@ def native(_):
 
 
 def check_depth(contender, samples):
-    """A profiler that did not walk the Python frames would seem cheap."""
+    """A profiler that did not walk the managed frames would seem cheap."""
     deep = sum(count for count, frames in contender.stop() if len(frames) > FRAMES)
     assert deep > samples / 2, f"{type(contender).__name__}: {deep} of {samples:.0f} are whole"
 
@@ -68,7 +68,7 @@ def run_together(kinds, load, frequency, folder):
         worked = work.cpu() - worked
         work.end()
         for each in contenders:
-            if load is python and not isinstance(each, WithoutRuntimes):
+            if load is not native and not isinstance(each, WithoutRuntimes):
                 check_depth(each, worked * frequency)
     shutil.rmtree(folder)
     return [cost / (worked * frequency) * 1e6 for cost in costs]

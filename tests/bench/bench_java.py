@@ -4,7 +4,6 @@ The first has 65 methods, each a frame of its own, compiled or interpreted. OTEL
 FREQUENCIES and LOADS are as in bench_interpreters.py. The load `unloading` runs for MINUTES.
 """
 
-import contextlib
 import os
 import pathlib
 import tempfile
@@ -32,21 +31,19 @@ TOWER = f"""class Tower {{
 READINGS = 10
 
 
-def start_towers(group, folder, option):
+def tower(folder, option):
     if not (folder / "Tower.class").exists():
         (folder / "Tower.java").write_text(TOWER)
         output_of("javac", "Tower.java", cwd=folder)
-    for _ in range(os.cpu_count()):  # idle ticks would be charged to the samples
-        group.start("java", option, "-cp", folder, "Tower").wait_for("ready")
-    return contextlib.nullcontext([])
+    return "java", option, "-cp", folder, "Tower"
 
 
-def compiled(group, folder):
-    return start_towers(group, folder, "-XX:-Inline")
+def compiled(folder):
+    return tower(folder, "-XX:-Inline")
 
 
-def bytecode(group, folder):
-    return start_towers(group, folder, "-Xint")
+def bytecode(folder):
+    return tower(folder, "-Xint")
 
 
 def watch_unloading(minutes, folder):
@@ -58,7 +55,8 @@ def watch_unloading(minutes, folder):
         work.start("java", "-Xmx64m", "-cp", classes(), "Chains", 10 ** 9, "unloading")
         for reading in range(1, READINGS + 1):
             time.sleep(60 * minutes / READINGS)
-            print(f"{minutes * reading / READINGS:6.1f} min {profiler.megabytes():7.1f}", flush=True)
+            print(f"{minutes * reading / READINGS:6.1f} min {profiler.megabytes():7.1f}",
+                  flush=True)
 
 
 def main():
@@ -72,7 +70,7 @@ def main():
             print(f"{'load':8}{'Hz':>5}  {'pilotlight':<22}{'beside':<39}ratio")
         for name in chosen("LOADS", loads):
             for frequency in chosen("FREQUENCIES", [997, 19]):
-                compare(loads[name], other, frequency, pathlib.Path(folder))
+                compare(loads[name], other, frequency, pathlib.Path(folder) / "run")
         if chosen("LOADS", ["unloading"]):
             watch_unloading(float(os.environ.get("MINUTES", 10)), pathlib.Path(folder))
 
