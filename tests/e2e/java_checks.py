@@ -129,10 +129,21 @@ class JavaChecks:
         self.assert_callers_lines(chosen, "spin", "descend", "surprise", "trusting", "once")
 
     def test_class_that_takes_the_place_of_an_unloaded_one_has_its_own_name(self):
-        stacks = self.run_chains(400, "unloading", flags=not_inlined("spin"))
+        """The first batch is unloaded only once its samples are done, deferred ones too."""
+        target = self.start(self.java(), *not_inlined("spin"), "-cp", classes(), "Chains", 1,
+                            "at-start", "unloading", "at-middle", "unloading", "at-end")
+        target.wait_for("at-start")
+        daemon = self.start_daemon("-p", target.pid, "--interval", "250ms", frequency=2999)
+        target.proceed()
+        target.wait_for("at-middle")
+        daemon.await_windows(3)
+        target.proceed()
+        target.wait_for("at-end")
+        stacks = [stack for window in daemon.stop() for stack in seen_in(window)]
         made = self.assert_scenario(stacks, "unloading",
                                     rf"{self.RUN} unloading Made\d+\.applyAsInt (even|odd) spin",
                                     share=0, at_least=15)
+        self.assertTrue(any(re.search(r"Made0+1\d\d\.", stack.names) for stack in made))
         for stack in made:
             number, witness = re.search(r"Made(\d+)\S+ (\w+)", stack.names).groups()
             self.assertEqual(witness, ("even", "odd")[int(number).bit_count() % 2], stack.names)

@@ -209,8 +209,9 @@ public class Chains {
 
     static void run(String scenario, long nanoseconds) throws Exception {
         long end = THREADS.getCurrentThreadCpuTime() + nanoseconds;
-        while (THREADS.getCurrentThreadCpuTime() < end)
+        do {
             once(scenario);
+        } while (THREADS.getCurrentThreadCpuTime() < end);
     }
 
     static void pause(String place) throws Exception {
