@@ -4,8 +4,10 @@ import collections
 import pathlib
 import re
 import shutil
+import time
 
-from harness import PILOTLIGHT, PROGRAMS, built, library, output_of
+import pprof
+from harness import PILOTLIGHT, PROGRAMS, built, library, output_of, wait_until
 
 SOURCE = PROGRAMS / "Chains.java"
 # These come of a busy machine, and say nothing of the steps.
@@ -136,7 +138,9 @@ class JavaChecks:
         daemon = self.start_daemon("-p", target.pid, "--interval", "250ms", frequency=2999)
         target.proceed()
         target.wait_for("at-middle")
-        daemon.await_windows(3)
+        middle = time.time_ns()
+        wait_until(lambda: any(pprof.read(path).time > middle for path in daemon.windows()[-1:]),
+                   "a later window")
         target.proceed()
         target.wait_for("at-end")
         stacks = [stack for window in daemon.stop() for stack in seen_in(window)]

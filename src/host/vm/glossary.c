@@ -7,6 +7,9 @@
 #define MAX_VOLUME_BYTES (8 * MIB)
 /* Tallies keep the names of earlier volumes, so this bounds those too. */
 #define SHORTEST_VOLUME (5 * SECOND)
+/* One that is still growing after so long most likely holds code that has gone. */
+#define LONGEST_VOLUME MINUTE
+#define SMALL_VOLUME_BYTES (512 * KIB)
 
 static void volume_release(struct glossary_volume *volume)
 {
@@ -37,9 +40,16 @@ static size_t volume_footprint(const struct glossary_volume *volume)
 
 static bool make_room(struct glossary *glossary, uint64_t now)
 {
-	if (volume_footprint(&glossary->volumes[0]) < MAX_VOLUME_BYTES)
+	struct glossary_volume *volume = &glossary->volumes[0];
+
+	volume->begun_at = volume->begun_at ?: now;
+
+	uint64_t age = now - volume->begun_at;
+
+	if (volume_footprint(volume) <
+	    (age > LONGEST_VOLUME ? SMALL_VOLUME_BYTES : MAX_VOLUME_BYTES))
 		return true;
-	if (now < glossary->volumes[0].begun_at + SHORTEST_VOLUME)
+	if (age < SHORTEST_VOLUME)
 		return false;
 	volume_release(&glossary->volumes[1]);
 	glossary->volumes[1] = glossary->volumes[0];

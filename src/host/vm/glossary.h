@@ -1,8 +1,8 @@
 /*
- * The functions that marks stand for, in all processes. When a volume is full, the one before is
- * dropped and another begun, and a mark that is still being sampled is read again. So code that has
- * been unloaded is forgotten, however much of it there is. Names lie in a volume's modules, and
- * last as long as any tally needs them.
+ * The functions that marks stand for, in all processes. When a volume is full or old, the one
+ * before is dropped and another begun, and a mark that is still being sampled is read again. So
+ * code that has been unloaded is forgotten, however much of it there is. Names lie in a volume's
+ * modules, and last as long as any tally needs them.
  */
 #pragma once
 
