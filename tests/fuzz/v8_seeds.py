@@ -6,7 +6,7 @@ BASE = 0x10000
 SHARED, SCOPE, SCRIPT, CODE, BYTECODE, DEBUG_INFO, STREAM, REGEXP, OTHER = range(200, 209)
 BASELINE, OPTIMISED = 11, 13
 BYTECODE_START = 54
-RELEASE = bytes([11, 3, 20, 32, 16, 48, 56, 32, 2, 6, 14, 0, 0, 0, 0])
+RELEASE = bytes([11, 3, 20, 32, 16, 48, 56, 32, 2, 6, 14, 0, 0, 0, 0, 0])
 CONSTANTS = [8, SHARED, SCOPE, SCRIPT, CODE, BYTECODE, DEBUG_INFO, BASELINE, 24, BYTECODE_START,
              CODE, STREAM, 0, 16, REGEXP, 0, 32, 0]
 # A frame that is built and left, and a return address that is moved.
@@ -75,5 +75,5 @@ def seeds():
         next_frame = BASE + len(heap.bytes) + 80 + 40
         heap.words(small(BYTECODE_START + 1), bytecode, 0, closure, kind, next_frame, caller, 0, 0,
                    regexp)
-    layout = RELEASE + struct.pack(f"<x{len(CONSTANTS)}H4x3Q", *CONSTANTS, 0x70, 0, 48)
+    layout = RELEASE + struct.pack(f"<{len(CONSTANTS)}H4x3Q", *CONSTANTS, 0x70, 0, 48)
     return {"frames": layout + struct.pack("<2Q", first, optimised + 4) + heap.bytes}

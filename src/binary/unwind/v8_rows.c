@@ -265,6 +265,8 @@ static struct rule rule_of(struct whereabouts place)
 
 static int find_steps(struct reader code, step_list *steps)
 {
+	if (!code.size)
+		return 0;
 	for (size_t start = 0, length; start < code.size; start += length)
 		if (array_push(steps, decode(code, start, &length)))
 			return -ENOMEM;

@@ -38,7 +38,7 @@ bool v8_exit_position(const struct v8_heap *heap, uint64_t relocations, uint64_t
 	CLEANUP(buffer_release) struct buffer room = { 0 };
 	struct reader bytes = read_relocations(heap, relocations, &room);
 	struct v8_position position = { -1, -1 };
-	bool is_found = false;
+	bool is_found = false, at_end = heap->layout->release.notes_exits_at_end;
 
 	for (uint64_t pc = 0; reader_left(&bytes);) {
 		uint8_t first = reader_u8(&bytes);
@@ -49,7 +49,7 @@ bool v8_exit_position(const struct v8_heap *heap, uint64_t relocations, uint64_t
 			continue;
 		}
 		pc += mode > MODE_NODE ? reader_uleb(&bytes) << SHORT_MOVE_BITS : reader_u8(&bytes);
-		if (pc > offset)
+		if (at_end ? is_found : pc > offset)
 			break;
 		if (mode < MODE_POOL || mode > MODE_NODE)
 			continue;
@@ -61,7 +61,7 @@ bool v8_exit_position(const struct v8_heap *heap, uint64_t relocations, uint64_t
 			position.in_script = number;
 		if (mode == MODE_INLINING) {
 			position.inlining = number;
-			is_found = offset - pc < LONGEST_EXIT;
+			is_found = (at_end ? pc - 1 - offset : offset - pc) < LONGEST_EXIT;
 		}
 	}
 	if (is_found && !bytes.failed)

@@ -80,6 +80,31 @@ static uint64_t script_of(const struct v8_heap *heap, uint64_t shared)
 	return v8_is(heap, script, V8_SCRIPT_TYPE) ? script : 0;
 }
 
+static uint64_t fresh_word(const struct v8_heap *heap, uint64_t object, uint64_t offset)
+{
+	memory_refresh(heap->memory, object - V8_TAG + offset, sizeof(uint64_t));
+	return v8_word(heap, object, offset);
+}
+
+/* A builtin has only a name, in place of its scope. */
+static struct scope scope_of(const struct v8_heap *heap, uint64_t shared)
+{
+	uint64_t object = fresh_word(heap, shared, heap->layout->release.shared_script - 16);
+
+	memory_refresh(heap->memory, object - V8_TAG, MEMORY_BLOCK);
+	return v8_is(heap, object, V8_SCOPE_TYPE) ? read_scope(heap, object)
+						  : (struct scope){ object, 0, V8_NO_POSITION };
+}
+
+/* The collector may have run meanwhile, and put another string where the name was. */
+static bool still_has(const struct v8_heap *heap, uint64_t shared, struct scope scope)
+{
+	struct scope again = scope_of(heap, shared);
+
+	return v8_is_object(fresh_word(heap, shared, 0)) && again.name == scope.name &&
+	       again.inferred_name == scope.inferred_name;
+}
+
 bool v8_function_name(const struct v8_heap *heap, uint64_t shared, int32_t position,
 		      struct vm_answer *answer)
 {
@@ -89,15 +114,16 @@ bool v8_function_name(const struct v8_heap *heap, uint64_t shared, int32_t posit
 		return false;
 
 	uint64_t script = script_of(heap, shared);
-	struct scope scope = { v8_word(heap, shared, heap->layout->release.shared_script - 16), 0,
-			       V8_NO_POSITION };
+	struct scope scope = scope_of(heap, shared);
 
-	if (v8_is(heap, scope.name, V8_SCOPE_TYPE))
-		scope = read_scope(heap, scope.name);
-	if (!v8_string_text(heap,
-			    v8_string_length(heap, scope.name) ? scope.name : scope.inferred_name,
-			    name, sizeof(name)) ||
-	    (script && !v8_script_name(heap, script, file, sizeof(file))))
+	if (!v8_string_text(heap, scope.name, name, sizeof(name)) ||
+	    (!*name && !v8_string_text(heap, scope.inferred_name, name, sizeof(name))) ||
+	    (script && !v8_script_name(heap, script, file, sizeof(file))) ||
+	    !still_has(heap, shared, scope))
+		return false;
+
+	/* Only a builtin has no script: this one's was being moved. */
+	if (!script && scope.start != V8_NO_POSITION)
 		return false;
 
 	uint32_t first = script ? v8_script_line(heap, script, scope.start) : 0;

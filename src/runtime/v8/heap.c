@@ -8,7 +8,6 @@
 #define MAX_BYTES (8 * MIB)
 
 /* The type of a string is a set of flags. */
-#define FIRST_OTHER_TYPE 128
 #define STRING_FORM 7
 #define STRING_HAS_BYTES 8
 #define STRING_UNCACHED 16 /* only a call into the embedder finds its characters */
@@ -73,7 +72,8 @@ struct reader v8_bytes(const struct v8_heap *heap, uint64_t array, struct buffer
 
 uint32_t v8_string_length(const struct v8_heap *heap, uint64_t string)
 {
-	return v8_type(heap, string) < FIRST_OTHER_TYPE ? v8_u32(heap, string, STRING_LENGTH) : 0;
+	return v8_type(heap, string) < V8_FIRST_OTHER_TYPE ? v8_u32(heap, string, STRING_LENGTH)
+							   : 0;
 }
 
 /* A part of a string, and where it goes. */
@@ -166,7 +166,8 @@ bool v8_string_text(const struct v8_heap *heap, uint64_t string, char *text, siz
 	size_t length = 0;
 
 	*text = '\0';
-	if (!v8_string_copy(heap, string, 0, count, units))
+	if ((v8_is_object(string) && v8_type(heap, string) >= V8_FIRST_OTHER_TYPE) ||
+	    !v8_string_copy(heap, string, 0, count, units))
 		return false;
 	for (uint32_t i = 0; i < count && length + TEXT_MAX_ENCODED < size; i++) {
 		uint32_t point = units[i];

@@ -13,6 +13,7 @@ struct v8_heap {
 	struct v8_scripts *scripts; /* see script.h */
 };
 
+#define V8_FIRST_OTHER_TYPE 128 /* after those of strings */
 #define V8_NO_TYPE UINT16_MAX
 
 /* This alone reads what may be no object, and does not fail the memory. */
@@ -51,5 +52,5 @@ uint32_t v8_string_length(const struct v8_heap *heap, uint64_t string);
 /* Copies units that the string must have. */
 bool v8_string_copy(const struct v8_heap *heap, uint64_t string, uint32_t start, uint32_t count,
 		    uint16_t *to);
-/* As UTF-8, cut to fit; "" for what is no string. */
+/* As UTF-8, cut to fit; "" for a small integer. Fails for any other object: it has been moved. */
 bool v8_string_text(const struct v8_heap *heap, uint64_t string, char *text, size_t size);

@@ -19,6 +19,7 @@ struct v8_release {
 	uint8_t has_unique_id;
 	uint8_t scope_begins_with_position; /* and its flags are no small integer */
 	uint8_t has_two_position_flags;
+	uint8_t notes_exits_at_end; /* where their relocations lie; and not at their start */
 };
 
 enum v8_constant {

@@ -93,29 +93,43 @@ static bool name_regexp(const struct v8_heap *heap, const struct vm_mark *mark,
 	return true;
 }
 
+static bool name_mark(const struct v8_heap *heap, const struct vm_mark *mark,
+		      struct vm_answer *answer)
+{
+	switch (mark->kind) {
+	case V8_FUNCTION:
+		return name_interpreted(heap, mark, answer);
+	case V8_COMPILED:
+		return v8_code_name(heap, (mark->check & 0xffff) << 32 | mark->position,
+				    mark->object, mark->check >> 32, answer);
+	case V8_EDGE:
+		return v8_code_name_edge(heap, mark->object, answer);
+	case V8_REGEXP:
+		return name_regexp(heap, mark, answer);
+	default:
+		return false;
+	}
+}
+
 static bool name(const struct vm_reading *reading, const struct vm_mark *mark,
 		 struct vm_answer *answer)
 {
 	struct v8_layout layout;
 	struct v8_heap heap = { reading->memory, &layout, *reading->state ?: v8_scripts_new() };
+	size_t start = answer->out->size;
 
 	*reading->state = heap.scripts;
-	if (!heap.scripts)
+	if (!heap.scripts || mark->kind == V8_LOST)
 		return false;
 	memcpy(&layout, reading->attachment->layout, sizeof(layout));
-	switch (mark->kind) {
-	case V8_FUNCTION:
-		return name_interpreted(&heap, mark, answer);
-	case V8_COMPILED:
-		return v8_code_name(&heap, (mark->check & 0xffff) << 32 | mark->position,
-				    mark->object, mark->check >> 32, answer);
-	case V8_EDGE:
-		return v8_code_name_edge(&heap, mark->object, answer);
-	case V8_REGEXP:
-		return name_regexp(&heap, mark, answer);
-	default:
-		return false;
-	}
+	if (name_mark(&heap, mark, answer) && !heap.memory->failed)
+		return true;
+
+	/* What was read may be partly from before a collection, and a failure is remembered. */
+	memory_reset(heap.memory, heap.memory->budget);
+	answer->out->size = start;
+	answer->count = 0;
+	return name_mark(&heap, mark, answer);
 }
 
 const struct runtime v8_runtime = {
