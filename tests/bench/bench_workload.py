@@ -17,7 +17,7 @@ from loads import located
 from meter import Group, enable_statistics, enter_own_pid_namespace, spread
 
 ACTS = {"fork and exec": ["forks", 500, located("true")],
-        "making a page executable and back": ["flips", 100000]}
+        "making a page executable and back": ["flips", 30000]}
 SETTLING = 1  # seconds
 
 
