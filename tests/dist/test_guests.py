@@ -18,8 +18,8 @@ class Archive(GuestCase):
         for folder in /proc /sys /dev $here; do mount --rbind $folder $root$folder; done
         inside="chroot $root /link"
 
-        $inside record -F 199 -o $here/one.pb.gz -o $here/one.folded --stats $here/one.json \\
-            -- /named 1000
+        pilotlight() { $inside "$@"; }
+        (cd $root && record one 50 2000 '-- /named $MS' && cp one.* $here)
 
         ip link set lo up
         (cd uploads && exec tls_sink $root/server.pem $root/server.key) &
