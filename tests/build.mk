@@ -123,6 +123,9 @@ $(BUILD)/lint/src/binary/unwind/arm64/%.ok: private LINT_CC = $(CLANG)
 # clang finds that folder by itself only where the cross gcc is installed.
 $(BUILD)/lint/src/binary/unwind/arm64/%.ok: private LINT_FLAGS += --target=aarch64-linux-gnu \
 	-isystem /usr/aarch64-linux-gnu/include
+JNI_HEADERS = $(dir $(realpath /usr/bin/javac))../include
+$(BUILD)/lint/tests/programs/chains_jni.ok: private LINT_FLAGS += -isystem $(JNI_HEADERS) \
+	-isystem $(JNI_HEADERS)/linux
 $(BUILD)/lint/tests/%.ok: private WARNINGS += -Wno-missing-prototypes -Wno-vla
 
 # The analyzer chases pointers through a large heap, and huge pages save it a third of its time.

@@ -20,7 +20,7 @@ static int add_marks(struct pending *pending, struct reader *body, const struct 
 	bool is_first = !marks->items;
 	size_t lowest = pending->walker.walk.depth - 1;
 
-	if (array_reserve(marks, sample->mark_count + walk->marks + 1) < 0)
+	if (array_reserve(marks, sample->mark_count + walk->marks + 1) < 0 || !marks->items)
 		return -ENOMEM;
 	for (size_t i = 0; is_first && i < sample->mark_count; i++)
 		marks->items[marks->count++] = sample->marks[i];
