@@ -80,16 +80,10 @@ static uint64_t script_of(const struct v8_heap *heap, uint64_t shared)
 	return v8_is(heap, script, V8_SCRIPT_TYPE) ? script : 0;
 }
 
-static uint64_t fresh_word(const struct v8_heap *heap, uint64_t object, uint64_t offset)
-{
-	memory_refresh(heap->memory, object - V8_TAG + offset, sizeof(uint64_t));
-	return v8_word(heap, object, offset);
-}
-
 /* A builtin has only a name, in place of its scope. */
 static struct scope scope_of(const struct v8_heap *heap, uint64_t shared)
 {
-	uint64_t object = fresh_word(heap, shared, heap->layout->release.shared_script - 16);
+	uint64_t object = v8_fresh_word(heap, shared, heap->layout->release.shared_script - 16);
 
 	memory_refresh(heap->memory, object - V8_TAG, MEMORY_BLOCK);
 	return v8_is(heap, object, V8_SCOPE_TYPE) ? read_scope(heap, object)
@@ -97,12 +91,15 @@ static struct scope scope_of(const struct v8_heap *heap, uint64_t shared)
 }
 
 /* The collector may have run meanwhile, and put another string where the name was. */
-static bool still_has(const struct v8_heap *heap, uint64_t shared, struct scope scope)
+static bool still_has(const struct v8_heap *heap, uint64_t shared, struct scope scope,
+		      uint64_t script)
 {
+	memory_refresh(heap->memory, shared - V8_TAG, sizeof(uint64_t[V8_SHARED_WORDS]));
+
 	struct scope again = scope_of(heap, shared);
 
-	return v8_is_object(fresh_word(heap, shared, 0)) && again.name == scope.name &&
-	       again.inferred_name == scope.inferred_name;
+	return v8_is(heap, shared, V8_SHARED_TYPE) && script_of(heap, shared) == script &&
+	       again.name == scope.name && again.inferred_name == scope.inferred_name;
 }
 
 bool v8_function_name(const struct v8_heap *heap, uint64_t shared, int32_t position,
@@ -119,7 +116,7 @@ bool v8_function_name(const struct v8_heap *heap, uint64_t shared, int32_t posit
 	if (!v8_string_text(heap, scope.name, name, sizeof(name)) ||
 	    (!*name && !v8_string_text(heap, scope.inferred_name, name, sizeof(name))) ||
 	    (script && !v8_script_name(heap, script, file, sizeof(file))) ||
-	    !still_has(heap, shared, scope))
+	    !still_has(heap, shared, scope, script))
 		return false;
 
 	/* Only a builtin has no script: this one's was being moved. */

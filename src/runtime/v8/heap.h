@@ -29,6 +29,13 @@ static inline uint64_t v8_word(const struct v8_heap *heap, uint64_t object, uint
 	return memory_u64(heap->memory, object - V8_TAG + offset);
 }
 
+/* As it is now, and not as an earlier read of its neighbours found it. */
+static inline uint64_t v8_fresh_word(const struct v8_heap *heap, uint64_t object, uint64_t offset)
+{
+	memory_refresh(heap->memory, object - V8_TAG + offset, sizeof(uint64_t));
+	return v8_word(heap, object, offset);
+}
+
 static inline uint32_t v8_u32(const struct v8_heap *heap, uint64_t object, uint64_t offset)
 {
 	return memory_u32(heap->memory, object - V8_TAG + offset);

@@ -97,5 +97,6 @@ bool v8_script_name(const struct v8_heap *heap, uint64_t script, char *text, siz
 	uint16_t type = v8_type(heap, name);
 	bool is_undefined = type >= V8_FIRST_OTHER_TYPE && type != V8_NO_TYPE;
 
-	return v8_string_text(heap, is_undefined ? 0 : name, text, size);
+	return v8_string_text(heap, is_undefined ? 0 : name, text, size) &&
+	       v8_fresh_word(heap, script, SCRIPT_NAME) == name;
 }
