@@ -67,14 +67,15 @@ INLINE enum stop walk_cfa(struct walk *walk, const struct rule *rule, __u64 *ret
 	if (!walk_register(walk, rule->cfa_reg, ret))
 		return walk_cfa_by_record(walk, rule, ret);
 	*ret += rule->cfa_offset;
-	if (!rule_loads_cfa(rule))
-		return WALK_ON;
-
-	if (rule->cfa_index != FROM_NOWHERE && !walk_register(walk, rule->cfa_index, &index))
-		return STOP_LOST_REGISTER;
-	if (!walk_load(walk, *ret + 8 * index, ret))
-		return STOP_UNREADABLE;
-	*ret += rule->cfa_addend;
+	if (rule_loads_cfa(rule)) {
+		if (rule->cfa_index < FROM_NOWHERE && !walk_register(walk, rule->cfa_index, &index))
+			return STOP_LOST_REGISTER;
+		if (!walk_load(walk, *ret + 8 * index, ret))
+			return STOP_UNREADABLE;
+		*ret += rule->cfa_addend;
+	}
+	if (rule->cfa_index == CFA_ABOVE_SP)
+		*ret += walk->registers.value[R_SP];
 	return WALK_ON;
 }
 

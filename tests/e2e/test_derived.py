@@ -109,6 +109,10 @@ class Profiles(TestCase):
         stacks = self.record("--", program("multiply.c", "-lgmp"), 400).stacks
         self.assert_whole(stacks.of("multiply"), "multiply")
 
+    def test_assembly_that_keeps_the_distance_by_which_it_realigned(self):
+        stacks = self.record("--", program("exchange.c", "-lsodium"), 1000).stacks
+        self.assert_whole(stacks.of("exchange"), "exchange")
+
     def test_a_dynamic_musl_program(self):
         stacks = self.record("--", program("sort.c", compiler="musl-gcc"), 400).stacks
         self.assert_whole(stacks.of("sort"), "main")

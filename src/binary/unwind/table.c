@@ -32,6 +32,8 @@ static bool source_valid(uint8_t from, int32_t offset)
 
 static bool rule_valid(const struct rule *rule)
 {
+	bool adds_sp = rule_is_derived(rule) && rule->cfa_index == CFA_ABOVE_SP;
+
 	switch (rule->kind) {
 	case RULE_NONE:
 	case RULE_SIGNAL:
@@ -46,14 +48,14 @@ static bool rule_valid(const struct rule *rule)
 	case RULE_LEAP:
 	case RULE_DERIVED:
 	case RULE_BUILTIN:
-		if (rule->cfa_index != 0 || rule->cfa_addend != 0)
+		if ((rule->cfa_index != 0 && !adds_sp) || rule->cfa_addend != 0)
 			return false;
 		break;
 	case RULE_HOP_DEREF:
 	case RULE_GOROUTINE:
 	case RULE_DEREF:
 	case RULE_DERIVED_DEREF:
-		if (rule->cfa_index >= R_COUNT && rule->cfa_index != FROM_NOWHERE)
+		if (rule->cfa_index >= R_COUNT && rule->cfa_index != FROM_NOWHERE && !adds_sp)
 			return false;
 		break;
 	default:

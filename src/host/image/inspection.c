@@ -57,7 +57,7 @@ static void print_rule(const struct rule *rule)
 	fputs(kinds[rule->kind], stdout);
 	if (rule_loads_cfa(rule)) {
 		printf(" cfa=[%s%+d", register_name(rule->cfa_reg), rule->cfa_offset);
-		if (rule->cfa_index != FROM_NOWHERE)
+		if (rule->cfa_index < FROM_NOWHERE)
 			printf("+8*%s", register_name(rule->cfa_index));
 		printf("]%+d", rule->cfa_addend);
 	} else if (rule->kind == RULE_STEP || rule->kind == RULE_CLONE ||
@@ -67,6 +67,8 @@ static void print_rule(const struct rule *rule)
 	} else {
 		return;
 	}
+	if (rule->cfa_index == CFA_ABOVE_SP)
+		printf("+%s", register_name(R_SP));
 	print_value("ra", rule->ra_from, rule->ra_offset);
 	if (rule->fp_from != R_FP || rule->fp_offset)
 		print_value(register_name(R_FP), rule->fp_from, rule->fp_offset);

@@ -55,7 +55,8 @@ static void set_cfa(struct rule *rule, enum rule_kind kind, uint8_t reg, int32_t
 	rule->kind = kind;
 	rule->cfa_reg = reg;
 	rule->cfa_offset = offset;
-	rule->cfa_index = kind == RULE_DEREF ? FROM_NOWHERE : 0;
+	if (rule->cfa_index != CFA_ABOVE_SP)
+		rule->cfa_index = kind == RULE_DEREF ? FROM_NOWHERE : 0;
 	rule->cfa_addend = (int16_t)addend;
 }
 
@@ -155,12 +156,59 @@ static bool undo_store(struct rule *rule, const struct move *move)
 	return rule->cfa_reg != FROM_NOWHERE;
 }
 
+/*
+ * Some code realigns its stack by subtracting a register, and keeps that distance in place of the
+ * old sp. `sign` is that of the change to sp, in the direction of travel. Returns false if the
+ * rule is not one that this begins or ends.
+ */
+static bool follow_distance(struct rule *rule, const struct instruction *instruction, int sign)
+{
+	uint8_t reg = instruction->sp_amount;
+	struct rule next = *rule;
+
+	if (!(instruction->clobbers & R_BIT(R_SP)) || reg >= R_COUNT || reg == R_SP)
+		return false;
+	lose(&next, R_BIT(R_SP));
+	if (sign < 0 && rule_is_by_sp(rule)) {
+		next.cfa_reg = reg;
+		next.cfa_index = CFA_ABOVE_SP;
+	} else if (sign > 0 && rule->kind == RULE_STEP && rule->cfa_index == CFA_ABOVE_SP &&
+		   rule->cfa_reg == reg) {
+		next.cfa_reg = R_SP;
+		next.cfa_index = 0;
+	} else {
+		return false;
+	}
+	*rule = next;
+	return true;
+}
+
+/* Such a distance is followed only while sp stays, and the distance is just stored and loaded. */
+static bool spoils_distance(const struct rule *rule, const struct instruction *instruction)
+{
+	bool spoils = instruction->clobbers & R_BIT(R_SP);
+
+	for (int i = 0; i < instruction->move_count; i++) {
+		const struct move *move = &instruction->moves[i];
+
+		spoils |= move->kind != MOVE_STORE && move->reg == R_SP;
+		spoils |= rule->kind == RULE_STEP &&
+			  (move->base == rule->cfa_reg ||
+			   (move->kind == MOVE_SET && move->reg == rule->cfa_reg));
+	}
+	return spoils && rule->cfa_index == CFA_ABOVE_SP;
+}
+
 bool state_before(struct frame_state *state, const struct instruction *instruction)
 {
 	struct rule *rule = &state->rule;
-	bool is_known = lose(rule, instruction->clobbers);
 
 	state->has_twin = false;
+	if (follow_distance(rule, instruction, -instruction->sp_sign))
+		return is_possible(rule);
+
+	bool is_known = !spoils_distance(rule, instruction) && lose(rule, instruction->clobbers);
+
 	for (int i = instruction->move_count; is_known && i--;) {
 		const struct move *move = &instruction->moves[i];
 
@@ -278,7 +326,10 @@ static bool makes_second_record(const struct rule *rule, const struct instructio
 
 bool state_after(struct frame_state *state, const struct instruction *instruction)
 {
-	bool is_known = true;
+	if (!state->has_twin && follow_distance(&state->rule, instruction, instruction->sp_sign))
+		return is_possible(&state->rule);
+
+	bool is_known = !spoils_distance(&state->rule, instruction);
 
 	if (makes_second_record(&state->rule, instruction))
 		column_set(column_of(&state->rule, 0), FROM_NOWHERE, 0);

@@ -34,5 +34,6 @@ static inline bool rule_is_frameless(const struct rule *rule)
 /* Two rules that reckon the CFA from different places may both be true. */
 static inline bool rules_contradict(const struct rule *a, const struct rule *b)
 {
-	return a->kind == b->kind && a->cfa_reg == b->cfa_reg && a->cfa_offset != b->cfa_offset;
+	return a->kind == b->kind && a->cfa_reg == b->cfa_reg && a->cfa_index == b->cfa_index &&
+	       a->cfa_offset != b->cfa_offset;
 }

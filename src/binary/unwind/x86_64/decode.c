@@ -89,6 +89,10 @@ static bool add_moves(const ZydisDecodedInstruction *x86, const ZydisDecodedOper
 				from->mem.disp.value);
 	case ZYDIS_MNEMONIC_ADD:
 	case ZYDIS_MNEMONIC_SUB:
+		if (register_of(to) == R_SP && register_of(from) != FROM_NOWHERE) {
+			ret->sp_sign = x86->mnemonic == ZYDIS_MNEMONIC_ADD ? 1 : -1;
+			ret->sp_amount = register_of(from);
+		}
 		return from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
 		       add_move(ret, MOVE_SET, register_of(to), register_of(to),
 				x86->mnemonic == ZYDIS_MNEMONIC_ADD ? from->imm.value.s
