@@ -167,3 +167,10 @@ class NodeChecks:
         version = output_of(*self.command(), "-p", "process.versions.v8").split(".")
         self.assertRegex(output_of(PILOTLIGHT, "check", "-p", self.start_script(0).pid),
                          rf"ok +V8 {version[0]}\.{version[1]}: its functions are named")
+
+    def test_nodes_own_anonymous_functions_have_names(self):
+        target = self.start(*self.command(), "-e", "function hot() { for (;;); } hot()")
+        await_cpu(target, 0.3)
+        self.recording = self.record_during(lambda: await_cpu(target, 0.3), "-p", target.pid)
+        self.assert_scenario(list(seen_in(self.recording.profile)), "hot",
+                             r"\(anonymous\S+ (\S+ )+hot")

@@ -166,7 +166,7 @@ bool v8_string_text(const struct v8_heap *heap, uint64_t string, char *text, siz
 	size_t length = 0;
 
 	*text = '\0';
-	if ((v8_is_object(string) && v8_type(heap, string) >= V8_FIRST_OTHER_TYPE) ||
+	if ((v8_is_object(string) && v8_type(heap, string) == V8_NO_TYPE) ||
 	    !v8_string_copy(heap, string, 0, count, units))
 		return false;
 	for (uint32_t i = 0; i < count && length + TEXT_MAX_ENCODED < size; i++) {

@@ -59,5 +59,5 @@ uint32_t v8_string_length(const struct v8_heap *heap, uint64_t string);
 /* Copies units that the string must have. */
 bool v8_string_copy(const struct v8_heap *heap, uint64_t string, uint32_t start, uint32_t count,
 		    uint16_t *to);
-/* As UTF-8, cut to fit; "" for a small integer. Fails for any other object: it has been moved. */
+/* As UTF-8, cut to fit; "" for any other value. Fails for an object that is being moved. */
 bool v8_string_text(const struct v8_heap *heap, uint64_t string, char *text, size_t size);

@@ -94,9 +94,7 @@ uint32_t v8_script_line(const struct v8_heap *heap, uint64_t script, uint32_t po
 bool v8_script_name(const struct v8_heap *heap, uint64_t script, char *text, size_t size)
 {
 	uint64_t name = v8_word(heap, script, SCRIPT_NAME);
-	uint16_t type = v8_type(heap, name);
-	bool is_undefined = type >= V8_FIRST_OTHER_TYPE && type != V8_NO_TYPE;
 
-	return v8_string_text(heap, is_undefined ? 0 : name, text, size) &&
+	return v8_string_text(heap, name, text, size) &&
 	       v8_fresh_word(heap, script, SCRIPT_NAME) == name;
 }
