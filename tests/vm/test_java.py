@@ -10,9 +10,10 @@ from java_checks import SOURCE, JavaChecks, classes, not_inlined, seen_in
 from machines import X86
 
 HOME = pathlib.Path(shutil.which("java")).resolve().parents[1]
-PARTS = ["bin/java", "lib/jvm.cfg", "lib/modules", "lib/server",
-         *(f"lib/lib{name}.so" for name in ("jli", "java", "jimage", "net", "nio", "management",
-                                            "management_ext"))]
+# A whole JDK would not fit in the guest's memory.
+PACK = """jlink -J-XX:TieredStopAtLevel=1 --add-modules java.management --output "$0.d" &&
+    strip --strip-debug "$0.d/lib/server/libjvm.so" &&
+    tar -chf "$0" -C "$0.d" bin conf lib -C "$1" classes"""
 
 
 class Java(GuestCase):
@@ -29,7 +30,7 @@ class Java(GuestCase):
     @classmethod
     def programs(cls):
         return [HOME / "lib/server/libjvm.so", built("java.tar", [SOURCE], lambda path: [
-            "tar", "-chf", path, "-C", HOME, *PARTS, "-C", classes().parent, "classes"])]
+            "sh", "-c", PACK, path, classes().parent])]
 
     def test_deep_stacks_and_lambdas(self):
         stacks = list(seen_in(self.recording("java", in_kernel=100).profile))
