@@ -5,7 +5,7 @@
 # make arm64    cross-builds build/arm64/pilotlight
 # make run, make test, make bench and make lint first install the Debian packages that they need.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 BUILD ?= build
