@@ -180,7 +180,7 @@ class Histories(WhyTestCase):
 
         start = "python3.11!Py_BytesMain;[python]!run#9;[python]!handle#7"
         usual = {f"{start};[python]!work#5": 200}
-        slow = f"{start};[python]!validate#2;[python]!match#166;python3.11!PyObject_Call;python3.11!"
+        slow = f"{start};[python]!validate#2;[python]!match#166;python3.11!call;python3.11!"
         for number in range(24):
             encoder = Encoder()
             for stack, count in (usual | ({slow: 900} if number >= 20 else {})).items():
