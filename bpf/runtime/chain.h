@@ -94,6 +94,7 @@ struct chain_link {
 
 /* The `described` array holds the fingerprints that user space has, each where its low bits say. */
 #define DESCRIBED_SLOTS 32768
+#define NATIVE_PROGRAM_SLOTS 1024
 
 enum piece {
 	PIECE_NAME,

@@ -19,16 +19,21 @@ struct {
 	__type(value, __u64);
 } described SEC(".maps");
 
-/*
- * By executable_key(). A root is counted from the start of the executable's code. An entry under a
- * head's `program` says only that no guess need be tried.
- */
+/* By executable_key(). A root is counted from the start of the executable's code. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 512);
 	__type(key, __u64);
 	__type(value, struct interpreter);
 } executables SEC(".maps");
+
+/* Direct-mapped: those that need no guess. They are kept apart, so as to evict no interpreter. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, NATIVE_PROGRAM_SLOTS);
+	__type(key, __u32);
+	__type(value, __u64);
+} native_programs SEC(".maps");
 
 INLINE struct cpu_state *state_of_chain(struct chain *chain)
 {
@@ -164,8 +169,10 @@ INLINE void suppose_interpreter(struct chain_head *head)
 
 INLINE bool is_worth_a_guess(struct chain_head *head)
 {
+	const __u64 *native = element(&native_programs, head->program % NATIVE_PROGRAM_SLOTS);
+
 	if (!(config.languages & LANGUAGE_BIT(LANGUAGE_PYTHON)) ||
-	    bpf_map_lookup_elem(&executables, &head->program))
+	    (native && *native == head->program))
 		head->program = 0;
 	return head->program;
 }

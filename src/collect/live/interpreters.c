@@ -14,6 +14,7 @@ int interpreters_init(struct interpreters *interpreters, const struct sampler_bp
 	interpreters->processes = processes;
 	interpreters->descriptions.slots = interpreters->described.items;
 	interpreters->executables = bpf_map__fd(bpf->maps.executables);
+	interpreters->native_programs = bpf_map__fd(bpf->maps.native_programs);
 	processes->languages = bpf->rodata->config.languages;
 	processes->descriptions = &interpreters->descriptions;
 	return 0;
@@ -43,10 +44,10 @@ void interpreters_learn(struct interpreters *interpreters, const struct process 
 void interpreters_rule_out(struct interpreters *interpreters, struct process *process,
 			   const struct chain_head *head)
 {
-	struct interpreter none = { LAYOUT_NONE };
+	uint32_t slot = head->program % NATIVE_PROGRAM_SLOTS;
 
 	if (head->program && process->certain && process->space &&
 	    process_published_interpreter(process).layout == LAYOUT_NONE)
-		(void)bpf_map_update_elem(interpreters->executables, &head->program, &none,
+		(void)bpf_map_update_elem(interpreters->native_programs, &slot, &head->program,
 					  BPF_ANY);
 }

@@ -10,7 +10,8 @@ struct interpreters {
 	struct processes *processes;
 	struct descriptions descriptions;
 	struct shared_array described;
-	int executables; /* the map */
+	int executables; /* these two are maps */
+	int native_programs;
 };
 
 /* Has the processes look for the interpreters that the program was loaded for. Must not move. */
