@@ -58,8 +58,8 @@ static void put_all(FILE *out, const struct statistic *table, const void *figure
 static void put_seconds(FILE *out, const char *name, uint64_t nanoseconds, const char *help)
 {
 	describe(out, name, help);
-	fprintf(out, "%s %" PRIu64 ".%03" PRIu64 "\n", name, nanoseconds / SECOND,
-		nanoseconds % SECOND / MILLISECOND);
+	fprintf(out, "%s %" PRIu64 ".%09" PRIu64 "\n", name, nanoseconds / SECOND,
+		nanoseconds % SECOND);
 }
 
 /* `text` is one of our own, and needs no escapes. */
@@ -159,6 +159,8 @@ void metrics_write_text(struct metrics_subject subject, FILE *out)
 		put_all(out, wait_statistics, &session.waits);
 	put_all(out, store_statistics, &store);
 	put(out, PREFIX "paused", subject.paused, "1 while the pause file stops sampling");
+	put_seconds(out, PREFIX "sampling_period_seconds", session.period,
+		    "Time between two ticks of a CPU, which --max-cpu may have lengthened");
 	put(out, PREFIX "slowed", subject.is_slowed, "1 while --max-cpu lowers the frequency");
 	if (subject.uploader)
 		put_uploads(out, uploader_stats(subject.uploader));

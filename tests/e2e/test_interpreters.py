@@ -80,7 +80,7 @@ class Outputs(harness.TestCase):
 
     def test_capture_says_that_it_has_only_native_frames(self):
         recording = self.record("-o", "cpu.data", *self.COMMAND)
-        self.assertIn("a capture cannot hold the frames of Python", recording.stderr)
+        self.assertIn("a capture cannot hold the frames of an interpreter", recording.stderr)
         self.assertGreater(recording.stacks.through("steady").total, 50)
         replayed = self.report("cpu.data", "--format", "folded")
         self.assertIn("PyEval_EvalCode;_PyEval_EvalFrameDefault", replayed)
