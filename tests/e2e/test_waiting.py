@@ -197,7 +197,8 @@ class Cost(Case):
     def test_without_the_option_no_program_is_loaded_and_windows_say_so(self):
         process = self.start_deadlock()
         daemon = self.start_daemon("--interval", "200ms", "-p", process.pid)
-        self.assertEqual(set(programs_of(daemon)), {"on_sample", "on_fork", "on_exec"})
+        self.assertEqual(set(programs_of(daemon)),
+                         {"on_sample", "on_fork", "on_exec", "on_program"})
         daemon.await_windows(1)
         without = len(daemon.stop())
         self.assertFalse([key for key in daemon.stats if "wait" in key])
