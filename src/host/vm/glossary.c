@@ -10,6 +10,8 @@
 /* One that is still growing after so long most likely holds code that has gone. */
 #define LONGEST_VOLUME MINUTE
 #define SMALL_VOLUME_BYTES (512 * KIB)
+/* However small, it may hold a gap from a read that a collection has torn. */
+#define STALE_VOLUME (5 * MINUTE)
 
 static void volume_release(struct glossary_volume *volume)
 {
@@ -38,6 +40,19 @@ static size_t volume_footprint(const struct glossary_volume *volume)
 	return bytes;
 }
 
+static void begin_volume(struct glossary *glossary, uint64_t now)
+{
+	volume_release(&glossary->volumes[1]);
+	glossary->volumes[1] = glossary->volumes[0];
+	glossary->volumes[0] = (struct glossary_volume){ .begun_at = now };
+}
+
+void glossary_tick(struct glossary *glossary, uint64_t now)
+{
+	if (glossary->volumes[0].begun_at && glossary->volumes[0].begun_at + STALE_VOLUME < now)
+		begin_volume(glossary, now);
+}
+
 static bool make_room(struct glossary *glossary, uint64_t now)
 {
 	struct glossary_volume *volume = &glossary->volumes[0];
@@ -51,9 +66,7 @@ static bool make_room(struct glossary *glossary, uint64_t now)
 		return true;
 	if (age < SHORTEST_VOLUME)
 		return false;
-	volume_release(&glossary->volumes[1]);
-	glossary->volumes[1] = glossary->volumes[0];
-	glossary->volumes[0] = (struct glossary_volume){ .begun_at = now };
+	begin_volume(glossary, now);
 	return true;
 }
 
@@ -100,22 +113,41 @@ void glossary_add(struct glossary *glossary, struct modules *modules,
 	volume->ends.items[volume->ends.count++] = volume->places.count;
 }
 
+bool glossary_is_current(const struct glossary *glossary, const struct glossary_key *key)
+{
+	return intern_find(&glossary->volumes[0].keys, key, sizeof(*key)) >= 0;
+}
+
+static bool volume_find(const struct glossary_volume *volume, const struct glossary_key *key,
+			struct glossary_entry *ret)
+{
+	int number = intern_find(&volume->keys, key, sizeof(*key));
+
+	if (number < 0)
+		return false;
+
+	size_t start = number ? volume->ends.items[number - 1] : 0;
+
+	*ret = (struct glossary_entry){ volume->modules[key->language],
+					volume->places.items + start,
+					volume->ends.items[number] - start };
+	return true;
+}
+
+static bool has_gap(const struct glossary_entry *entry)
+{
+	for (size_t i = 0; i < entry->count; i++)
+		if (entry->places[i] == GLOSSARY_GAP)
+			return true;
+	return false;
+}
+
 bool glossary_find(const struct glossary *glossary, const struct glossary_key *key,
 		   struct glossary_entry *ret)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(glossary->volumes); i++) {
-		const struct glossary_volume *volume = &glossary->volumes[i];
-		int number = intern_find(&volume->keys, key, sizeof(*key));
+	bool is_found = volume_find(&glossary->volumes[0], key, ret);
 
-		if (number < 0)
-			continue;
-
-		size_t start = number ? volume->ends.items[number - 1] : 0;
-
-		*ret = (struct glossary_entry){ volume->modules[key->language],
-						volume->places.items + start,
-						volume->ends.items[number] - start };
-		return true;
-	}
-	return false;
+	/* The second reading may have come after the process's end. */
+	return (is_found && !has_gap(ret)) || volume_find(&glossary->volumes[1], key, ret) ||
+	       is_found;
 }

@@ -45,4 +45,7 @@ void glossary_add(struct glossary *glossary, struct modules *modules,
 		  const struct glossary_key *key, struct reader *answers);
 bool glossary_find(const struct glossary *glossary, const struct glossary_key *key,
 		   struct glossary_entry *ret);
+/* Whether its answer will outlast the next change of volumes. */
+bool glossary_is_current(const struct glossary *glossary, const struct glossary_key *key);
+void glossary_tick(struct glossary *glossary, uint64_t now);
 void glossary_release(struct glossary *glossary);

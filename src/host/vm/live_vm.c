@@ -241,13 +241,13 @@ uint64_t live_vm_want(struct live_vm *vm, const struct vm_mark *marks, size_t co
 {
 	uint64_t next = vm->rounds_done + 1 + (intern_count(&vm->asked) > 0);
 	uint64_t round = vm->rounds_done;
-	struct glossary_entry entry;
 
 	for (size_t i = 0; i < count; i++) {
 		struct vm_mark mark = marks[i];
+		struct glossary_key key = key_of(vm, &mark);
 
 		mark.depth = 0;
-		if (live_vm_find(vm, &mark, &entry))
+		if (glossary_is_current(&vm->vms->glossary, &key))
 			continue;
 		if (intern_find(&vm->asked, &mark, sizeof(mark)) >= 0)
 			round = MAX(round, vm->rounds_done + 1);

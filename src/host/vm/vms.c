@@ -43,8 +43,20 @@ void vms_free(struct vms *vms)
 void vms_tick(struct vms *vms)
 {
 	list_for_each(struct vm_reader, reader, &vms->readers, link)
-		if (!reader->users)
+		if (!reader->users) {
+			vms->past_cpu_time += helper_cpu_time(reader->helper);
 			reader_free(reader);
+		}
+	glossary_tick(&vms->glossary, vms->modules->files.now);
+}
+
+uint64_t vms_cpu_time(struct vms *vms)
+{
+	uint64_t time = vms->past_cpu_time;
+
+	list_for_each(struct vm_reader, reader, &vms->readers, link)
+		time += helper_cpu_time(reader->helper);
+	return time;
 }
 
 struct vm_reader *vms_reader(struct vms *vms, uint64_t user)

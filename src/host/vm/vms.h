@@ -18,6 +18,7 @@ struct vms {
 	struct glossary glossary;
 	size_t open_count; /* of processes whose memory is held open */
 	uint64_t last_id;
+	uint64_t past_cpu_time; /* of readers that have been freed */
 	bool is_closed;
 };
 
@@ -26,6 +27,7 @@ int vms_new(sd_event *loop, struct modules *modules, struct vms **ret);
 void vms_close(struct vms *vms);
 void vms_free(struct vms *vms);
 void vms_tick(struct vms *vms);
+uint64_t vms_cpu_time(struct vms *vms);
 
 /* A user's reader, with one more in its `users`; or NULL, if there are too many. */
 struct vm_reader *vms_reader(struct vms *vms, uint64_t user);
