@@ -136,7 +136,9 @@ static void review_cost(struct daemon *daemon)
 	struct governor *governor = &daemon->governor;
 	unsigned before = governor->halvings;
 
-	if (!governor_review(governor, clock_now(), session_cost(daemon->session)))
+	/* The first window ends at a mark of the clock, and so may be too short for start-up. */
+	if (clock_now() < daemon->resumed_at + daemon->options.interval ||
+	    !governor_review(governor, clock_now(), session_cost(daemon->session)))
 		return;
 
 	uint64_t period = SECOND / governor->frequency << governor->halvings;

@@ -9,6 +9,7 @@
 #include "base/timer.h"
 #include "collect/live/executable.h"
 #include "collect/live/switches.h"
+#include "host/vm/vms.h"
 
 /* An event reaches its ring this long, at most, after its time was read. */
 #define MARGIN (8 * MILLISECOND)
@@ -292,7 +293,8 @@ int session_set_period(struct session *session, uint64_t period)
 uint64_t session_cost(const struct session *session)
 {
 	return sampler_count(session->sampler).time + clock_read(CLOCK_PROCESS_CPUTIME_ID) +
-	       helper_cpu_time(session->pipeline->modules->opener);
+	       helper_cpu_time(session->pipeline->modules->opener) +
+	       vms_cpu_time(session->pipeline->modules->vms);
 }
 
 void session_set_labels(struct session *session, const struct label_options *labels)
