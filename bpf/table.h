@@ -58,8 +58,8 @@ enum rule_kind {
 #define FROM_REG_MASK 0x3f
 #define FROM_MEMORY 0x40
 #define FROM_NOWHERE FROM_REG_MASK /* also, as cfa_index, "no index" */
-#define CFA_ABOVE_SP FROM_MEMORY /* as a derived rule's cfa_index: no index, but sp is added last \
-				  */
+/* As a derived rule's cfa_index: no index, but sp is added last. */
+#define CFA_ABOVE_SP FROM_MEMORY
 
 /* Fields that a kind does not use are zero, so that equal rules are equal bytes. */
 struct rule {

@@ -14,7 +14,7 @@ function now() {
 
 // Closures stop moving once they are old, so that deferred samples find them however late.
 function settle() {
-  for (let i = 0; i < 3; i++) globalThis.gc?.({ type: "minor" });
+  for (let i = 0; globalThis.gc && i < 3; i++) globalThis.gc({ type: "minor" });
 }
 
 function spin(until = deadline) {
