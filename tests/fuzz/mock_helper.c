@@ -75,6 +75,11 @@ void helper_close(struct helper *helper)
 			answer(request, &(struct message){ .code = -ECANCELED, .fd = -1 });
 }
 
+uint64_t helper_cpu_time(UNUSED struct helper *helper)
+{
+	return 0;
+}
+
 void helper_free(struct helper *helper)
 {
 	sd_event_source_unref(helper->refusal);

@@ -35,6 +35,11 @@ void helper_close(UNUSED struct helper *helper)
 {
 }
 
+uint64_t helper_cpu_time(UNUSED struct helper *helper)
+{
+	return 0;
+}
+
 void helper_free(UNUSED struct helper *helper)
 {
 }

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 
 #include "base/clock.h"
+#include "host/image/registry.h"
 #include "host/vm/vms.h"
 
 #include <cmocka.h>
@@ -37,8 +38,10 @@ static void grow_old(struct modules *modules)
 static void a_torn_answer_is_asked_for_again_and_a_good_one_outlasts_a_late_one(UNUSED void **state)
 {
 	struct modules *modules = NULL;
+	sd_event *loop = NULL;
 
-	assert_int_equal(modules_new(NULL, &(struct modules_config){ 0 }, &modules), 0);
+	assert_true(sd_event_new(&loop) >= 0);
+	assert_int_equal(modules_new(loop, &(struct modules_config){ 0 }, &modules), 0);
 	grow_old(modules);
 	answer(modules, false);
 	assert_true(glossary_is_current(&modules->vms->glossary, &key));
@@ -56,6 +59,7 @@ static void a_torn_answer_is_asked_for_again_and_a_good_one_outlasts_a_late_one(
 	grow_old(modules);
 	assert_false(is_named(modules));
 	modules_free(modules);
+	sd_event_unref(loop);
 }
 
 int main(void)
