@@ -25,7 +25,7 @@ from meter import Group, enter_own_pid_namespace
 from otlp import Collector
 
 ROUNDS = int(os.environ.get("ROUNDS", 5))
-SECONDS = float(os.environ.get("SECONDS", 0.5))
+SECONDS = float(os.environ.get("SECONDS", 1.5))
 REDIS_FACTOR = 4  # the daemon's gaps last up to 2 s, so redis is measured for so much longer
 PEER_ROUNDS = 2  # they are slow to start, and cost too much to need more
 LOAD_CPU = max(os.sched_getaffinity(0))
@@ -111,12 +111,12 @@ def read(load: Process, profiler: Group) -> Reading:
 
 
 def await_rest(profiler: Group) -> None:
-    """Until it has made its tables, and the daemon has first counted the switches."""
-    time.sleep(0.6)
-    for _ in range(50):
+    """Until start-up is over. Names are first sought at a tick, and those are a second apart."""
+    time.sleep(1.1)
+    for _ in range(5):
         before = profiler.cpu()
-        time.sleep(0.2)
-        if profiler.cpu() - before < 0.004:
+        time.sleep(1.1)
+        if profiler.cpu() - before < 0.02:
             break
 
 
@@ -173,7 +173,7 @@ def main() -> None:
         record, daemon = ((f"{command} --off-cpu", pilotlight(command, "--off-cpu"))
                           for command in ("record", "daemon"))
         compare("ping-pong", [control, record] * ROUNDS + others, SECONDS, folder)
-        compare("redis", [control, daemon, daemon, daemon] * ROUNDS + others,
+        compare("redis", [control, daemon, daemon] * ROUNDS + others,
                 REDIS_FACTOR * SECONDS, folder)
 
 
