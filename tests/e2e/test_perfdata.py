@@ -390,6 +390,10 @@ class Slices(perf.PerfCase):
 
 class BadInput(perf.PerfCase):
     def test_a_recording_cut_short_or_damaged_gives_what_it_holds(self):
+        # perf writes each CPU's records in turn, so mappings on another could lie beyond the cut.
+        cpus = os.sched_getaffinity(0)
+        self.addCleanup(os.sched_setaffinity, 0, cpus)
+        os.sched_setaffinity(0, [min(cpus)])
         for pipe in False, True:
             path = self.perf_record(*DWARF, "--", workloads.named(), 200, pipe=pipe)
             data = path.read_bytes()
