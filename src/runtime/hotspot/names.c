@@ -75,9 +75,7 @@ static void join_surrogates(char *text)
 		uint32_t point = 0x10000 + ((from[1] & 15) << 16 | (from[2] & 63) << 10 |
 					    (from[4] & 15) << 6 | (from[5] & 63));
 
-		*to++ = 0xf0 | point >> 18;
-		for (int shift = 12; shift >= 0; shift -= 6)
-			*to++ = 0x80 | (point >> shift & 63);
+		to += text_encode(point, (char *)to);
 		from += 6;
 	}
 	*to = '\0';
