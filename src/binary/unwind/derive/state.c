@@ -186,17 +186,19 @@ static bool follow_distance(struct rule *rule, const struct instruction *instruc
 /* Such a distance is followed only while sp stays, and the distance is just stored and loaded. */
 static bool spoils_distance(const struct rule *rule, const struct instruction *instruction)
 {
-	bool spoils = instruction->clobbers & R_BIT(R_SP);
+	if (rule->cfa_index != CFA_ABOVE_SP)
+		return false;
+
+	bool spoils = instruction_writes(instruction, R_SP);
 
 	for (int i = 0; i < instruction->move_count; i++) {
 		const struct move *move = &instruction->moves[i];
 
-		spoils |= move->kind != MOVE_STORE && move->reg == R_SP;
 		spoils |= rule->kind == RULE_STEP &&
 			  (move->base == rule->cfa_reg ||
 			   (move->kind == MOVE_SET && move->reg == rule->cfa_reg));
 	}
-	return spoils && rule->cfa_index == CFA_ABOVE_SP;
+	return spoils;
 }
 
 bool state_before(struct frame_state *state, const struct instruction *instruction)
