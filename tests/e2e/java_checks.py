@@ -1,6 +1,5 @@
 """What must hold for any version of HotSpot, be it Debian's or another."""
 
-import collections
 import pathlib
 import re
 import shutil
@@ -8,13 +7,11 @@ import time
 
 import pprof
 from harness import PILOTLIGHT, PROGRAMS, built, library, output_of, wait_until
+from interpreter_checks import Seen, describe, total
 
 SOURCE = PROGRAMS / "Chains.java"
 # These come of a busy machine, and say nothing of the steps.
 BACKLOG = "[incomplete: no room to defer]", "[incomplete: table not ready]"
-
-# `frames` are the program's own, from the root; `names` theirs, without "Chains".
-Seen = collections.namedtuple("Seen", "frames names everything is_marked count")
 
 
 def classes():
@@ -28,6 +25,7 @@ def native_method():
 
 
 def seen_in(profile):
+    """Only the program's own frames count as managed, and their names lack "Chains"."""
     for sample in profile.samples:
         frames = [frame for frame in sample.frames if re.match(r"Chains[.$]|Made\d", frame.name)]
         everything = [frame.name for frame in sample.frames]
@@ -35,18 +33,6 @@ def seen_in(profile):
             yield Seen(frames, " ".join(re.sub(r"^Chains[.$]", "", each.name) for each in frames),
                        everything, everything[0].startswith("[incomplete"),
                        sample.values["samples"])
-
-
-def total(stacks):
-    return sum(stack.count for stack in stacks)
-
-
-def describe(stacks):
-    counts = collections.Counter()
-    for stack in stacks:
-        counts[f"{stack.names[-150:]} ({stack.everything[0]} .. {stack.everything[-4:]})"] += \
-            stack.count
-    return "".join(f"\n{count:6} {text}" for text, count in counts.most_common(8))
 
 
 def not_inlined(*methods):

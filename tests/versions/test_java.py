@@ -6,7 +6,8 @@ import zipfile
 
 import harness
 from harness import PILOTLIGHT, output_of
-from java_checks import JavaChecks, describe, not_inlined, total
+from interpreter_checks import describe, total
+from java_checks import JavaChecks, not_inlined
 from toolchains import conda, maven
 
 
