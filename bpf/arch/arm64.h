@@ -98,6 +98,18 @@ INLINE int code_pushes_fp(__u64 code)
 	return (code & 0xffc07fff) == 0xa9807bfd;
 }
 
+/* ldp x29, x30, [sp], #16 */
+INLINE int code_pops_record(__u64 code)
+{
+	return (__u32)code == 0xa8c17bfd;
+}
+
+/* A jump, a call or a return, but no conditional branch. */
+INLINE int code_ends_block(__u64 code)
+{
+	return (code & 0x7c000000) == 0x14000000 || (__u32)code >> 25 == 0x6b;
+}
+
 /* mov x29, sp */
 INLINE int code_sets_fp(__u64 code)
 {

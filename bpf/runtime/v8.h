@@ -127,7 +127,7 @@ INLINE void v8_mark_builtin(struct walk *walk, __u64 size)
 }
 
 /* Compiled regular expressions are called as C is, with themselves as the ninth argument. */
-#define V8_REGEXP_ARGUMENT (HAS_LINK_REGISTER ? 104 : 32)
+#define V8_REGEXP_ARGUMENT (HAS_LINK_REGISTER ? 96 : 32)
 
 INLINE __u64 v8_mark_regexp(struct walk *walk, __u64 unused)
 {
@@ -156,6 +156,16 @@ INLINE void v8_mark_compiled(struct walk *walk, __u64 code)
 	/* Before Node 20, the frame of a regular expression has no type. */
 	else if (WALK_RARE(v8_mark_regexp, walk, 0))
 		walk_mark(walk, V8_LOST, 0, 0, 0);
+}
+
+/* A function is called with its start in a register. Reads its prologue, if the pc is that near. */
+INLINE bool v8_read_prologue(struct walk *walk, enum reg reg, __u64 *ret_done)
+{
+	__u64 start = walk->registers.value[reg];
+
+	*ret_done = walk_address(walk) - start;
+	return *ret_done < V8_PROLOGUE && start % 32 == 0 &&
+	       walk_peek(walk, v8_scratch(walk)->code, V8_PROLOGUE, start);
 }
 
 #if HAS_LINK_REGISTER
@@ -191,7 +201,7 @@ INLINE bool v8_in_builtins(struct walk *walk)
 INLINE __u64 v8_step(struct walk *walk, __u64 unused)
 {
 	const struct registers *registers = &walk->registers;
-	__u64 fp = registers->value[R_FP], size = fp - registers->value[R_SP], code = 0;
+	__u64 fp = registers->value[R_FP], size = v8_frame_size(walk), code = 0;
 	/* Where a link register is saved, the record is not always the top of its frame. */
 	struct caller caller = { .sp = fp + 16,
 				 .known = R_BIT(R_FP) | (HAS_LINK_REGISTER ? 0 : R_BIT(R_SP)) };

@@ -3,8 +3,8 @@
 #pragma once
 
 #define V8_R_CODE_START 2
-#define V8_EPILOGUE 10		  /* instructions, after the frame record is taken down */
-#define V8_POPS_RECORD 0xa8c17bfd /* ldp x29, x30, [sp], #16 */
+#define V8_STORES_CLOSURE 0xa9016fe1 /* stp x1, x27, [sp, #16] */
+#define V8_EPILOGUE 10		     /* instructions, after the frame record is taken down */
 
 INLINE __u32 v8_instruction(const struct v8_scratch *scratch, int index)
 {
@@ -17,10 +17,9 @@ INLINE __u32 v8_instruction(const struct v8_scratch *scratch, int index)
 INLINE bool v8_before_prologue(struct walk *walk)
 {
 	struct v8_scratch *scratch = v8_scratch(walk);
-	__u64 start = walk->registers.value[V8_R_CODE_START], done = walk_address(walk) - start;
+	__u64 done;
 
-	if (done >= V8_PROLOGUE || start % 32 ||
-	    !walk_peek(walk, scratch->code, V8_PROLOGUE, start))
+	if (!v8_read_prologue(walk, V8_R_CODE_START, &done))
 		return false;
 	for (int i = 0; i < V8_PROLOGUE / 4; i++)
 		if (code_bases_fp(v8_instruction(scratch, i)))
@@ -38,13 +37,26 @@ INLINE bool v8_after_epilogue(struct walk *walk)
 	for (int i = V8_EPILOGUE - 1; i >= 0; i--) {
 		__u32 code = v8_instruction(scratch, i);
 
-		/* A return, a jump or a call: what follows is another block. */
-		if (code >> 25 == 0x6b || (code & 0x7c000000) == 0x14000000)
+		if (code_ends_block(code))
 			return false;
-		if (code == V8_POPS_RECORD)
+		if (code_pops_record(code))
 			return true;
 	}
 	return false;
+}
+
+/*
+ * How far below its record the last frame has been written. A prologue takes four words at once,
+ * and stores the context and the closure last. Until then, they are those of an earlier call.
+ */
+INLINE __u64 v8_frame_size(struct walk *walk)
+{
+	__u64 size = walk->registers.value[R_FP] - walk->registers.value[R_SP], code = 0;
+
+	if (size == 32 && !walk->after_call && !walk_code(walk, walk_address(walk), &code) &&
+	    (__u32)code == V8_STORES_CLOSURE)
+		return 0;
+	return size;
 }
 
 /* Sets the caller's pc, if the last frame has no record of its own. */

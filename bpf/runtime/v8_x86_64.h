@@ -34,16 +34,21 @@ INLINE __u64 v8_returns_by(__u64 code)
 INLINE bool v8_before_prologue(struct walk *walk)
 {
 	struct v8_scratch *scratch = v8_scratch(walk);
-	__u64 start = walk->registers.value[V8_R_CODE_START], done = walk_address(walk) - start;
+	__u64 done;
 
-	if (done >= V8_PROLOGUE || start % 32 ||
-	    !walk_peek(walk, scratch->code, V8_PROLOGUE, start))
+	if (!v8_read_prologue(walk, V8_R_CODE_START, &done))
 		return false;
 #pragma GCC unroll 1
 	for (const __u8 *at = scratch->code; at < scratch->code + V8_PROLOGUE - 3; at++)
 		if (code_pushes_fp(at[0]) && code_sets_fp(at[1] | at[2] << 8 | at[3] << 16))
 			return done <= (__u64)(at - scratch->code);
 	return done <= V8_BASELINE_ENTRY;
+}
+
+/* How far below its record the last frame has been written. */
+INLINE __u64 v8_frame_size(struct walk *walk)
+{
+	return walk->registers.value[R_FP] - walk->registers.value[R_SP];
 }
 
 /* Sets the caller's pc and sp, if the last frame has no record of its own. */

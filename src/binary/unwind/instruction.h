@@ -58,13 +58,18 @@ static inline void instruction_add(struct instruction *instruction, int kind, un
 }
 
 /* The first move that changes a register, or NULL. */
+static inline const struct move *moves_find(const struct move *moves, size_t count, unsigned reg)
+{
+	for (const struct move *move = moves; move < moves + count; move++)
+		if (move->kind != MOVE_STORE && move->reg == reg)
+			return move;
+	return NULL;
+}
+
 static inline const struct move *instruction_move_to(const struct instruction *instruction,
 						     unsigned reg)
 {
-	for (int i = 0; i < instruction->move_count; i++)
-		if (instruction->moves[i].kind != MOVE_STORE && instruction->moves[i].reg == reg)
-			return &instruction->moves[i];
-	return NULL;
+	return moves_find(instruction->moves, instruction->move_count, reg);
 }
 
 static inline bool instruction_writes(const struct instruction *instruction, unsigned reg)

@@ -223,20 +223,12 @@ static bool pass_backwards(step_list *steps)
 	return has_learned;
 }
 
-static bool changes_frame_pointer(const struct step *step)
-{
-	for (size_t i = 0; i < step->move_count; i++)
-		if (step->moves[i].kind != MOVE_STORE && step->moves[i].reg == R_FP)
-			return true;
-	return false;
-}
-
 /* A jump through a table was taken for a tail call, but the test of its bounds is in a frame. */
 static void extend_frames(step_list *steps)
 {
 	for (struct step *step = steps->items; step + 1 < steps->items + steps->count; step++)
 		if (step->before.kind == IN_FRAME && falls_through(step) &&
-		    step->flow != FLOW_CALL && !changes_frame_pointer(step))
+		    step->flow != FLOW_CALL && !moves_find(step->moves, step->move_count, R_FP))
 			step[1].before.kind = IN_FRAME;
 }
 

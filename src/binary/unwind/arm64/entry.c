@@ -14,7 +14,7 @@ size_t machine_entry_stub_size(struct reader code)
 	while (reader_left(&code)) {
 		uint32_t instruction = reader_u32(&code);
 
-		if ((instruction & 0x7c000000) == 0x14000000 || instruction >> 25 == 0x6b)
+		if (code_ends_block(instruction))
 			return code.position;
 	}
 	return 0;
