@@ -252,13 +252,13 @@ INLINE enum stop hotspot_by_record(struct walk *walk, __u64 record)
 /* For a stub that has only pushed some words, if any. */
 INLINE __u64 hotspot_by_pushes(struct walk *walk, __u64 slot)
 {
-	__u64 pc = 0;
+	__u64 shape = NO_FRAME + hotspot_pushed(walk), pc = 0;
 
 #pragma GCC unroll 1
 	for (__u64 i = 0; i <= (CALL_PUSHES ? MAX_PUSHED_WORDS : 0); i++)
 		if ((!i || (walk_load(walk, slot + 8 * i, &pc) &&
 			    hotspot_heap_at(hotspot_facts(walk), pc))) &&
-		    !WALK_RARE(hotspot_leave_stub, walk, NO_FRAME + 8 * i))
+		    !WALK_RARE(hotspot_leave_stub, walk, shape + 8 * i))
 			return WALK_ON;
 	return STOP_BAD_FRAME;
 }
@@ -296,9 +296,14 @@ INLINE __u64 hotspot_by_interrupted_stub(struct walk *walk, __u64 pc)
 		return STOP_BAD_FRAME;
 	code = code_body(code);
 	if (pc != scratch->blob.code && !code_is_return(code) &&
-	    !(code_pushes_fp(code) && code_sets_fp(code >> 8 * PUSH_FP_LENGTH)) &&
-	    !hotspot_by_record(walk, walk->registers.value[code_sets_fp(code) ? R_SP : R_FP]))
-		return WALK_ON;
+	    !(code_pushes_fp(code) && code_sets_fp(code >> 8 * PUSH_FP_LENGTH))) {
+		__u64 record = walk->registers.value[code_sets_fp(code) ? R_SP : R_FP];
+
+		if (hotspot_may_own_record(walk, record) && !hotspot_by_record(walk, record))
+			return WALK_ON;
+		if (!hotspot_may_lack_frame(walk))
+			return STOP_BAD_FRAME;
+	}
 	return hotspot_by_pushes(walk, walk->registers.value[R_SP]);
 }
 
@@ -311,11 +316,13 @@ INLINE __u64 hotspot_by_stub(struct walk *walk, __u64 pc)
 	if (!walk->after_call)
 		return WALK_RARE(hotspot_by_interrupted_stub, walk, pc);
 	if (blob->frame_size) {
+		__u64 size = blob->frame_size + hotspot_pushed(walk);
+
 		/* Deoptimising builds interpreted frames, and only then says whose they are. */
-		if (!walk_load(walk, walk->registers.value[R_SP] + blob->frame_size - 8, &code) ||
+		if (!walk_load(walk, walk->registers.value[R_SP] + size - 8, &code) ||
 		    hotspot_interprets(hotspot_facts(walk), without_signature(code)))
 			return STOP_BAD_FRAME;
-		return WALK_RARE(hotspot_by_shape, walk, blob->frame_size);
+		return WALK_RARE(hotspot_by_shape, walk, size);
 	}
 	/* No call leads to the barrier that stands in for a virtual thread's frozen frames. */
 	if (!walk_code(walk, pc - 8, &code) && !code_direct_call(code) &&
@@ -383,6 +390,7 @@ INLINE __u64 hotspot_by_interrupted_method(struct walk *walk, __u64 pc)
 	}
 	walk_mark(walk, HOTSPOT_COMPILED, blob->start, id, pc - blob->code);
 	/* Some intrinsics push a few words. */
+	shape += hotspot_pushed(walk);
 #pragma GCC unroll 1
 	for (__u64 i = 0; i <= (CALL_PUSHES ? MAX_PUSHED_WORDS / 2 : 0); i++)
 		if (!WALK_RARE(hotspot_by_shape, walk, shape + 8 * i))
@@ -390,9 +398,20 @@ INLINE __u64 hotspot_by_interrupted_method(struct walk *walk, __u64 pc)
 	return STOP_BAD_FRAME;
 }
 
-INLINE __u64 hotspot_by_method(struct walk *walk, __u64 pc)
+/* Whether the last frame has called a Java method, before its own blob is found. */
+INLINE bool hotspot_calls_java(struct walk *walk)
 {
 	const struct hotspot_blob *blob = &hotspot_scratch(walk)->blob;
+	__u64 callee = walk_frame_before(walk);
+
+	return (blob->is_nmethod && callee - blob->start < blob->size) ||
+	       hotspot_interprets(hotspot_facts(walk), callee);
+}
+
+INLINE __u64 hotspot_by_method(struct walk *walk, __u64 may_have_pushed)
+{
+	const struct hotspot_blob *blob = &hotspot_scratch(walk)->blob;
+	__u64 pc = walk->registers.value[R_PC];
 
 	/* A frame that waits to be deoptimised returns to a handler, and has kept its own pc. */
 	if ((pc == BLOB_ADDRESS(walk, deopt_handler) ||
@@ -408,7 +427,8 @@ INLINE __u64 hotspot_by_method(struct walk *walk, __u64 pc)
 		  (__s64)pc <= (__s16)BLOB_FIELD(walk, shorts, frame_complete) ? HOTSPOT_AT_EDGE
 									       : HOTSPOT_COMPILED,
 		  blob->start, BLOB_FIELD(walk, ints, compile_id), pc);
-	return WALK_RARE(hotspot_by_shape, walk, blob->frame_size);
+	return WALK_RARE(hotspot_by_shape, walk,
+			 blob->frame_size + (may_have_pushed ? hotspot_pushed(walk) : 0));
 }
 
 /* Returns STOP_NO_INFO unless it is in an entry, and has no whole frame. */
@@ -454,10 +474,13 @@ INLINE __u64 hotspot_step(struct walk *walk, __u64 pc)
 		return WALK_RARE(hotspot_by_interpreted, walk, walk->registers.value[R_FP]);
 	if (pc == facts->call_stub_return)
 		return WALK_RARE(hotspot_by_call_stub, walk, walk->registers.value[R_FP]);
+
+	bool may_have_pushed = HAS_LINK_REGISTER && !hotspot_calls_java(walk);
+
 	if (!(walk->registers.known & R_BIT(R_SP)) || !hotspot_find_blob(walk))
 		return hotspot_give_up(walk);
 	if (!scratch->blob.is_nmethod)
 		return hotspot_by_stub(walk, pc);
-	return walk->after_call ? WALK_RARE(hotspot_by_method, walk, pc)
+	return walk->after_call ? WALK_RARE(hotspot_by_method, walk, may_have_pushed)
 				: WALK_RARE(hotspot_by_interrupted_method, walk, pc);
 }

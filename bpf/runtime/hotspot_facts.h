@@ -85,6 +85,11 @@ INLINE __u32 hotspot_identity(const struct hotspot_facts *facts, __u64 symbol, _
 
 /* The parts of the step that BPF makes functions of their own. */
 /* clang-format off */
+#if HAS_LINK_REGISTER
+#define HOTSPOT_MACHINE_STEPS(X) X(hotspot_pops) X(hotspot_find_pushed)
+#else
+#define HOTSPOT_MACHINE_STEPS(X)
+#endif
 #define HOTSPOT_STEPS(X)                                                                   \
 	X(hotspot_step) X(hotspot_by_shape) X(hotspot_by_call_stub)                        \
 	X(hotspot_find_block) X(hotspot_read_blob)                                         \
@@ -92,7 +97,7 @@ INLINE __u32 hotspot_identity(const struct hotspot_facts *facts, __u64 symbol, _
 	X(hotspot_by_interpreted) X(hotspot_leave_interpreted) X(hotspot_is_innermost)     \
 	X(hotspot_by_any_entry) X(hotspot_by_entry) X(hotspot_by_exit)                     \
 	X(hotspot_by_interrupted_stub) X(hotspot_calls_stub)                               \
-	X(hotspot_leave_stub)X(hotspot_by_passage)                                         \
+	X(hotspot_leave_stub) X(hotspot_by_passage)                                        \
 	X(hotspot_by_method) X(hotspot_by_interrupted_method)                              \
-	X(hotspot_shape) X(hotspot_find_growth)
+	X(hotspot_shape) X(hotspot_find_growth) HOTSPOT_MACHINE_STEPS(X)
 /* clang-format on */

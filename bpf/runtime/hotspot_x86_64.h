@@ -96,6 +96,26 @@ INLINE __u64 hotspot_shape_in_body(struct walk *walk, __u64 pc)
 	return hotspot_is_leaving(here, code[2]) ? NO_FRAME : size;
 }
 
+/* The code does not tell what a frame has pushed, so the step tries one word after another. */
+INLINE __u64 hotspot_pushed(struct walk *walk)
+{
+	(void)walk;
+	return 0;
+}
+
+/* Stubs keep the frame pointer, and only the return address can tell of one that does not. */
+INLINE bool hotspot_may_own_record(struct walk *walk, __u64 record)
+{
+	(void)walk, (void)record;
+	return true;
+}
+
+INLINE bool hotspot_may_lack_frame(struct walk *walk)
+{
+	(void)walk;
+	return true;
+}
+
 /* The caller of an entry that has yet to set the frame pointer. */
 INLINE bool hotspot_caller_of_entry(struct walk *walk, const struct hotspot_entry *entry,
 				    __u64 offset, struct caller *caller)
