@@ -13,6 +13,7 @@ public class Chains {
     static final long[] FROM = new long[512];
     static final long[] TO = new long[512];
     public static volatile int sink;
+    static Object kept;
 
     interface Item {
         int price(int seed);
@@ -61,6 +62,34 @@ public class Chains {
             seed = checkout(seed);
             seed += compare(i);
             copy(seed);
+        }
+        sink = seed;
+    }
+
+    static int grow(int seed) {
+        return (int) Math.exp(seed & 7);
+    }
+
+    static int classify(Object thing) {
+        return (thing instanceof Comparable ? 1 : 0) + (thing instanceof Runnable ? 2 : 0);
+    }
+
+    static int allocate(int seed) {
+        kept = new int[seed & 7];
+        return kept.hashCode();
+    }
+
+    /** As steady(), with calls of the VM's own code, around which compiled code may push words. */
+    static void assorted() {
+        int seed = sink;
+        for (int i = 0; i < 500; i++) {
+            seed = checkout(seed);
+            seed += compare(i);
+            copy(seed);
+            seed += grow(i);
+            seed += classify(WORDS[i & 1]);
+            if (i % 16 == 0)
+                seed += allocate(i);
         }
         sink = seed;
     }
@@ -198,6 +227,7 @@ public class Chains {
     static void once(String scenario) throws Exception {
         switch (scenario) {
         case "steady": steady(); break;
+        case "assorted": assorted(); break;
         case "deep": deep(); break;
         case "lambda": lambda(); break;
         case "text": größe𠮷(); break;

@@ -71,11 +71,13 @@ def run_in_guest(kernel, script, programs, results):
     """Fills `results` with the script's files, its `output` and `status`, and the `dmesg`."""
     machine = machine_of(kernel)
     with tempfile.TemporaryDirectory() as scratch:
+        initramfs = make_initramfs(machine, pathlib.Path(scratch), script, programs)
+        megabytes = max(1024, 6 * initramfs.stat().st_size >> 20)  # it is unpacked into memory
         console = output_of(
             "timeout", "--foreground", TIMEOUT, *machine.qemu,
-            "-accel", "tcg,thread=multi", "-smp", 2, "-m", 1024, "-nodefaults", "-nic", "none",
+            "-accel", "tcg,thread=multi", "-smp", 2, "-m", megabytes, "-nodefaults", "-nic", "none",
             "-display", "none", "-no-reboot", "-serial", "stdio", "-kernel", kernel_image(kernel),
-            "-initrd", make_initramfs(machine, pathlib.Path(scratch), script, programs),
+            "-initrd", initramfs,
             "-append", f"console={machine.console} quiet panic=-1 no_timer_check", timeout=None)
     # QEMU exits with 0 after a panic too.
     archive = re.search(r"RESULTS$(.*)^END$", console, re.MULTILINE | re.DOTALL)

@@ -1,7 +1,7 @@
-"""Usage: sysroot.py ARCHITECTURE FOLDER
+"""Usage: sysroot.py ARCHITECTURE FOLDER [PACKAGE...]
 
-Unpacks the libraries that pilotlight builds with, busybox and the interpreters, for another
-architecture. They come from this host's release of Debian, so that they suit its cross compiler.
+Unpacks those packages, or else the libraries that pilotlight builds with, busybox and the
+interpreters. They come from this host's release of Debian, so that they suit its cross compiler.
 `make dist` ships some of them, so they have security updates, and dpkg-query can tell of them.
 """
 
@@ -44,7 +44,7 @@ def unpack(package, root):
               file=status)
 
 
-def main(architecture, destination):
+def main(architecture, destination, *chosen):
     destination = pathlib.Path(destination).absolute()
     destination.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=destination.parent) as name:
@@ -53,7 +53,7 @@ def main(architecture, destination):
                           architecture, with_security=True)
         apt("apt-get", "--error-on=any", "update")
         apt("apt-get", "--yes", "--download-only", "--no-install-recommends", "install",
-            *packages())
+            *(chosen or packages()))
 
         root = folder / "root"
         for path in "usr/bin", "usr/lib", "var/lib/dpkg/info":

@@ -1,42 +1,54 @@
-"""Each kernel for x86-64 walks Debian's Java. An emulated JVM is slow, so this needs JAVA=1."""
+"""Each kernel, on each machine, walks Debian's Java."""
 
-import os
-import pathlib
-import shutil
+from java_checks import JavaChecks, classes, not_inlined, seen_in
+from vms import FUNCTIONS, VmCase, when_asked
 
-from cases import GuestCase, on_each_kernel
-from harness import built
-from java_checks import SOURCE, JavaChecks, classes, not_inlined, seen_in
-from machines import X86
-
-HOME = pathlib.Path(shutil.which("java")).resolve().parents[1]
-# A whole JDK would not fit in the guest's memory.
-PACK = """jlink -J-XX:TieredStopAtLevel=1 --add-modules java.management --output "$0.d" &&
-    strip --strip-debug "$0.d/lib/server/libjvm.so" &&
-    tar -chf "$0" -C "$0.d" bin conf lib -C "$1" classes"""
+ASSORTED = (r"main run( once( assorted( checkout( (Book|Ink)\.price| Pen\.price( tax)?)?|"
+            r" compare| copy| grow| classify| allocate)?)?)?")
 
 
-class Java(GuestCase):
+def only_interpreted(*methods):
+    return " ".join(f"-XX:CompileCommand=exclude,{method}" for method in methods)
+
+
+class Java(VmCase):
     guest = "java"
-    machines = [X86]
-    script = f"""
-        mkdir /tmp/java; tar -xf /usr/local/bin/java.tar -C /tmp/java; rm /usr/local/bin/java.tar
-        JAVA='/tmp/java/bin/java -XX:+UseSerialGC {" ".join(not_inlined("spin", "descend"))}'
-        record java 100 3000 '-- $JAVA -cp /tmp/java/classes Chains $MS deep lambda'
+    package = "default-jre-headless"
+    seen_in = seen_in
+    script = FUNCTIONS + f"""
+        cp -r /usr/local/bin/classes /tmp
+        java="$(cd $root; echo usr/lib/jvm/java-??-openjdk-*/bin/java) -XX:+UseG1GC -Xbatch"
+        java="$java -XX:CompileCommand=quiet -cp /tmp/classes"
+        work="Chains 1000 assorted at-start $(yes assorted | head -1000)"
+        stepped interpreter 2 $java {only_interpreted("Chains*::*")} $work
+        stepped mixed 2 $java {only_interpreted("Chains::checkout", "Chains::tax")} $work
+        stepped c1 2 $java -XX:TieredStopAtLevel=3 -XX:-Inline $work
+        stepped c2 2 $java -XX:-Inline -XX:-UseTLAB $work
+        stepped inlined 2 $java $work
+        java="$java {" ".join(not_inlined("spin", "descend", "surprise"))}"
+        record java 100 1500 '-- chroot $root $java Chains $MS deep lambda deoptimised assorted'
     """
     assert_exact = JavaChecks.assert_exact
     assert_scenario = JavaChecks.assert_scenario
+    assert_callers_lines = JavaChecks.assert_callers_lines
 
     @classmethod
     def programs(cls):
-        return [HOME / "lib/server/libjvm.so", built("java.tar", [SOURCE], lambda path: [
-            "sh", "-c", PACK, path, classes().parent])]
+        return [*super().programs(), classes()]
 
-    def test_deep_stacks_and_lambdas(self):
-        stacks = list(seen_in(self.recording("java", in_kernel=100).profile))
-        self.assert_scenario(stacks, "lambda", r"main run once lambda \S+ \S+ spin", at_least=15)
-        self.assert_scenario(stacks, "deep", "main run once deep( descend){500} spin", at_least=15)
-        self.assert_kernel_log_is_clean()
+    def test_every_instruction_of_every_tier(self):
+        for tier in "interpreter", "mixed", "c1", "c2", "inlined":
+            with self.subTest(tier):
+                self.assert_stepped(tier, ASSORTED, "assorted checkout")
+
+    def test_depth_lambdas_and_deoptimised_frames(self):
+        stacks = self.stacks("java", in_kernel=100)
+        whole = [stack for witness, pattern in [
+            ("lambda", r"main run once lambda \S+ \S+ spin"),
+            ("deep", "main run once deep( descend){500} spin"),
+            ("surprise", "main deoptimised trusting surprise spin")]
+            for stack in self.assert_scenario(stacks, witness, pattern, at_least=15)]
+        self.assert_callers_lines(whole, "spin", "descend", "surprise", "trusting", "once")
 
 
-load_tests = on_each_kernel(*[Java] * bool(os.environ.get("JAVA")))
+load_tests = when_asked(Java)
