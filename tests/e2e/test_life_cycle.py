@@ -201,10 +201,11 @@ class Gaps(harness.TestCase):
     def test_bystander_of_a_loss_keeps_its_names(self):
         bystander = self.start(named("first"), 600000)
         await_cpu(bystander, 0.02)
-        _, recorder = self.swap_unseen(300, "-p", bystander.pid)
+        process, recorder = self.swap_unseen(300, "-p", bystander.pid)
         await_cpu(bystander, 0.3)
         recorder.send_signal(signal.SIGCONT)
         await_cpu(bystander, 0.3)
+        run_to_end(process)  # the kernel tells of a loss only with that CPU's next record
         recorder.proceed()
         recording = recorder.result()
 
