@@ -9,6 +9,7 @@
 #include "base/intern.h"
 #include "binary/symbol/speller.h"
 #include "runtime/kernel/kallsyms.h"
+#include "runtime/kernel/packed.h"
 
 #define LONGEST_AGE (10 * MINUTE) /* a module can take the place of another unnoticed */
 #define READING_INTERVAL (10 * SECOND)
@@ -17,7 +18,8 @@
 #define MAX_NAMELESS_PAGES 65536
 
 struct kernel_copy {
-	struct kallsyms kallsyms;
+	struct packed_symtab symbols;
+	struct kallsyms kallsyms; /* whose symtab is a view of those */
 	uint32_t version;
 	uint64_t read_at; /* or 0 */
 	uint64_t paid_until;
@@ -27,7 +29,7 @@ struct kernel_copy {
 
 static bool is_hidden(const struct kernel_copy *copy)
 {
-	return copy->kallsyms.symtab.ranges.count == 0;
+	return copy->symbols.runs.count == 0;
 }
 
 static bool can_change(const struct kernel_copy *copy, uint64_t address)
@@ -36,8 +38,13 @@ static bool can_change(const struct kernel_copy *copy, uint64_t address)
 	       (address < copy->kallsyms.image_start || address >= copy->kallsyms.image_end);
 }
 
-static bool needs_reading(const struct kernel_copy *copy, const struct name_input *input,
-			  uint64_t now)
+static bool has_name(struct kernel_copy *copy, uint64_t address)
+{
+	return packed_symtab_view(&copy->symbols, address, &copy->kallsyms.symtab) &&
+	       symtab_find(&copy->kallsyms.symtab, address);
+}
+
+static bool needs_reading(struct kernel_copy *copy, const struct name_input *input, uint64_t now)
 {
 	if (!copy->read_at)
 		return true;
@@ -48,7 +55,7 @@ static bool needs_reading(const struct kernel_copy *copy, const struct name_inpu
 
 		if (can_change(copy, address) &&
 		    (input->version != copy->version || copy->read_at + LONGEST_AGE < now ||
-		     (!symtab_find(&copy->kallsyms.symtab, address) &&
+		     (!has_name(copy, address) &&
 		      intern_find(&copy->nameless_pages, &page, sizeof(page)) < 0)))
 			return true;
 	}
@@ -62,7 +69,7 @@ static void note_nameless(struct kernel_copy *copy, struct reader places)
 	while (reader_left(&places)) {
 		uint64_t address = reader_u64(&places), page = address >> PAGE_SHIFT;
 
-		if (!symtab_find(&copy->kallsyms.symtab, address))
+		if (!has_name(copy, address))
 			(void)intern_add(&copy->nameless_pages, &page, sizeof(page));
 	}
 }
@@ -80,10 +87,13 @@ static int refresh(void **state, const struct name_input *input)
 	if (input->file < 0)
 		return -EBADF;
 	symtab_release(&copy->kallsyms.symtab);
+	packed_symtab_release(&copy->symbols);
 	copy->read_at = 0;
 
-	int r = kallsyms_read(input->file, &copy->kallsyms);
+	int r = kallsyms_read(input->file, &copy->kallsyms)
+			?: packed_symtab_fill(&copy->symbols, &copy->kallsyms.symtab);
 
+	symtab_release(&copy->kallsyms.symtab);
 	if (r < 0)
 		return r;
 	copy->version = input->version;
@@ -96,13 +106,14 @@ static int refresh(void **state, const struct name_input *input)
 static void find(void *state, uint64_t place, struct symbol_answer *ret)
 {
 	struct kernel_copy *copy = state;
+	bool is_certain = packed_symtab_view(&copy->symbols, place, &copy->kallsyms.symtab);
 
 	if (is_hidden(copy))
 		answer_with_name(ret, 0, kernel_runtime.placeholder);
 	else
 		answer_with_name(ret, kallsyms_disguise(&copy->kallsyms, place),
 				 symtab_name_at(&copy->kallsyms.symtab, place));
-	ret->is_fleeting = can_change(copy, place);
+	ret->is_fleeting = !is_certain || can_change(copy, place);
 	speller_apply(&copy->speller, ret, false);
 }
 
@@ -110,7 +121,7 @@ static size_t footprint(const void *state)
 {
 	const struct kernel_copy *copy = state;
 
-	return sizeof(*copy) + symtab_footprint(&copy->kallsyms.symtab);
+	return sizeof(*copy) + packed_symtab_footprint(&copy->symbols);
 }
 
 static void free_state(void *state)
@@ -118,6 +129,7 @@ static void free_state(void *state)
 	struct kernel_copy *copy = state;
 
 	symtab_release(&copy->kallsyms.symtab);
+	packed_symtab_release(&copy->symbols);
 	intern_release(&copy->nameless_pages);
 	speller_release(&copy->speller);
 	free(copy);
