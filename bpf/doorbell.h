@@ -9,6 +9,7 @@
 #pragma once
 
 #define FAMILIAR_PROGRAMS 1024
+#define LONGEST_STREAK 2
 
 /* Direct-mapped. */
 struct {
@@ -43,11 +44,20 @@ INLINE void ring_if_unfamiliar(struct task_struct *task, __u32 pid)
 		*slot = key;
 }
 
-/*
- * `seen` is the current process's stamp at its last ring, or zeroed. Returns true if it is certain
- * that code has come or gone since then.
+/* A process that never stops changing is its allocator's doing, and can wait for the next drain. */
+INLINE bool is_restless(struct space_watch *watch, __u64 now)
+{
+	__u32 quiet_for = (__u32)(now >> 20) - watch->changed_at;
+
+	if (quiet_for > 3 * config.doorbell_rest >> 20)
+		watch->streak = 0;
+	watch->changed_at = now >> 20;
+	return watch->streak++ >= LONGEST_STREAK;
+}
+
+/* Returns true if it is certain that code has come or gone since the watch's stamp, if it has one.
  */
-INLINE bool ring_if_remapped(struct space_stamp *seen, const struct sample_record *sample)
+INLINE bool ring_if_remapped(struct space_watch *watch, const struct sample_record *sample)
 {
 	__u64 now = sample->header.time;
 
@@ -55,12 +65,18 @@ INLINE bool ring_if_remapped(struct space_stamp *seen, const struct sample_recor
 		return false;
 
 	struct space_stamp stamp = current_space_stamp();
-	bool code_differs = seen->code_pages && stamp.code_pages != seen->code_pages;
+	bool code_differs = watch->stamp.code_pages && stamp.code_pages != watch->stamp.code_pages;
 
-	if (stamp.changes && stamp.changes == seen->changes)
+	if (stamp.changes && stamp.changes == watch->stamp.changes)
 		return false;
+	if (code_differs) {
+		watch->streak = 0;
+	} else if (stamp.changes && is_restless(watch, now)) {
+		watch->stamp = stamp;
+		return false;
+	}
 	if (ring_doorbell(0, now))
-		*seen = stamp;
+		watch->stamp = stamp;
 	doorbell_rests_until = now + config.doorbell_rest;
 	return code_differs;
 }

@@ -157,7 +157,7 @@ INLINE enum stop sample_user_stack(struct cpu_state *state)
 	enum stop stop = take_user_registers(&state->raw_registers, &state->walk.registers);
 	struct published_process *process = stop == WALK_ON ? enter_process(state) : NULL;
 
-	if (process && ring_if_remapped(&process->stamp, &state->sample))
+	if (process && ring_if_remapped(&process->watch, &state->sample))
 		state->process.generation = 0; /* which defers the walk */
 	if (stop == WALK_ON && config.languages && state->process.interpreter.layout)
 		state->has_links = sample_chain(state->cpu);
@@ -188,7 +188,7 @@ INLINE bool sample_saved_registers(struct cpu_state *state)
 }
 
 /* Returns false if there is no room for it. */
-INLINE bool sample_deferral(struct cpu_state *state, __u64 root)
+INLINE bool sample_deferral(struct cpu_state *state, __u64 root, struct space_stamp stamp)
 {
 	__u64 *section = section_room(state, DEFERRAL_WORDS);
 
@@ -199,6 +199,7 @@ INLINE bool sample_deferral(struct cpu_state *state, __u64 root)
 
 	deferral->walk = state->walk;
 	deferral->stack_root = root;
+	deferral->stamp = stamp;
 	section_end(state, SECTION_DEFERRAL, DEFERRAL_WORDS);
 	return true;
 }
@@ -207,7 +208,7 @@ INLINE bool sample_defer(struct cpu_state *state)
 {
 	__u64 root = task_stack_root(current_task());
 
-	return send_stack(state->cpu, root) && sample_deferral(state, root);
+	return send_stack(state->cpu, root) && sample_deferral(state, root, current_space_stamp());
 }
 
 /* Returns false if the ring is full. */

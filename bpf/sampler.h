@@ -22,13 +22,19 @@ struct space_stamp {
 	__u32 code_pages;
 };
 
+struct space_watch {
+	struct space_stamp stamp;
+	__u32 changed_at; /* in about milliseconds */
+	__u32 streak;	  /* of changes, soon after each other, that left as much code as before */
+};
+
 /* A process as the kernel side knows it: a run of the `mappings` array, in order of address. */
 struct published_process {
 	__u64 generation; /* never 0, never reused */
 	__u32 first;
 	__u32 count;
 	__u64 has_vm;		  /* in the `vms` map, under this generation */
-	struct space_stamp stamp; /* the kernel side writes this */
+	struct space_watch watch; /* the kernel side keeps this up */
 	struct interpreter interpreter;
 	struct generated_frame generated;
 };
@@ -138,6 +144,7 @@ enum section_type {
 struct deferral {
 	struct walk walk;
 	__u64 stack_root;
+	struct space_stamp stamp; /* or zeroed */
 };
 
 #define WAIT_CERTAIN 65536

@@ -70,7 +70,9 @@ INLINE enum stop defer_sleeper(struct cpu_state *state, struct task_struct *task
 		return stop;
 	walk_begin(&state->walk);
 	section_end(state, SECTION_USER_FRAMES, 1);
-	return sample_deferral(state, task_stack_root(task)) ? STOP_UNKNOWN_CODE : STOP_NO_ROOM;
+	return sample_deferral(state, task_stack_root(task), (struct space_stamp){ 0 })
+		       ? STOP_UNKNOWN_CODE
+		       : STOP_NO_ROOM;
 }
 
 APART int sweep_sleeper(struct seq_file *out, struct wait_slot *slot, struct task_struct *task)

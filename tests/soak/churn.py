@@ -1,4 +1,4 @@
-"""A workload of short-lived processes, files, mounts and cgroups, on a fifth of one core.
+"""A workload of short-lived processes, files, runtimes and containers, on a third of one core.
 
 Usage: churn.py FOLDER CGROUP SECONDS. It fills FOLDER, and makes and removes cgroups in CGROUP.
 """
@@ -13,16 +13,23 @@ import sys
 import time
 
 from harness import words
+from java_checks import classes
 from workloads import frames, life, named, plugin
 
-DUTY = 0.2
+DUTY = 0.33
 LIBRARIES = 24
 LIBRARY_ROWS = 60000  # about 240 KB of table
 SHAPES = ("read_zeros read_clock in_thread in_nested_handler on_alternate_stack through_expression "
           "vforking frame_of_70k in_fiber many_paths through_jit").split()
+# Each makes a function that no run has had before, and spends a moment in it.
+SCRIPTS = [["python3", "-c", "exec('def f{n}(): sum(range(5000000))'); f{n}()"],
+           ["php", "-r", "function f{n}() {{ for ($i = 0; $i < 1e7; $i++); }} f{n}();"],
+           ["ruby", "--disable-gems", "-e", "def f{n} = 1500000.times {{ }}; f{n}"],
+           ["node", "-e", "(function f{n}() {{ for (let i = 0; i < 2e8; i++); }})()"]]
 
 
 def build():
+    classes()
     return named("first"), life(), frames(), plugin("first", "bulk.S", f"-DROWS={LIBRARY_ROWS}")
 
 
@@ -37,6 +44,8 @@ class Churn:
         self.libraries = [shutil.copy(library, folder / f"lib{n}.so") for n in range(LIBRARIES)]
         self.random = random.Random(1)
         self.serials = itertools.count()
+        self.runtimes = itertools.cycle([*SCRIPTS, None])
+        (folder / "empty").mkdir()
 
     def new_binaries(self):
         for _ in range(4):
@@ -78,10 +87,25 @@ class Churn:
         finally:
             cgroup.rmdir()
 
+    def runtime(self):
+        """In a container with an overlay on /usr, so that all of its files are new."""
+        serial = next(self.serials)
+        java = ["java", "-Xmx32m", "-cp", str(classes()), "Chains", "300", "unloading"]
+        command = next(self.runtimes) or java
+        cgroup = self.cgroup / f"docker-{serial:064x}.scope"
+        cgroup.mkdir()
+        script = ('echo 0 > "$0/cgroup.procs" && mount -t overlay -o "lowerdir=$1:/usr" none /usr '
+                  '&& shift && exec "$@"')
+        try:
+            run("unshare", "--mount", "sh", "-c", script, cgroup, self.folder / "empty",
+                *(word.format(n=serial) for word in command))
+        finally:
+            cgroup.rmdir()
+
     def go(self, seconds):
         """Each round has every act once, so that any two stretches of time are alike."""
         acts = [self.new_binaries, self.large_libraries, self.odd_stacks, self.odd_starts,
-                self.forks, self.pipeline, self.killed, self.container]
+                self.forks, self.pipeline, self.killed, self.container, self.runtime]
         start = time.monotonic()
         while time.monotonic() < start + seconds:
             for act in self.random.sample(acts, len(acts)):

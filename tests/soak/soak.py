@@ -2,7 +2,8 @@
 
 Usage: soak.py SECONDS. It runs in pid and network namespaces of its own, and profiles all that is
 there: the workload, the back end and the daemon. Helpers are killed only in the first half, so that
-the second would show their leaks too.
+the second would show their leaks too. Under load the daemon's heap swings by megabytes, so it is
+read after each half, once sampling has been paused for long enough for all caches to expire.
 """
 
 import collections
@@ -18,6 +19,7 @@ import struct
 import sys
 import time
 import unittest
+import urllib.request
 
 import churn
 import harness
@@ -28,7 +30,10 @@ from workloads import FIRST
 
 TABLE_BUDGET = 2 << 20  # the large libraries alone need three times this
 STEPS = 240  # at each, usage is read
-HELPERS = ["pl-tables", "pl-names", "pl-lists", "pl-cache", "pl-opener", "pl-upload", "pl-listen"]
+REST = 140  # seconds
+HEAP_SLACK = 5  # KiB for each minute of the second half
+HELPERS = ["pl-tables", "pl-names", "pl-lists", "pl-cache", "pl-opener", "pl-upload", "pl-listen",
+           "pl-reader"]
 # How far a process's median in the last quarter may lie above its ninth decile in the third. Two
 # medians would differ by chance: the name worker swings by 20 MB as DWARF leaves its cache.
 SLACK = {"KiB": 512, "BPF KiB": 0, "descriptors": 8, "mappings": 4, "threads": 0}
@@ -99,8 +104,9 @@ class Soak(harness.TestCase):
         self.cgroup = self.make_cgroup()
         self.daemon = self.start_daemon(
             "--interval", "5s", "--table-memory", TABLE_BUDGET, "--keep-free", "1M",
-            "--listen", "127.0.0.1:0",
-            "--upload-url", self.back_end.url, "--upload-timeout", f"{SILENCE // 2}s")
+            "--listen", "127.0.0.1:0", "--snapshot-window", "10s",
+            "--upload-url", self.back_end.url, "--upload-timeout", f"{SILENCE // 2}s",
+            env=os.environ | {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"})  # it counts as used
         self.killed = collections.Counter()
         self.victims = itertools.cycle(HELPERS)
 
@@ -111,21 +117,21 @@ class Soak(harness.TestCase):
                 os.kill(int(folder.name), signal.SIGKILL)
                 self.killed[victim] += 1
 
-    def endure(self):
+    def endure(self, half):
         """Returns the readings of usage."""
-        (self.folder / "churn").mkdir()
-        workload = self.start(sys.executable, "-B", churn.__file__, self.folder / "churn",
-                              self.cgroup, self.seconds, cwd=harness.ROOT)
+        (self.folder / half).mkdir()
+        workload = self.start(sys.executable, "-B", churn.__file__, self.folder / half,
+                              self.cgroup, self.seconds / 2, cwd=harness.ROOT)
         start, readings = time.monotonic(), []
-        print("Each process's " + "/".join(SLACK))
-        for step in range(1, STEPS + 1):
+        print(f"Each process's {'/'.join(SLACK)} in the {half} half")
+        for step in range(1, STEPS // 2 + 1):
             time.sleep(max(0, start + self.seconds * step / STEPS - time.monotonic()))
             self.assertIsNone(self.daemon.poll(), self.daemon.log)
             self.assertFalse(workload.poll(), workload.log)
             readings.append(usage_of(self.daemon))
             if step % 5 == 0:
                 self.back_end.flap()
-            if step % 7 == 0 and step < STEPS / 2:
+            if half == "first":
                 self.kill_a_helper()
             if step % 12 == 0:
                 self.daemon.send_signal(signal.SIGUSR1)
@@ -134,6 +140,19 @@ class Soak(harness.TestCase):
                       flush=True)
         workload.finish()
         return readings
+
+    def heap_at_rest(self):
+        """In KiB."""
+        self.back_end.become("sound")
+        self.daemon.pause_file.touch()
+        time.sleep(REST)
+        address = re.search(r"listening on (?:http://)?([\d.:]+)", self.daemon.log)[1]
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                f"http://{address}/metrics") as reply:
+            metrics = reply.read().decode()
+        self.daemon.pause_file.unlink()
+        self.daemon.await_windows(1)
+        return int(re.search(r"(?m)^pilotlight_heap_bytes (\d+)", metrics)[1]) / 1024
 
     def stop(self):
         """Lets the uploads catch up first. Returns the windows' CPU time, and their stacks."""
@@ -148,14 +167,18 @@ class Soak(harness.TestCase):
         return cpu_time, stacks
 
     def assert_flat(self, readings):
-        third = quantiles(readings[STEPS // 2:-STEPS // 4], 0.9)
-        fourth = quantiles(readings[-STEPS // 4:])
+        third = quantiles(readings[:STEPS // 4], 0.9)
+        fourth = quantiles(readings[STEPS // 4:])
         print(f"third quarter: {describe(third)}\n last quarter: {describe(fourth)}")
-        self.assertEqual([(name, key) for name in fourth for key in SLACK
+        self.assertEqual([(name, key) for name in fourth.keys() & third for key in SLACK
                           if fourth[name][key] > third[name][key] + SLACK[key]], [])
 
     def test_soak(self):
-        readings = self.endure()
+        self.endure("first")
+        before = self.heap_at_rest()
+        readings = self.endure("second")
+        after = self.heap_at_rest()
+        print(f"the daemon's heap at rest: {before:.1f} KiB, and then {after:.1f} KiB")
         cpu_time, stacks = self.stop()
         stats = {key: value for key, value in self.daemon.stats.items() if "_tables" not in key}
         print(*re.findall(r".*(?:warning|error).*", self.daemon.log), stats,
@@ -179,6 +202,8 @@ class Soak(harness.TestCase):
             self.assertEqual(set(self.killed), set(HELPERS))
         with self.subTest("memory and descriptors are flat over the second half"):
             self.assert_flat(readings)
+        with self.subTest("the second half has left nothing in the daemon's heap"):
+            self.assertLess(after - before, HEAP_SLACK * self.seconds / 2 / 60)
 
 
 if __name__ == "__main__":

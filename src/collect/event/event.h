@@ -49,8 +49,9 @@ struct sample_event {
 
 	bool deferred; /* walk.registers and `stack` are valid, and the walk can go on */
 	struct walk walk;
-	struct stack_copy stack; /* its bytes are freed with the event */
-	uint64_t stack_root;	 /* where the thread's own stack began, or 0 */
+	struct stack_copy stack;  /* its bytes are freed with the event */
+	uint64_t stack_root;	  /* where the thread's own stack began, or 0 */
+	struct space_stamp stamp; /* of its process's mappings; or zeroed */
 };
 
 /* Closes the books on the waits of a span of time. */

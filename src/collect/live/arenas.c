@@ -7,6 +7,8 @@
 #define PAGE (4 * KIB)
 #define BLOCK 64
 #define PAIRS_IN_BLOCK (BLOCK / 8)
+/* Each new arena doubles the whole, from the first of these sizes up to steps of the second. */
+#define FIRST_SIZE (512 * KIB)
 #define USUAL_SIZE (2 * MIB)
 
 static void arena_release(struct arenas *arenas, struct arena *arena)
@@ -32,7 +34,8 @@ static int arena_add(struct arenas *arenas, size_t least)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE | BPF_F_INNER_MAP);
 	size_t usual = MAX(USUAL_SIZE, arenas->budget / MAX_ARENAS);
-	size_t size = MIN(ROUND_UP(MAX(least, usual), PAGE), arenas->budget - arenas->bytes);
+	size_t wanted = MAX(least, CLAMP(arenas->bytes, FIRST_SIZE, usual));
+	size_t size = MIN(ROUND_UP(wanted, PAGE), arenas->budget - arenas->bytes);
 	uint32_t number = 1;
 
 	while (number <= MAX_ARENAS && arenas->by_number[number].memory.items)

@@ -11,6 +11,9 @@
 #include "collect/live/scope.h"
 
 #define USER_ADDRESS_BITS (UINT64_MAX >> 9) /* on arm64, the next is set in the kernel's */
+#define MIN_PROCESSES 1024
+#define MAX_PROCESSES 4096
+#define MAPPINGS_OF_A_PROCESS 16 /* on average */
 #define MIN_WAIT_SLOTS 16384
 #define MAX_WAIT_SLOTS 131072
 #define VERIFIER_STATISTICS 4
@@ -38,6 +41,14 @@ static size_t ring_size(const struct sampler_options *options)
 	while (size < wanted && size < 64 * MIB)
 		size *= 2;
 	return size;
+}
+
+/* Only a sample publishes a process, so this is enough for those of the last 20 s. */
+static uint32_t process_slots(const struct sampler_options *options)
+{
+	size_t sampled = sysconf(_SC_NPROCESSORS_ONLN) * options->frequency * 20;
+
+	return options->off_cpu ? MAX_PROCESSES : CLAMP(sampled, MIN_PROCESSES, MAX_PROCESSES);
 }
 
 /* Room for the host's threads to double. The fourth word of /proc/loadavg is RUNNABLE/ALL. */
@@ -83,8 +94,9 @@ static void configure(struct sampler_bpf *bpf, const struct sampler_options *opt
 	memcpy((void *)&bpf->rodata->config, &config, sizeof(config));
 	bpf_map__set_max_entries(bpf->maps.ring, config.ring_size);
 	configure_waits(bpf, options->off_cpu, cpus);
-	bpf_map__set_max_entries(bpf->maps.processes, MAX_PUBLISHED_PROCESSES);
-	bpf_map__set_max_entries(bpf->maps.mappings, MAX_PUBLISHED_MAPPINGS);
+	bpf_map__set_max_entries(bpf->maps.processes, process_slots(options));
+	bpf_map__set_max_entries(bpf->maps.mappings,
+				 MAPPINGS_OF_A_PROCESS * process_slots(options));
 	bpf_map__set_max_entries(bpf->maps.places, MAX_SLOTS);
 }
 

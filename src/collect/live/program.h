@@ -8,8 +8,6 @@
 
 #include "sampler.skel.h"
 
-#define MAX_PUBLISHED_PROCESSES 4096
-#define MAX_PUBLISHED_MAPPINGS 65536
 #define MAX_SLOTS 16384
 
 /* Tables and processes are each evicted in rounds, no closer than this. */

@@ -22,7 +22,8 @@ int publisher_init(struct publisher *publisher, const struct sampler_bpf *bpf,
 		.tables = tables,
 		.map = bpf_map__fd(bpf->maps.processes),
 		.vms = bpf_map__fd(bpf->maps.vms),
-		.runs = { .size = MAX_PUBLISHED_MAPPINGS },
+		.runs = { .size = bpf_map__max_entries(bpf->maps.mappings) },
+		.capacity = bpf_map__max_entries(bpf->maps.processes),
 	};
 	list_init(&publisher->publications);
 	return shared_array_of(&publisher->mappings, bpf->maps.mappings);
@@ -159,7 +160,8 @@ static int enter(struct publisher *publisher, const struct process *process,
 	return r;
 }
 
-void publisher_publish(struct publisher *publisher, struct process *process)
+void publisher_publish(struct publisher *publisher, struct process *process,
+		       struct space_stamp stamp)
 {
 	if (process->retired || !process->certain || !process->space)
 		return;
@@ -182,7 +184,7 @@ void publisher_publish(struct publisher *publisher, struct process *process)
 	publisher_retract(publisher, process);
 
 	CLEANUP(freep) struct publication *publication = calloc(1, sizeof(*publication));
-	int first = publication && publisher->count < MAX_PUBLISHED_PROCESSES
+	int first = publication && publisher->count < publisher->capacity
 			    ? extents_allot(&publisher->runs, entry.count, now)
 			    : -ENOSPC;
 
@@ -193,6 +195,7 @@ void publisher_publish(struct publisher *publisher, struct process *process)
 	memcpy(shared + first, publisher->draft.items, entry.count * sizeof(*shared));
 	entry.generation = publisher->processes->generation++;
 	entry.first = first;
+	entry.watch.stamp = stamp;
 	if (enter(publisher, process, &entry, &vm) < 0) {
 		extents_free(&publisher->runs, first, now);
 		return;

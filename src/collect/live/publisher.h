@@ -19,6 +19,7 @@ struct publisher {
 
 	struct list publications;
 	size_t count;
+	size_t capacity;
 	uint64_t next_round;
 	uint64_t evictions;
 };
@@ -28,6 +29,10 @@ int publisher_init(struct publisher *publisher, const struct sampler_bpf *bpf,
 /* Accepts a zeroed one. */
 void publisher_release(struct publisher *publisher);
 
-/* Brings the kernel's view of a process up to date. That is cheap if it already is. */
-void publisher_publish(struct publisher *publisher, struct process *process);
+/*
+ * Brings the kernel's view of a process up to date. That is cheap if it already is. The stamp is
+ * zeroed, or of a moment up to which its mappings are known.
+ */
+void publisher_publish(struct publisher *publisher, struct process *process,
+		       struct space_stamp stamp);
 void publisher_retract(struct publisher *publisher, struct process *process);

@@ -162,6 +162,7 @@ static struct event *sample_event(struct gathering *gathering, const struct samp
 
 		sample->walk = deferral->walk;
 		sample->stack_root = deferral->stack_root;
+		sample->stamp = deferral->stamp;
 		sample->stack = claim_pages(gathering, event->time);
 	}
 	return event;

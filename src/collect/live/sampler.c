@@ -220,6 +220,7 @@ void sampler_tick(struct sampler *sampler, uint64_t now, event_sink *sink, void 
 {
 	bool revived = false;
 
+	descriptions_tick(&sampler->interpreters.descriptions, now);
 	arenas_shrink(&sampler->tables.arenas, now);
 	if (!sampler->enabled || now < sampler->checked_at + CPU_CHECK_INTERVAL)
 		return;

@@ -5,10 +5,13 @@
  */
 #include "collect/live/session.h"
 
+#include <malloc.h>
+
 #include "base/log.h"
 #include "base/timer.h"
 #include "collect/live/executable.h"
 #include "collect/live/switches.h"
+#include "host/image/names.h"
 #include "host/vm/vms.h"
 
 /* An event reaches its ring this long, at most, after its time was read. */
@@ -101,7 +104,7 @@ static void on_stack(void *context, const struct stack *stack)
 	if (stack->process && !sample->wait.lacks_copy &&
 	    (sample->deferred || sample->stop == STOP_NO_ROOM || sample->stop == STOP_NO_TABLE ||
 	     (sample->chain && sample->chain->basis != BASIS_PROCESS))) {
-		publisher_publish(&session->sampler->publisher, stack->process);
+		publisher_publish(&session->sampler->publisher, stack->process, sample->stamp);
 		session->tables_wanted = true;
 		if (sample->chain)
 			interpreters_rule_out(&session->sampler->interpreters, stack->process,
@@ -134,6 +137,7 @@ static void tick(struct session *session, uint64_t now)
 	    timeline_last_cut(&pipeline->timeline) + session->history / SLICES_IN_HISTORY < now)
 		(void)timeline_cut(&pipeline->timeline, now); /* or a snapshot is longer */
 	collections_forget(pipeline, MIN(now - MIN(now, session->history), session->kept_since));
+	modules_age_names(pipeline->modules, timeline_holds_since(&pipeline->timeline));
 }
 
 /* Sooner than MARGIN is worth a second wake-up only if the next tick is near. */
@@ -350,6 +354,7 @@ void session_get_stats(const struct session *session, struct session_stats *ret)
 	const struct pipeline *pipeline = session->pipeline;
 	const struct tables *tables = &session->sampler->tables;
 	struct sampler_counters counters = sampler_count(session->sampler);
+	struct mallinfo2 heap = mallinfo2();
 
 	*ret = (struct session_stats){
 		.samples = pipeline->stats,
@@ -367,6 +372,7 @@ void session_get_stats(const struct session *session, struct session_stats *ret)
 		.user_table_bytes_peak = pipeline->modules->images.user_table_bytes_peak,
 		.user_table_budget = pipeline->modules->config.user_table_budget,
 		.modules = pipeline->modules->by_key.count,
+		.heap_bytes = heap.uordblks + heap.hblkhd,
 		.files_held = pipeline->modules->files.held_count,
 		.processes = pipeline->processes.by_pid.count,
 		.processes_published = session->sampler->publisher.count,

@@ -42,6 +42,7 @@ struct session_stats {
 	uint64_t processes;
 	uint64_t processes_published;
 	uint64_t process_evictions;
+	uint64_t heap_bytes; /* in use, in the whole process */
 
 	bool has_waits;
 	struct wait_stats waits;

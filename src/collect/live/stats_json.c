@@ -34,6 +34,8 @@ const struct statistic session_statistics[] = {
 	{ FIELD(processes_published) },
 	{ FIELD(process_evictions), "process_evictions_total",
 	  "Processes whose mappings were evicted from the kernel" },
+	{ FIELD(heap_bytes), "heap_bytes",
+	  "Memory that the daemon has allocated, without its helpers" },
 	{ 0 },
 };
 

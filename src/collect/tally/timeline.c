@@ -90,6 +90,14 @@ size_t timeline_footprint(const struct timeline *timeline)
 	return tally_footprint(&last_of(timeline)->tally);
 }
 
+uint64_t timeline_holds_since(const struct timeline *timeline)
+{
+	list_for_each(struct time_slice, slice, &timeline->slices, link)
+		if (intern_count(&slice->tally.frames))
+			return slice->start;
+	return NEVER;
+}
+
 uint64_t timeline_last_cut(const struct timeline *timeline)
 {
 	return last_of(timeline)->start;

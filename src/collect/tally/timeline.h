@@ -35,6 +35,8 @@ void timeline_credit(struct timeline *timeline, struct credit credit, uint64_t f
 int timeline_cut(struct timeline *timeline, uint64_t time);
 /* The memory that the last slice holds, in bytes. */
 size_t timeline_footprint(const struct timeline *timeline);
+/* No frame that it holds was added before this time. */
+uint64_t timeline_holds_since(const struct timeline *timeline);
 /* When the last slice started. */
 uint64_t timeline_last_cut(const struct timeline *timeline);
 /* Of the slices that ended before `time`, drops the sealed ones and joins the others. */

@@ -27,6 +27,20 @@ int cache_get(struct cache *cache, const struct digest *key, reply_handler *hand
 			     context);
 }
 
+int cache_get_parts(struct cache *cache, const struct digest *names, uint32_t part_size,
+		    const struct buffer *places, reply_handler *handler, void *context)
+{
+	if (!cache->limit || places->failed)
+		return -ENOENT;
+
+	struct buffer body = request_for(cache, names);
+
+	buffer_append(&body, &part_size, sizeof(part_size));
+	buffer_append(&body, places->data, places->size);
+	return helper_ask_on(cache->keeper, CACHE_DEVICE, REQUEST_CACHE_PARTS, &body, -1, handler,
+			     context);
+}
+
 static void on_put(void *context, struct message *reply)
 {
 	struct cache *cache = context;

@@ -21,6 +21,9 @@ struct cache {
 
 /* The handler gets the value, or any error. After a failure it is not called. */
 int cache_get(struct cache *cache, const struct digest *key, reply_handler *handler, void *context);
+/* The same, for some places in an index of names. The reply is what parts_read() appends. */
+int cache_get_parts(struct cache *cache, const struct digest *names, uint32_t part_size,
+		    const struct buffer *places, reply_handler *handler, void *context);
 void cache_put(struct cache *cache, const struct digest *key, const void *value, size_t size);
 
 /* Whether it is of any use to compute a value for the cache's sake. */

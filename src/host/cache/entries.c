@@ -42,12 +42,22 @@ static int add_build_id(struct dl_phdr_info *object, UNUSED size_t size, void *c
 }
 
 /* Another libdw may read what this one cannot, so it counts as part of the build. */
+static const struct digest *our_build(void)
+{
+	static struct digest build;
+
+	if (digests_equal(&build, &(struct digest){ 0 })) {
+		build = digest_derive(&build, dwfl_version(NULL), NULL, 0);
+		dl_iterate_phdr(add_build_id, &build);
+	}
+	return &build;
+}
+
 static struct entry_name name_of(const struct digest *key)
 {
-	struct digest ours = digest_derive(key, dwfl_version(NULL), NULL, 0);
+	struct digest ours = digest_derive(our_build(), "entry", key, sizeof(*key));
 	struct entry_name name;
 
-	dl_iterate_phdr(add_build_id, &ours);
 	sodium_bin2hex(name.text, sizeof(name.text), ours.bytes, sizeof(ours));
 	return name;
 }
@@ -91,6 +101,14 @@ int entry_read(int folder, const struct digest *key, struct buffer *ret)
 	if (timespec_nanoseconds(status.st_mtim) + USE_PRECISION < clock_read(CLOCK_REALTIME))
 		futimens(fd, NULL);
 	return 0;
+}
+
+/* The ledger goes on counting it, until the next trimming. */
+void entry_remove(int folder, const struct digest *key)
+{
+	struct entry_name name = name_of(key);
+
+	unlinkat(folder, name.text, 0);
 }
 
 struct listed {

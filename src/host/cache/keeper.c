@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "host/cache/entries.h"
 #include "host/cache/folder.h"
+#include "host/cache/parts.h"
 #include "host/helper/role.h"
 
 /* The folder is opened each time, so that one that has been removed comes back. */
@@ -17,6 +18,18 @@ static int get(struct reader *body, UNUSED int file, struct message *reply)
 	CLEANUP(closep) int folder = open_folder(body, false, &request);
 
 	return folder < 0 ? folder : entry_read(folder, &request.key, &reply->body);
+}
+
+static int get_parts(struct reader *body, UNUSED int file, struct message *reply)
+{
+	struct cache_request request;
+	CLEANUP(closep) int folder = open_folder(body, false, &request);
+	uint32_t part_size = reader_u32(body);
+
+	if (folder < 0 || !part_size)
+		return folder < 0 ? folder : -EINVAL;
+	parts_read(folder, &request.key, part_size, *body, &reply->body);
+	return 0;
 }
 
 static int put(struct reader *body, UNUSED int file, UNUSED struct message *reply)
@@ -38,5 +51,7 @@ const struct role cache_role = {
 	.max_reply = MAX_ENTRY,
 	.deadline = 10 * SECOND,
 	.linger = 15 * SECOND,
-	.handlers = { [REQUEST_CACHE_GET] = get, [REQUEST_CACHE_PUT] = put },
+	.handlers = { [REQUEST_CACHE_GET] = get,
+		      [REQUEST_CACHE_PARTS] = get_parts,
+		      [REQUEST_CACHE_PUT] = put },
 };

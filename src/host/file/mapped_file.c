@@ -44,6 +44,16 @@ struct module *mapped_file_module(struct mapped_file *file)
 	return file->module;
 }
 
+static void remember_look(const struct mapped_file *file)
+{
+	struct hashmap *known = &file->registry->by_mapping;
+
+	hashmap_remove(known, file->module);
+	file->module->found_by = (struct mapping_key){ file->id, file->offset };
+	file->module->found_at = file->asked_at;
+	(void)hashmap_put(known, file->module); /* or there is another */
+}
+
 static void adopt(struct mapped_file *file, struct message *reply)
 {
 	struct reader body = reader_of(reply->body.data, reply->body.size);
@@ -55,6 +65,7 @@ static void adopt(struct mapped_file *file, struct message *reply)
 		return;
 	file->module->file.build_id = file->build_id;
 	module_hold(file->module, take_fd(&reply->fd));
+	remember_look(file);
 }
 
 static void note_failure(struct mapped_file *file, int error)
@@ -103,12 +114,28 @@ static void look(struct mapped_file *file, const struct locator *locator)
 	file->registry->looks++;
 }
 
+/* Every process maps libc, and most were started before the last look at it. */
+static bool adopt_earlier_look(struct mapped_file *file)
+{
+	struct module *module = hashmap_get(&file->registry->by_mapping,
+					    &(struct mapping_key){ file->id, file->offset });
+
+	if (!module || module->found_at < file->since || file->build_id.size ||
+	    !text_equal(module->path, file->path) ||
+	    (file->mapped_at && module->file.identity.modified > file->mapped_at))
+		return false;
+	set_module(file, module_ref(module));
+	file->asked_at = module->found_at;
+	return true;
+}
+
 void mapped_file_look(struct mapped_file *file, const struct locator *locator)
 {
 	if (!file->is_put_off)
 		return;
 	file->is_put_off = false;
-	look(file, locator);
+	if (!adopt_earlier_look(file))
+		look(file, locator);
 }
 
 void mapped_file_retry(struct mapped_file *file, const struct locator *locator)

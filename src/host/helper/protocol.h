@@ -38,8 +38,10 @@ enum request_type {
 	REQUEST_EXPIRE, /* nothing: it lets go of what it has kept for long enough */
 
 	/* To the cache helper. */
-	REQUEST_CACHE_GET, /* cache_request, folder -> the value */
-	REQUEST_CACHE_PUT, /* cache_request, folder, the value */
+	REQUEST_CACHE_GET,   /* cache_request, folder -> the value */
+	REQUEST_CACHE_PARTS, /* cache_request, folder, u32 part size, u64 place... -> state, part...
+			      */
+	REQUEST_CACHE_PUT,   /* cache_request, folder, the value */
 
 	REQUEST_DOWNLOAD, /* to the fetcher: URL, cache folder, build ID -> an envelope */
 
@@ -201,6 +203,13 @@ struct names_reply {
 	uint64_t kept_for; /* how long the worker should live for the sake of what it has read */
 	uint32_t flags;
 	uint32_t head_size;
+};
+
+/* Of an index of names. It crosses as a u32. */
+enum parts_state {
+	PARTS_MISSING, /* some that were asked for */
+	PARTS_FOUND,
+	PARTS_WHOLE, /* and all the others should be there too */
 };
 
 struct cache_request {

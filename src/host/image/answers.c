@@ -35,7 +35,8 @@ struct names *names_get(struct hashmap *all, const struct digest *key, bool is_c
 	return TAKE(names);
 }
 
-#define array_forget(array) (free(TAKE((array)->items)), (array)->count = (array)->capacity = 0)
+#define array_zero(array) memset(array, 0, sizeof(*(array)))
+#define array_forget(array) (free((array)->items), array_zero(array))
 
 static void forget_answers(struct names *names)
 {
@@ -76,6 +77,7 @@ struct name *names_entry(struct names *names, uint64_t place)
 		names->answers.items[names->answers.count++] = (struct name){ 0 };
 		names_enqueue(names, &names->answers.items[number]);
 	}
+	names->answers.items[number].is_needed = true;
 	return &names->answers.items[number];
 }
 
@@ -122,6 +124,20 @@ static const char *string_at(const struct names *names, int number)
 	return number < 0 ? NULL : intern_data(&names->strings, number);
 }
 
+static void read_answer(const struct names *names, const struct name *name,
+			struct symbol_answer *ret)
+{
+	ret->address = name->address;
+	for (ret->count = 0; ret->count < name->line_count; ret->count++) {
+		const struct name_line *line = &names->lines.items[name->first_line + ret->count];
+
+		ret->lines[ret->count] = (struct symbol_line){ string_at(names, line->strings[0]),
+							       string_at(names, line->strings[1]),
+							       string_at(names, line->strings[2]),
+							       line->line, line->start_line };
+	}
+}
+
 bool names_find(const struct names *names, uint64_t place, struct symbol_answer *ret)
 {
 	for (; names; names = names->parent) {
@@ -130,20 +146,47 @@ bool names_find(const struct names *names, uint64_t place, struct symbol_answer 
 
 		if (!name || !name->line_count)
 			continue;
-		ret->address = name->address;
-		for (ret->count = 0; ret->count < name->line_count; ret->count++) {
-			const struct name_line *line =
-				&names->lines.items[name->first_line + ret->count];
-
-			ret->lines[ret->count] =
-				(struct symbol_line){ string_at(names, line->strings[0]),
-						      string_at(names, line->strings[1]),
-						      string_at(names, line->strings[2]),
-						      line->line, line->start_line };
-		}
+		read_answer(names, name, ret);
 		return true;
 	}
 	return false;
+}
+
+/* If memory runs out, the place is asked for again. */
+static void carry_over(struct names *to, const struct names *from, size_t number)
+{
+	const struct name *name = &from->answers.items[number];
+	struct name *copy = names_entry(to, *(const uint64_t *)intern_data(&from->places, number));
+	struct symbol_answer answer = { .is_fleeting = false };
+
+	if (!copy)
+		return;
+	read_answer(from, name, &answer);
+	names_store(to, copy, &answer);
+	copy->asked_at = name->asked_at;
+	copy->kind = copy->line_count == name->line_count ? name->kind : NAME_MISSED;
+	copy->is_needed = false;
+	if (copy->queued && !name->queued) {
+		copy->queued = false;
+		to->queue.count--;
+	}
+}
+
+void names_age(struct names *names)
+{
+	if (names->in_batch)
+		return;
+
+	struct names old = *names;
+
+	names->places = names->strings = (struct intern){ 0 };
+	array_zero(&names->answers);
+	array_zero(&names->lines);
+	array_zero(&names->queue);
+	for (size_t i = 0; i < old.answers.count; i++)
+		if (old.answers.items[i].is_needed || old.answers.items[i].queued)
+			carry_over(names, &old, i);
+	forget_answers(&old);
 }
 
 static size_t footprint(const struct names *names)

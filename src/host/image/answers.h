@@ -16,8 +16,9 @@ struct name {
 	uint64_t address;
 	uint64_t asked_at;
 	uint32_t first_line;
-	uint16_t line_count;
+	uint8_t line_count;
 	bool queued;
+	bool is_needed; /* since the names last aged */
 	enum __attribute__((packed)) {
 		NAME_MISSED, /* a file was out of reach, or a worker failed */
 		NAME_LASTING,
@@ -38,7 +39,8 @@ struct names {
 	bool is_fetching_head;
 	struct list waiters; /* for that */
 	struct retry retry;  /* of the worker. A file that is of no use is never tried again */
-	bool is_incomplete;  /* the cache lacked a part */
+	bool is_whole;	     /* the cache had every part, when it was last asked */
+	bool is_incomplete;  /* it has lacked one */
 	uint64_t swept_to;   /* the parts before this place have been compiled since */
 
 	struct intern places;
@@ -70,5 +72,7 @@ void names_store(struct names *names, struct name *name, const struct symbol_ans
 /* Returns false, and leaves the answer alone, if neither they nor their parents name the place. */
 bool names_find(const struct names *names, uint64_t place, struct symbol_answer *ret);
 
+/* Forgets the places whose entries nobody has asked for since the last call. */
+void names_age(struct names *names);
 /* Keeps all answers within their budget, by forgetting those that were least recently used. */
 void names_trim(struct hashmap *all);

@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "binary/symbol/part.h"
 
-#define MAX_BATCH 4096
-
 static int compare_places(const void *left, const void *right)
 {
 	const struct batch_item *a = left, *b = right;
@@ -39,16 +37,21 @@ struct batch *batch_new(struct module *module, void (*ask_for_more)(struct modul
 	return batch;
 }
 
-struct parser_question batch_question(struct batch *batch,
-				      void (*handler)(void *batch, struct parser_reply reply))
+struct buffer batch_places(const struct batch *batch)
 {
-	struct parser_question question = { batch->module, batch->source, .handler = handler,
-					    .context = batch };
+	struct buffer places = { 0 };
 
 	for (size_t i = 0; i < batch->count; i++)
 		if (!batch->items[i].is_answered)
-			buffer_append(&question.places, &batch->items[i].place, sizeof(uint64_t));
-	return question;
+			buffer_append(&places, &batch->items[i].place, sizeof(uint64_t));
+	return places;
+}
+
+struct parser_question batch_question(struct batch *batch,
+				      void (*handler)(void *batch, struct parser_reply reply))
+{
+	return (struct parser_question){ batch->module, batch->source, batch_places(batch),
+					 .handler = handler, .context = batch };
 }
 
 static struct batch_item *first_from(struct batch *batch, uint64_t place)

@@ -3,6 +3,8 @@
 
 #include "host/image/parser.h"
 
+#define MAX_BATCH 4096
+
 struct batch {
 	struct module *module; /* through which files are reached */
 	struct names *names;
@@ -11,7 +13,7 @@ struct batch {
 
 	struct names *source; /* those names, or the ancestor that stands in for them */
 	int error;	      /* why one does */
-	unsigned awaited;     /* replies from the cache */
+	size_t all_parts;     /* how many there are, if the worker has been asked for them all */
 
 	size_t left;
 	size_t count;
@@ -26,6 +28,8 @@ struct batch {
 struct supplier {
 	/* Sees to it that the batch is answered and ended. */
 	void (*ask)(struct batch *batch);
+	/* Whether a place will get the same name later, even if its code has gone by then. */
+	bool (*can_wait)(const struct module *module, uint64_t place);
 	/* Whether a place could have a better name for the profile that is about to be taken. */
 	bool (*doubts)(const struct module *module, const struct name *name);
 	/* Returns false if the module's places cannot be asked for yet; it then calls `ready`. */
@@ -36,7 +40,8 @@ struct supplier {
 
 /* Takes the first places of the module's queue. `ask_for_more` follows a batch that was full. */
 struct batch *batch_new(struct module *module, void (*ask_for_more)(struct module *module));
-/* A question about the places that are left. */
+/* The places that are left, and a question about them. */
+struct buffer batch_places(const struct batch *batch);
 struct parser_question batch_question(struct batch *batch,
 				      void (*handler)(void *batch, struct parser_reply reply));
 /* Answers the places that lie in these untrusted parts. Returns whether there were any. */

@@ -7,6 +7,10 @@
 #define MAX_VOLUME_BYTES (12 * MIB)
 /* Tallies keep the names of earlier volumes, so this bounds those too. */
 #define SHORTEST_VOLUME (10 * SECOND)
+/* One that is still growing after so long most likely holds processes that have gone. */
+#define LONGEST_VOLUME (5 * MINUTE)
+#define SMALL_VOLUME_BYTES (512 * KIB)
+#define IDLE_TIME (30 * SECOND)
 
 struct code_key {
 	uint64_t tgid;
@@ -42,18 +46,39 @@ static size_t volume_footprint(const struct volume *volume)
 	return bytes;
 }
 
-static bool make_room(struct descriptions *all, uint64_t time)
+static void begin_volume(struct descriptions *all, uint64_t time)
 {
-	if (volume_footprint(&all->volumes[0]) < MAX_VOLUME_BYTES)
-		return true;
-	if (time < all->volumes[0].begun_at + SHORTEST_VOLUME)
-		return false;
 	volume_release(&all->volumes[1]);
 	all->volumes[1] = all->volumes[0];
 	all->volumes[0] = (struct volume){ .begun_at = time };
 	if (all->slots)
 		memset(all->slots, 0, DESCRIBED_SLOTS * sizeof(*all->slots));
+}
+
+static bool make_room(struct descriptions *all, uint64_t time)
+{
+	struct volume *volume = &all->volumes[0];
+
+	volume->begun_at = volume->begun_at ?: time;
+	if (volume_footprint(volume) <
+	    (time > volume->begun_at + LONGEST_VOLUME ? SMALL_VOLUME_BYTES : MAX_VOLUME_BYTES))
+		return true;
+	if (time < volume->begun_at + SHORTEST_VOLUME)
+		return false;
+	begin_volume(all, time);
 	return true;
+}
+
+void descriptions_tick(struct descriptions *all, uint64_t now)
+{
+	if (all->was_used) {
+		all->used_at = now;
+	} else if (all->used_at + IDLE_TIME < now &&
+		   (all->volumes[0].codes.count || all->volumes[1].codes.count)) {
+		begin_volume(all, now);
+		all->used_at = now;
+	}
+	all->was_used = false;
 }
 
 static void append_code_point(struct buffer *out, uint32_t point)
@@ -169,6 +194,7 @@ void descriptions_add(struct descriptions *all, struct modules *modules, const v
 	struct volume *volume = &all->volumes[0];
 	int code = make_room(all, time) ? code_number(volume, modules, bytes, size) : -ENOSPC;
 
+	all->was_used = true;
 	if (code < 0 || array_reserve(&volume->code_numbers, 1) < 0)
 		return;
 
@@ -203,6 +229,7 @@ struct module *descriptions_find(struct descriptions *all, uint64_t tgid,
 {
 	struct code_key key = { tgid, link->fingerprint };
 
+	all->was_used = true;
 	for (const struct volume *volume = all->volumes;
 	     volume < all->volumes + ARRAY_SIZE(all->volumes); volume++) {
 		int number = intern_find(&volume->fingerprints, &key, sizeof(key));

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "binary/symbol/part.h"
+#include "host/cache/parts.h"
 #include "host/image/debug_files.h"
 
 /* In parts. */
@@ -11,11 +12,6 @@
 
 #define BUSY_TICKS 3
 #define MAX_WRITES_AHEAD 256
-
-static struct digest part_key(const struct names *names, uint64_t start)
-{
-	return digest_derive(&names->key, "part", &start, sizeof(start));
-}
 
 /* The start of the first part at or after `place`, itself a start, that has code; or NEVER. */
 static uint64_t next_part(const struct layout *layout, uint32_t part_size, uint64_t place)
@@ -42,36 +38,52 @@ static int compare_places(const void *left, const void *right)
 	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-/* Adds the next parts that have not been swept. */
-static void ask_ahead(struct parser_question *question, size_t count)
+/* Adds the next parts that have not been swept, and says how many. */
+static size_t ask_ahead(struct parser_question *question, size_t most)
 {
 	const struct layout *layout = module_layout(question->module);
 	struct names *names = question->names;
+	size_t count = 0;
 
-	while (count-- &&
+	while (count < most &&
 	       (names->swept_to = next_part(layout, names->part_size, names->swept_to)) != NEVER) {
 		buffer_append(&question->places, &names->swept_to, sizeof(uint64_t));
 		names->swept_to += names->part_size;
+		count++;
 	}
 	if (question->places.size)
 		qsort(question->places.data, question->places.size / sizeof(uint64_t),
 		      sizeof(uint64_t), compare_places);
+	return count;
 }
 
-static void keep_parts(struct module *module, const struct names *names, struct parser_reply reply)
+/* Returns how many. */
+static size_t keep_parts(struct module *module, const struct names *names,
+			 struct parser_reply reply)
 {
 	struct part part;
+	size_t count = 0;
 
 	if (!names->is_cached || (reply.flags & NAMES_DOUBTFUL))
-		return;
+		return 0;
 	while (reader_left(&reply.parts) && part_read(&reply.parts, &part)) {
 		if (part.header.size != names->part_size)
 			continue;
 
-		struct digest key = part_key(names, part.header.start);
+		struct digest key = parts_key(&names->key, part.header.start);
 
 		cache_put(&module->registry->cache, &key, part.bytes.data, part.bytes.size);
+		count++;
 	}
+	return count;
+}
+
+/* Only the cache can say whether it has taken them all, so the next answer tells. */
+static void mark_whole(struct module *module, const struct names *names)
+{
+	struct digest mark = parts_mark(&names->key);
+
+	cache_put(&module->registry->cache, &mark, "", 1);
 }
 
 static void ask(struct batch *batch);
@@ -83,7 +95,9 @@ static void on_compiled(void *context, struct parser_reply reply)
 	struct batch *batch = context;
 
 	if (!reply.error && batch_take(batch, reply.parts)) {
-		keep_parts(batch->module, batch->source, reply);
+		if (keep_parts(batch->module, batch->source, reply) >= batch->all_parts &&
+		    batch->all_parts)
+			mark_whole(batch->module, batch->source);
 		compile(batch);
 	} else if (batch->source->parent) {
 		batch->error = reply.error ?: -EPROTO;
@@ -107,63 +121,76 @@ static void compile(struct batch *batch)
 
 	source->is_incomplete =
 		source->is_cached && cache_takes_values(&batch->module->registry->cache);
-	if (source->is_incomplete && part_count(batch->module, source) <= SMALL)
-		ask_ahead(&question, 2 * SMALL);
+	source->is_whole = false;
+	batch->all_parts = 0;
+	if (source->is_incomplete && !source->swept_to &&
+	    part_count(batch->module, source) <= SMALL)
+		batch->all_parts = ask_ahead(&question, 2 * SMALL);
 	parser_ask(&question);
+}
+
+static enum parts_state state_in(const struct message *reply, struct reader *ret_parts)
+{
+	*ret_parts = reader_of(reply->body.data, reply->body.size);
+	return reply->code < 0 ? PARTS_MISSING : reader_u32(ret_parts);
 }
 
 static void on_cached(void *context, struct message *reply)
 {
 	struct batch *batch = context;
+	struct reader parts;
+	enum parts_state state = state_in(reply, &parts);
 
-	if (reply->code == 0)
-		batch_take(batch, reader_of(reply->body.data, reply->body.size));
-	if (--batch->awaited == 0)
+	batch->source->is_whole = state == PARTS_WHOLE;
+	if (batch_take(batch, parts) && batch->left && state != PARTS_MISSING)
+		ask(batch);
+	else
 		compile(batch);
 }
 
 static void ask(struct batch *batch)
 {
 	const struct names *source = batch->source;
-	uint64_t last = NEVER;
 
 	if (!source->part_size || module_is_named_later(batch->module)) {
 		batch_end(batch, source->part_size ? 0 : batch->module->naming.error ?: -ENOMEM);
 		return;
 	}
-	for (size_t i = 0; source->is_cached && i < batch->count; i++) {
-		uint64_t start = batch->items[i].place - batch->items[i].place % source->part_size;
 
-		if (batch->items[i].is_answered || start == last)
-			continue;
+	CLEANUP(buffer_release) struct buffer places = batch_places(batch);
 
-		struct digest key = part_key(source, last = start);
-
-		batch->awaited +=
-			cache_get(&batch->module->registry->cache, &key, on_cached, batch) == 0;
-	}
-	if (!batch->awaited)
+	if (!source->is_cached || cache_get_parts(&batch->module->registry->cache, &source->key,
+						  source->part_size, &places, on_cached, batch) < 0)
 		compile(batch);
+}
+
+static bool can_wait(const struct module *module, UNUSED uint64_t place)
+{
+	return module->names->is_whole;
 }
 
 const struct supplier index_supplier = {
 	.ask = ask,
+	.can_wait = can_wait,
 	.prepare = debug_files_prepare,
 	.is_awaited = debug_files_awaited,
 };
 
-/* One step. A mark in the cache says that it has been taken, so a restart takes only the rest. */
+/* One step. It looks in the cache first, so a restart compiles only what is missing. */
 struct sweep {
 	struct module *module;
 	struct names *names; /* the module's at the start, which it keeps or has as an ancestor */
-	struct digest mark;
 	struct parser_question question;
 };
 
-static void end_step(struct sweep *sweep)
+static void end_step(struct sweep *sweep, bool has_failed)
 {
 	struct module *module = sweep->module;
 
+	if (has_failed)
+		sweep->names->swept_to = NEVER;
+	else if (sweep->names->swept_to == NEVER)
+		mark_whole(module, sweep->names);
 	free(sweep);
 	module->registry->is_sweeping = false;
 	index_sweep(module);
@@ -175,23 +202,20 @@ static void on_swept(void *context, struct parser_reply reply)
 	struct sweep *sweep = context;
 
 	keep_parts(sweep->module, sweep->names, reply);
-	if (reply.error || (reply.flags & NAMES_DOUBTFUL))
-		sweep->names->swept_to = NEVER;
-	else
-		cache_put(&sweep->module->registry->cache, &sweep->mark, "", 1);
-	end_step(sweep);
+	end_step(sweep, reply.error || (reply.flags & NAMES_DOUBTFUL));
 }
 
-static void on_mark(void *context, struct message *reply)
+static void on_looked(void *context, struct message *reply)
 {
 	struct sweep *sweep = context;
 
-	if (reply->code < 0 && sweep->question.places.size) {
+	if (state_in(reply, &(struct reader){ 0 }) == PARTS_MISSING &&
+	    sweep->question.places.size) {
 		parser_ask(&sweep->question);
 		return;
 	}
 	buffer_release(&sweep->question.places);
-	end_step(sweep);
+	end_step(sweep, false);
 }
 
 /* A new file that was sampled only in passing is most often a build's, and is not seen again. */
@@ -221,11 +245,11 @@ void index_sweep(struct module *module)
 	*sweep = (struct sweep){
 		module_borrow(module),
 		names,
-		digest_derive(&names->key, "swept", &names->swept_to, sizeof(names->swept_to)),
 		{ module, names, .is_ahead = true, .handler = on_swept, .context = sweep },
 	};
 	registry->is_sweeping = true;
 	ask_ahead(&sweep->question, SWEEP_STEP);
-	if (cache_get(&registry->cache, &sweep->mark, on_mark, sweep) < 0)
+	if (cache_get_parts(&registry->cache, &names->key, names->part_size,
+			    &sweep->question.places, on_looked, sweep) < 0)
 		parser_ask(&sweep->question);
 }

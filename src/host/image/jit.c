@@ -197,7 +197,7 @@ static bool doubts(const struct module *module, UNUSED const struct name *name)
 	return module->maker;
 }
 
-const struct supplier list_supplier = { ask, doubts };
+const struct supplier list_supplier = { .ask = ask, .doubts = doubts };
 
 struct module *jit_module_new(struct modules *registry, uint32_t pid, uint64_t born)
 {

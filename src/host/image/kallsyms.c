@@ -2,14 +2,34 @@
 
 static void ask(struct batch *batch);
 
+/* The kernel's image is one run of addresses, and only there do names last. */
+static void widen_image(const struct batch *batch)
+{
+	struct code_range *image = &batch->module->registry->kernel_image;
+
+	for (const struct batch_item *item = batch->items; item < batch->items + batch->count;
+	     item++) {
+		if (!item->is_answered ||
+		    batch->names->answers.items[item->number].kind != NAME_LASTING)
+			continue;
+
+		uint64_t end = MAX(image->start + image->size, item->place + 1);
+
+		image->start = image->size ? MIN(image->start, item->place) : item->place;
+		image->size = end - image->start;
+	}
+}
+
 static void on_names(void *context, struct parser_reply reply)
 {
 	struct batch *batch = context;
 
-	if (!reply.error && batch_take(batch, reply.parts) && batch->left)
+	if (!reply.error && batch_take(batch, reply.parts) && batch->left) {
 		ask(batch);
-	else
-		batch_end(batch, reply.error);
+		return;
+	}
+	widen_image(batch);
+	batch_end(batch, reply.error);
 }
 
 static void ask(struct batch *batch)
@@ -30,4 +50,9 @@ static bool doubts(UNUSED const struct module *module, const struct name *name)
 	return name->kind == NAME_FLEETING && !name->line_count;
 }
 
-const struct supplier kallsyms_supplier = { ask, doubts };
+static bool can_wait(const struct module *module, uint64_t place)
+{
+	return code_range_holds(module->registry->kernel_image, place);
+}
+
+const struct supplier kallsyms_supplier = { .ask = ask, .can_wait = can_wait, .doubts = doubts };

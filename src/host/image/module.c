@@ -1,5 +1,7 @@
 #include "host/image/module.h"
 
+#include "base/clock.h"
+
 static void wake_own_waiters(struct waiter *follower)
 {
 	waiters_wake(&CONTAINER_OF(follower, struct module, follower)->waiters);
@@ -108,10 +110,13 @@ void module_touch(struct module *module, uint64_t time, const struct locator *lo
 			    time);
 }
 
-void module_wants_names(struct module *module)
+void module_wants_names_by(struct module *module, uint64_t time)
 {
-	if (!list_linked(&module->unnamed))
+	if (!list_linked(&module->unnamed)) {
 		list_append(&module->registry->unnamed, &module->unnamed);
+		module->names_due = NEVER;
+	}
+	module->names_due = MIN(module->names_due, time);
 }
 
 const struct layout *module_layout(const struct module *module)

@@ -42,6 +42,7 @@ struct modules {
 
 	struct hashmap by_key;
 	struct hashmap by_signature; /* one module for each: see identify.h */
+	struct hashmap by_mapping;   /* the one that the opener found last: see mapped_file.h */
 	struct module *kernel;
 	struct module *vdso;
 	struct module *jit; /* generated code, whoever's it is; see also jit.h */
@@ -57,10 +58,12 @@ struct modules {
 	size_t maker_count;
 
 	uint64_t names_doubted_at;
+	uint64_t names_aged_at;
 	uint64_t parser_needed_until;
 	uint64_t deriving_paid_until;
 	bool is_sweeping;
 	struct bpf_programs bpf_programs;
+	struct code_range kernel_image; /* as much as has been seen of it */
 
 	uint64_t files_hashed;
 	uint64_t tables_compiled;
@@ -106,6 +109,12 @@ struct module_interpreter {
 	struct retry retry;
 };
 
+/* What a mapping says of its file, but for the path. */
+struct mapping_key {
+	struct file_id id;
+	uint64_t offset;
+};
+
 /* A place in a module with ORIGIN_DESCRIPTION. */
 #define DESCRIBED_PLACE(function, line) ((uint64_t)(function) << 32 | (line))
 
@@ -116,6 +125,8 @@ struct module {
 	enum runtime_id runtime;
 	enum frame_kind kind; /* the runtime's */
 	struct file file;
+	struct mapping_key found_by; /* in the opener's last look at it, */
+	uint64_t found_at;	     /* which was asked for then */
 
 	unsigned references;
 	struct list unused;
@@ -135,6 +146,7 @@ struct module {
 
 	struct names *names;
 	struct list unnamed;	 /* while some of its places have not been asked for */
+	uint64_t names_due;	 /* when they must be, if no profile has wanted them by then */
 	struct retry naming;	 /* of the places that were missed */
 	struct intern functions; /* that were described: a u32 first line, a name and a file */
 	struct module_debug debug;
@@ -176,8 +188,13 @@ void module_stand_in(struct module *module, const struct recorded_id *build_id);
 void module_hold(struct module *module, int envelope);
 /* Notes that a sample passed through the module, at a mapping through which it can be reached. */
 void module_touch(struct module *module, uint64_t time, const struct locator *locator);
-/* Has the module link itself in `unnamed`, so that what it wants is asked for soon. */
-void module_wants_names(struct module *module);
+/* Has the module link itself in `unnamed`, so that what it wants is asked for by that time. */
+void module_wants_names_by(struct module *module, uint64_t time);
+
+static inline void module_wants_names(struct module *module)
+{
+	module_wants_names_by(module, 0);
+}
 
 /* Empty until the image has been read. */
 const struct layout *module_layout(const struct module *module);

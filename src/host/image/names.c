@@ -5,6 +5,10 @@
 #include "host/image/jit.h"
 #include "host/image/kallsyms.h"
 
+/* Longer than the usual window, so that the window's own question is the only one. */
+#define LONGEST_DELAY (15 * SECOND)
+#define SHORTEST_AGE MINUTE
+
 static const struct supplier *supplier_of(const struct module *module)
 {
 	static const struct supplier *const suppliers[ORIGINS] = {
@@ -48,11 +52,16 @@ static bool is_its_turn(const struct module *module, const struct name *name)
 
 void module_name_sampled(struct module *module, uint64_t place)
 {
+	const struct supplier *supplier = supplier_of(module);
 	struct name *name = entry_of(module, place);
 
 	if (name && (name->kind == NAME_FLEETING || is_stale(module, name)))
 		names_enqueue(module->names, name);
-	if (name && is_its_turn(module, name))
+	if (!name || !is_its_turn(module, name))
+		return;
+	if (supplier->can_wait && supplier->can_wait(module, place))
+		module_wants_names_by(module, module_now(module) + LONGEST_DELAY);
+	else
 		module_wants_names(module);
 }
 
@@ -119,6 +128,24 @@ void module_ask_names(struct module *module)
 		list_remove(&module->unnamed);
 	if (batch)
 		supplier->ask(batch);
+}
+
+void module_ask_names_if_due(struct module *module)
+{
+	if (module->names_due <= module_now(module) || module->names->queue.count >= MAX_BATCH)
+		module_ask_names(module);
+}
+
+void modules_age_names(struct modules *registry, uint64_t needed_since)
+{
+	uint64_t now = clock_now();
+
+	if (needed_since < registry->names_aged_at || now < registry->names_aged_at + SHORTEST_AGE)
+		return;
+	hashmap_for_each(struct names, names, &registry->names)
+		if (names->is_cached || names == registry->kernel->names)
+			names_age(names);
+	registry->names_aged_at = now;
 }
 
 bool modules_ask_names(struct modules *registry)

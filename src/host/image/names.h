@@ -1,7 +1,8 @@
 /*
- * The names of a module's sampled places. They are asked for in batches, soon after they are first
- * sampled and while the file is still within reach, and kept, so that a quiet window opens no file.
- * An answer that may be out of date is asked for again, and serves until the new one is here.
+ * The names of a module's sampled places. They are asked for in batches, and kept, so that a quiet
+ * window opens no file. Those that need the file are asked for soon, while it is within reach; the
+ * others wait for a profile. An answer that may be out of date is asked for again, and serves until
+ * the new one is here.
  */
 #pragma once
 
@@ -19,7 +20,14 @@ void module_name(struct module *module, uint64_t place, struct symbol_answer *re
 
 /* Asks for what is wanted. */
 void module_ask_names(struct module *module);
+/* The same, unless all of it can wait. */
+void module_ask_names_if_due(struct module *module);
 /* Returns true if some places were settled at once, so that no reply will announce them. */
 bool modules_ask_names(struct modules *registry);
 /* A profile is about to be taken, and code may have been generated or loaded since the last. */
 void modules_doubt_names(struct modules *registry);
+/*
+ * Now and then, forgets the answers that can be had again and have not been needed lately. Those of
+ * places that were sampled from `needed_since` on are kept.
+ */
+void modules_age_names(struct modules *registry, uint64_t needed_since);

@@ -16,6 +16,7 @@ static void module_free(struct module *module)
 {
 	hashmap_remove(&module->registry->by_key, module);
 	hashmap_remove(&module->registry->by_signature, module);
+	hashmap_remove(&module->registry->by_mapping, module);
 	list_remove(&module->unused);
 	list_remove(&module->unnamed);
 	list_remove(&module->follower.link);
@@ -32,7 +33,7 @@ static void module_free(struct module *module)
 
 static void ask_names_of(struct file *file)
 {
-	module_ask_names(CONTAINER_OF(file, struct module, file));
+	module_ask_names_if_due(CONTAINER_OF(file, struct module, file));
 }
 
 static int add_built_in(struct modules *registry)
@@ -80,6 +81,7 @@ static void init(struct modules *registry, const struct modules_config *config)
 	registry->names = HASHMAP_OF(struct names, key);
 	registry->by_key = HASHMAP_OF(struct module, key);
 	registry->by_signature = HASHMAP_OF(struct module, signature);
+	registry->by_mapping = HASHMAP_OF(struct module, found_by);
 	registry->recent_by_id = HASHMAP_OF(struct mapped_file, id);
 	list_init(&registry->files.held);
 	list_init(&registry->unused);
@@ -142,6 +144,7 @@ void modules_free(struct modules *registry)
 	hashmap_clear(&registry->names);
 	hashmap_clear(&registry->by_key);
 	hashmap_clear(&registry->by_signature);
+	hashmap_clear(&registry->by_mapping);
 	hashmap_clear(&registry->recent_by_id);
 	free(registry);
 }
@@ -168,7 +171,8 @@ void modules_tick(struct modules *registry, uint64_t now)
 {
 	registry->files.now = now;
 	cache_tick(&registry->cache, now);
-	modules_ask_names(registry);
+	list_for_each(struct module, module, &registry->unnamed, unnamed)
+		module_ask_names_if_due(module);
 	names_trim(&registry->names);
 	mapped_files_expire(registry, now);
 	files_expire(&registry->files);

@@ -189,7 +189,7 @@ const struct role table_role = {
 	.pipeline = 4,
 	.max_reply = TABLE_MAX_BYTES + sizeof(struct table_trailer),
 	.deadline = 25 * SECOND,
-	.linger = MINUTE,
+	.linger = 5 * SECOND,
 	.handlers = { [REQUEST_DIGEST] = hash_file,
 		      [REQUEST_INTERPRETER] = recognise,
 		      [REQUEST_TABLE] = compile_table,

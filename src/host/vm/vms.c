@@ -1,6 +1,9 @@
 #include "host/vm/vms.h"
 
+#include "base/clock.h"
+
 #define MAX_READERS 64
+#define AFTERLIFE MINUTE /* of the glossary: no sample of the last VM waits so long */
 
 int vms_new(sd_event *loop, struct modules *modules, struct vms **ret)
 {
@@ -42,12 +45,18 @@ void vms_free(struct vms *vms)
 
 void vms_tick(struct vms *vms)
 {
+	uint64_t now = vms->modules->files.now;
+
 	list_for_each(struct vm_reader, reader, &vms->readers, link)
 		if (!reader->users) {
 			vms->past_cpu_time += helper_cpu_time(reader->helper);
 			reader_free(reader);
 		}
-	glossary_tick(&vms->glossary, vms->modules->files.now);
+	if (!list_empty(&vms->readers))
+		vms->had_readers_at = now;
+	else if (vms->had_readers_at + AFTERLIFE < now)
+		glossary_release(&vms->glossary);
+	glossary_tick(&vms->glossary, now);
 }
 
 uint64_t vms_cpu_time(struct vms *vms)

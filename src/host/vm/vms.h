@@ -18,6 +18,7 @@ struct vms {
 	struct glossary glossary;
 	size_t open_count; /* of processes whose memory is held open */
 	uint64_t last_id;
+	uint64_t had_readers_at;
 	uint64_t past_cpu_time; /* of readers that have been freed */
 	bool is_closed;
 };

@@ -42,6 +42,9 @@ static void a_torn_answer_is_asked_for_again_and_a_good_one_outlasts_a_late_one(
 
 	assert_true(sd_event_new(&loop) >= 0);
 	assert_int_equal(modules_new(loop, &(struct modules_config){ 0 }, &modules), 0);
+
+	struct vm_reader *reader = vms_reader(modules->vms, 0);
+
 	grow_old(modules);
 	answer(modules, false);
 	assert_true(glossary_is_current(&modules->vms->glossary, &key));
@@ -57,6 +60,14 @@ static void a_torn_answer_is_asked_for_again_and_a_good_one_outlasts_a_late_one(
 	assert_true(is_named(modules));
 
 	grow_old(modules);
+	assert_false(is_named(modules));
+
+	answer(modules, true);
+	reader->users--; /* its last VM has ended */
+	vms_tick(modules->vms);
+	assert_true(is_named(modules));
+	modules->files.now += 2 * MINUTE;
+	vms_tick(modules->vms);
 	assert_false(is_named(modules));
 	modules_free(modules);
 	sd_event_unref(loop);
