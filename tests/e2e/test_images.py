@@ -125,6 +125,14 @@ class Cache(ImagesTest):
         self.assertGreaterEqual(min(work_of(cold.stats).values()), 1)
         self.assertEqual(work_of(warm.stats), dict.fromkeys(WORK, 0))
 
+    def test_names_that_waited_for_the_window_need_no_file(self):
+        path, cgroup = self.copy(inlined()), self.make_cgroup()
+        self.record("--", path, 100)
+        daemon = self.start_daemon("--cgroup", cgroup, "--interval", "1h")
+        self.start_in(cgroup, path, 1300).finish()
+        path.write_bytes(b"")
+        self.assert_chains(Stacks.from_profiles(daemon.stop()).of("inlined"), INLINED)
+
     def test_parser_exits_and_a_new_place_brings_it_back(self):
         cgroup = self.make_cgroup()
         daemon = self.start_daemon("--cgroup", cgroup, "--interval", "500ms")
