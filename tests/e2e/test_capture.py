@@ -23,6 +23,12 @@ def lasting(stacks):
     return counts
 
 
+def outside_bpf(sample):
+    """Its frames from the root, up to a tracepoint's BPF program: perf has no module for that."""
+    return itertools.takewhile(lambda frame: "bpf_trace_run" not in frame.name,
+                               reversed(sample.frames))
+
+
 class Captures(perf.PerfCase):
     def capture(self, *options):
         """The live recording, once its replay has been found to be the same."""
@@ -42,7 +48,8 @@ class Captures(perf.PerfCase):
         for our, their in zip(perf.listed(path), theirs):
             self.assertEqual(our[:5], their[:5])
             self.assertEqual(len(our.frames), len(their.frames))
-            self.assertTrue(all(map(perf.is_same_frame, our.frames, their.frames)))
+            self.assertTrue(all(map(perf.is_same_frame, outside_bpf(our), outside_bpf(their))),
+                            (our, their))
         names = [[frame.name for frame in sample.frames] for sample in theirs]
         self.assertEqual(sum("spin outer main" in " ".join(each) for each in names),
                          live.stacks.through("spin").total)
