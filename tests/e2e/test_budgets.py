@@ -18,7 +18,8 @@ ROTATING = in_plugin("rotating", "first"), in_plugin("rotating", "first", caller
 
 class Tables(harness.TestCase):
     def libraries(self, rows, count):
-        large = plugin("first", "bulk.S", f"-DROWS={rows}")
+        # Start-up code has no CFI, so a sample in it, even at exit, would replace the table.
+        large = plugin("first", "bulk.S", f"-DROWS={rows}", "-nostartfiles")
         copies = [self.copy(large, f"libcold{n}.so" if n else "libhot.so") for n in range(count)]
         for path in copies:  # equal files would share one table
             with path.open("a") as file:
@@ -76,19 +77,22 @@ class Overflow(harness.TestCase):
         frequency = 4999
         process = self.start(frames(), "recurse", 1000000, 1000)
         await_cpu(process, 0.02)
+        process.send_signal(signal.SIGSTOP)
         recorder = self.start_record("-p", process.pid, "--", "sh", "-c", "echo started; read _",
                                      frequency=frequency)
         recorder.wait_for("started")
         before = cpu_seconds_of(process)
+        process.send_signal(signal.SIGCONT)
         await_cpu(process, 0.4)
         recorder.send_signal(signal.SIGSTOP)
         await_cpu(process, 2)
         recorder.send_signal(signal.SIGCONT)
         await_cpu(process, 0.2)
-        used = cpu_seconds_of(process) - before
-        process.end()
+        # It stays: if the host's records of mappings overflowed too, /proc has to be read again.
+        process.send_signal(signal.SIGSTOP)
         recorder.proceed()
         recording = recorder.result()
+        used = cpu_seconds_of(process) - before
 
         self.assertGreater(recording.stats["lost"], 0)
         self.assertAlmostEqual(recording.stats["samples"] / frequency, used, delta=0.15 * used)

@@ -6,21 +6,27 @@ import harness
 from detour_checks import DetourChecks
 from harness import GO, PROGRAMS, built, output_of, program
 from stacks import MAIN, chain, fits
+from test_frames import LARGE_COPIES
 from workloads import plugin
 
 GAP = "[missing frames]"
+ON_FOREIGN_STACKS = "hopping", "forging"
 
 
 class DetourCase(harness.TestCase):
     def stacks_of(self, scenario, *files, flags=(), milliseconds=300):
+        frequency = harness.FREQUENCY
+        if scenario in ON_FOREIGN_STACKS:
+            frequency, milliseconds = LARGE_COPIES["frequency"], 400
         self.recording = self.record("--", program("detours.c", "detours.S", *flags), scenario,
-                                     milliseconds, *files)
+                                     milliseconds, *files, frequency=frequency)
         return self.recording.stacks.of("detours")
 
     def assert_whole_once_known(self, stacks, is_right):
         """For what a copy of the stack does not hold, so that first samples may be marked."""
-        self.assertLessEqual(stacks.where(lambda stack: stack.reason).total,
-                             self.recording.stats["deferred"], stacks)
+        stats = self.recording.stats
+        first = stats["deferred"] + stats["incomplete"].get("no room to defer", 0)
+        self.assertLessEqual(stacks.where(lambda stack: stack.reason).total, first, stacks)
         self.assert_share(stacks.where(lambda stack: not stack.reason), is_right, 1, at_least=30)
 
 

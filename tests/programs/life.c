@@ -16,6 +16,7 @@
 #include "spin.h"
 
 #define PAGE 4096UL
+#define CROWD 4500
 
 typedef void plugin_function(long milliseconds);
 
@@ -71,26 +72,29 @@ static FRAME void forking(void)
 static FRAME void crowd(void)
 {
 	int done[2], release[2];
-	char byte = 0;
+	char byte = 0, tickets[50] = { 0 };
 
 	REQUIRE(pipe(done) == 0 && pipe(release) == 0);
-	for (int i = 0; i < 4500; i++) {
+	for (int i = 0; i < CROWD; i++) {
 		pid_t child = fork();
 
 		REQUIRE(child >= 0);
 		if (child == 0) {
 			close(release[1]);
 			spin(1);
-			_exit(write(done[1], &byte, 1) != 1 || read(release[0], &byte, 1) != 0);
+			_exit(write(done[1], &byte, 1) != 1 || read(release[0], &byte, 1) != 1);
 		}
 		REQUIRE(read(done[0], &byte, 1) == 1);
 	}
 	if (fork() == 0)
 		execute(files[0]);
 	reap();
-	close(release[1]);
-	while (wait(NULL) > 0)
-		continue;
+	/* A few at a time: all at once, they would keep the profiler from the CPU. */
+	for (size_t left = CROWD; left > 0; left -= sizeof(tickets)) {
+		REQUIRE(write(release[1], tickets, sizeof(tickets)) == sizeof(tickets));
+		for (size_t i = 0; i < sizeof(tickets); i++)
+			reap();
+	}
 }
 
 static void *execute_first_file(void *unused)
