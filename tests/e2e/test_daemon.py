@@ -8,6 +8,7 @@ import harness
 import pprof
 from harness import wait_until, window_name
 from stacks import Stacks
+from waiting import assert_between, stolen
 from workloads import FIRST, SECOND, await_cpu, cpu_seconds_of, named
 
 DAY = 24 * 3600
@@ -35,18 +36,19 @@ class DaemonTestCase(harness.TestCase):
 class Windows(DaemonTestCase):
     def test_each_sample_is_in_exactly_one_window_though_a_snapshot_is_taken(self):
         daemon = self.daemon("--interval", "500ms")
+        stolen_before = stolen()
         process = self.spin("first")
         await_cpu(process, 1.2)
         snapshot = self.snapshot(daemon)
         await_cpu(process, 1)
-        used = cpu_seconds_of(process)
-        process.end()
+        process.send_signal(signal.SIGSTOP)
         windows = daemon.stop()
+        used, steal = cpu_seconds_of(process) * 1e9, stolen() - stolen_before
 
         self.assertGreaterEqual(len(windows), 4)
         self.assertEqual(daemon.stats["lost"], 0)
-        self.assertAlmostEqual(sum(window.total("cpu") for window in windows) / 1e9, used,
-                               delta=0.05 * used)
+        assert_between(self, sum(window.total("cpu") for window in windows), used, used + steal,
+                       0.05 * used)
         self.assert_chains(Stacks.from_profiles(windows).of("first"), FIRST)
         for window, following in zip(windows, windows[1:]):
             self.assertAlmostEqual(window.time + window.duration, following.time, delta=1e6)

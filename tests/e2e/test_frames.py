@@ -5,6 +5,7 @@ import re
 import harness
 from harness import GO, PROGRAMS, built, library, output_of, program
 from stacks import ANY, MAIN, SIGNAL, THREAD, chain, fits, libc
+from waiting import assert_between, stolen
 from workloads import OUTER, frames, named
 
 # Until its tables are ready, each sample of a large or foreign stack carries a copy of up to 196
@@ -59,8 +60,10 @@ class Ordinary(FramesTestCase):
                               chain(MAIN, "sort"))
 
     def test_many_distinct_stacks_are_neither_lost_nor_mixed(self):
+        stolen_before = stolen()
         stacks = self.stacks_of("many_paths", milliseconds=1000)
-        self.assertAlmostEqual(self.recording.cpu_seconds, 1, delta=0.1)
+        assert_between(self, self.recording.cpu_seconds, 1, 1 + (stolen() - stolen_before) / 1e9,
+                       0.1)
         ends = stacks.through("path_end")
         self.assertGreater(len({tuple(stack.user) for stack in ends}), 0.9 * ends.total)
         path = chain(MAIN, "many_paths", [re.compile("left|right")] * 17, "path_end")

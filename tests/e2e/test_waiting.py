@@ -16,8 +16,8 @@ from harness import output_of, program, wait_until
 from test_listen import ListenTestCase
 from test_top import Terminal, top
 from test_upload import UploadTestCase
-from waiting import (SECOND, assert_between, chains_of, counted_by_kernel, throttled_times, tid_of,
-                     waited)
+from waiting import (SECOND, assert_between, chains_of, counted_by_kernel, stolen, throttled_times,
+                     tid_of, waited)
 from workloads import cpu_seconds_of
 
 THREE_TYPES = (*synthetic.CPU_TYPES, ("off_cpu", "nanoseconds"))
@@ -45,12 +45,6 @@ class Case(harness.TestCase):
                 and ["running"] not in calls
         wait_until(stuck, "the deadlock")
         return process
-
-
-def stolen():
-    """Time that a hypervisor takes from a running thread is neither its CPU time nor a wait."""
-    ticks = int(pathlib.Path("/proc/stat").read_text().split()[8])
-    return ticks * SECOND / os.sysconf("SC_CLK_TCK")
 
 
 class Timed(Case):

@@ -1,6 +1,8 @@
 """What the tests of time off the CPU share, on this host and in guests."""
 
 import collections
+import os
+import pathlib
 import re
 
 SECOND = 1e9
@@ -13,6 +15,12 @@ def counted_by_kernel(output):
     rows = [line.split() for line in output.splitlines()]
     return {row[0]: Counted(*map(int, row[1:])) for row in rows
             if len(row) == 5 and row[1].isdigit()}
+
+
+def stolen():
+    """Time that a hypervisor takes from a running thread is neither its CPU time nor a wait."""
+    ticks = int(pathlib.Path("/proc/stat").read_text().split()[8])
+    return ticks * SECOND / os.sysconf("SC_CLK_TCK")
 
 
 def throttled_times(text):
