@@ -12,7 +12,7 @@ import time
 import harness
 from harness import output_of, wait_until
 from stacks import MAIN, Stacks, chain, unnamed
-from workloads import FIRST, INLINED, OUTER, Stripped, frames, inlined, named, plugin
+from workloads import FIRST, INLINED, OUTER, Stripped, await_cpu, frames, inlined, named, plugin
 
 
 class Bystander(harness.TestCase):
@@ -186,14 +186,18 @@ class Stalls(Bystander):
         # It stays, since a stall takes a moment to be noticed, and mappings go with their process.
         older = self.start(self.copy(named("first"), "older"), 500, "wait", "stay")
         older.wait_for("ready")
+        linked = []
         for i in range(4):
             stripped = Stripped(inlined(), self.folder, f"linked{i}")
             stripped.debug_file.unlink()
             stripped.debug_file.symlink_to("mount/debug")
-            self.start_in(self.cgroup, *inside, stripped.path, 100000)
+            linked.append(self.start_in(self.cgroup, *inside, stripped.path, 100000))
         server.wait_for("stopping")
         (self.cgroup / "cgroup.procs").write_text(str(older.pid))
         older.proceed()
+        for process in linked:
+            await_cpu(process, 0.1)
+            process.send_signal(signal.SIGSTOP)
         older.wait_for("done")
         stacks = self.stacks_beside_a_healthy_process()
         self.assert_chains(stacks.of("older"), FIRST, at_least=400)
@@ -205,8 +209,9 @@ class Stalls(Bystander):
         output_of("objcopy", f"--add-gnu-debuglink={link}", path)
         link.unlink()
         link.symlink_to("mount/debug")
-        self.start_in(self.cgroup, *inside, path, "outer", 100000)
+        earlier = self.start_in(self.cgroup, *inside, path, "outer", 100000)
         server.wait_for("stopping")
+        earlier.send_signal(signal.SIGSTOP)
         self.run_to_end(path, "realigning", 150)
         self.assert_chains(Stacks.from_profiles(self.daemon.stop()).through("realigning"),
                            chain(MAIN, "realigning realigned spin"))

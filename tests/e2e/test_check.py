@@ -6,7 +6,7 @@ import pathlib
 import re
 
 import harness
-from workloads import FIRST, await_cpu, named
+from workloads import FIRST, named
 
 POSSIBLE = pathlib.Path("/sys/devices/system/cpu/possible")
 
@@ -14,8 +14,8 @@ POSSIBLE = pathlib.Path("/sys/devices/system/cpu/possible")
 class Json(harness.TestCase):
     def test_it_holds_what_the_text_does(self):
         (self.folder / 'a"b\udcff').mkdir()
-        target = self.start(self.copy(named(), 'a"b\udcff/app'), 60000)
-        await_cpu(target, 0.02)
+        target = self.start(self.copy(named(), 'a"b\udcff/app'), 0, "wait")
+        target.wait_for("ready")
         command = "check", "-p", target.pid, *harness.NO_DEBUG_FILES
         lines = re.findall(r"(?m)^(ok|warning|FAILED) +([^:\n]*)", self.pilotlight(*command).stdout)
         result = self.pilotlight(*command, "--format", "json")
