@@ -6,7 +6,7 @@ import pathlib
 import re
 import struct
 
-from harness import FREQUENCY, PILOTLIGHT, TestCase, output_of, run
+from harness import FREQUENCY, NO_DEBUG_FILES, PILOTLIGHT, TestCase, output_of, run
 from stacks import Stacks
 
 # A frame is its module and the low bits of its address, which are the same in the file and in
@@ -16,6 +16,7 @@ Sample = collections.namedtuple("Sample", "clock pid tid thread period frames re
 
 HEAD = re.compile(r" *(.+?) +(\d+)/(\d+) +(\d+)\.(\d{9}): +(\d+) +(\S+): ?(.*)")
 FRAME = re.compile(r"\s*([0-9a-f]+) (.*) \((.*)\)")
+LOSS = re.compile(r".*warning: (.+): \d+ samples or other records were lost.*\n")
 
 
 def script(path, event="cpu-clock", env=None):
@@ -37,10 +38,13 @@ def script(path, event="cpu-clock", env=None):
 
 
 def listed(path, *options, env=None):
-    """The samples that `report --samples` shows, in its order, without inlined calls."""
+    """The samples that `report --samples` shows, in its order, without inlined calls.
+
+    The loader's debug file has a function inlined in itself, which would pass for a recursion.
+    """
     samples = []
     for row in json.loads(output_of(PILOTLIGHT, "report", path, "--samples", "--format", "json",
-                                    *options, env=env)):
+                                    *NO_DEBUG_FILES, *options, env=env)):
         frames = [Frame(frame["module"], int(frame["address"], 16), frame["function"])
                   for frame in row["stack"]]
         reason = frames.pop().name if frames and not frames[-1].module else None
@@ -87,6 +91,14 @@ class PerfCase(TestCase):
     def report(self, *arguments, **options):
         return self.pilotlight("report", *arguments, env=self.env, **options)
 
+    def complaints(self, result):
+        """A report's stderr, less the losses that perf confirms: a busy kernel may drop a tick."""
+        def unless_true(loss):
+            counts = output_of("perf", "report", "--stats", "-i", loss[1], env=self.env,
+                               cwd=self.folder)
+            return "" if re.search(r"LOST\w* events: +[1-9]", counts) else loss[0]
+        return LOSS.sub(unless_true, result.stderr)
+
     def folded(self, *arguments, warning=None, **options):
         """The stacks of a report, which must give this warning, or else none."""
         result = self.report(*arguments, "--format", "folded", **options)
@@ -94,7 +106,7 @@ class PerfCase(TestCase):
         if warning:
             self.assertRegex(result.stderr, f"warning: .*{warning}")
         else:
-            self.assertNotIn("warning", result.stderr)
+            self.assertNotIn("warning", self.complaints(result))
         return Stacks.parse(result.stdout)
 
     def table(self, *arguments):

@@ -39,6 +39,13 @@ def is_in_bpf(our, their):
                for frame in their.frames[:len(in_kernel(our.frames))])
 
 
+def is_in_exec(our, frames):
+    """Past the end of the old program. The kernel's own chain may stop short of saying so."""
+    names = [frame.name for frame in frames]
+    return "load_elf_binary" in names or (our.frames == in_kernel(our.frames) and
+                                          any(name.endswith("execve") for name in names))
+
+
 class AgainstPerfScript(perf.PerfCase):
     def check(self, path, *options, event="cpu-clock", at_least=200, walked=False):
         """Each sample has all of perf's frames. One that we walked may have more, up to a root."""
@@ -58,7 +65,7 @@ class AgainstPerfScript(perf.PerfCase):
             # perf still uses the mappings of the program that has gone.
             modules = [frame.module for frame in their.frames]
             frames = their.frames[:[*modules, "[unknown]"].index("[unknown]")]
-            if any(frame.name == "load_elf_binary" for frame in frames):
+            if is_in_exec(our, frames):
                 our, frames = our._replace(frames=in_kernel(our.frames)), in_kernel(frames)
             rest = iter(our.frames)
             if not all(any(perf.is_same_frame(each, frame) for each in rest) for frame in frames):
@@ -108,8 +115,9 @@ class AgainstPerfScript(perf.PerfCase):
                 self.assert_chains(self.folded(path), workloads.FIRST, workloads.SECOND)
 
     def test_each_of_two_events(self):
-        path = self.perf_record("-g", "--", "sh", "-c", 'for i in 1 2 3; do "$0" 90; done',
-                                workloads.named(), events=["cpu-clock", "page-faults/period=1/"])
+        # Without exec, after which perf may find a stray word among the parent's mappings.
+        path = self.perf_record("-g", "--", workloads.life(), "forking", 6,
+                                events=["cpu-clock", "page-faults/period=1/"])
         self.check(path)
         self.check(path, "--event", "page-faults", event="page-faults/period=1/", at_least=100)
         self.assertEqual(self.table(path, "--event", "page-faults")["unit"], "count")
@@ -290,7 +298,11 @@ class OtherHosts(perf.PerfCase):
             f"{(int(line[:16], 16) + 0x600000) % 2**64:016x}{line[16:]}\n"
             for line in pathlib.Path("/proc/kallsyms").read_text().splitlines()))
         stacks = self.folded(path, "--root", "root", warning="cannot be read here")
-        self.assertEqual(*(sorted(stack.kernel for stack in each for _ in range(stack.count))
+
+        def lasting(stack):
+            """Another test's BPF program may have gone between the two reports."""
+            return [re.sub("^bpf_prog_.*", "[kernel]", name) for name in stack.kernel]
+        self.assertEqual(*(sorted(lasting(stack) for stack in each for _ in range(stack.count))
                            for each in (stacks, expected)))
 
     def test_generated_code_is_named_by_this_hosts_map_or_by_the_roots(self):
@@ -320,7 +332,7 @@ class Slices(perf.PerfCase):
 
     def listing(self, *options):
         result = self.report(self.path, "--format", "csv", *options)
-        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        self.assertEqual((result.returncode, self.complaints(result)), (0, ""))
         return list(csv.DictReader(result.stdout.splitlines()))
 
     def test_times_are_wall_times_and_a_range_cuts_at_the_sample(self):
