@@ -3,6 +3,7 @@
 import collections
 import linecache
 import re
+import signal
 
 from harness import PILOTLIGHT, PROGRAMS, ROOT, output_of
 
@@ -57,6 +58,11 @@ class InterpreterChecks:
         recording = self.record("--", *self.command(), *flags, self.script, milliseconds,
                                 *scenarios, **options)
         return recording, list(seen_in(recording.profile))
+
+    def run_once_known(self, milliseconds, *scenarios):
+        """A first run has no chains until the interpreter is read, which may outlast a scenario."""
+        self.run_script(10, "steady")
+        return self.run_script(milliseconds, "steady", *scenarios)[1]
 
     def assert_exact(self, stacks, pattern, share=0.99, at_least=30):
         """This share has exactly such a chain, and the rest are marked."""
@@ -113,6 +119,7 @@ class InterpreterChecks:
     def test_check_names_the_version(self):
         target = self.start(*self.command(), self.script, 60_000, "announce", "deep")
         target.wait_for("ready")
+        target.send_signal(signal.SIGSTOP)
         self.assertRegex(output_of(PILOTLIGHT, "check", "-p", target.pid),
                          rf"ok +{self.title} {re.escape(self.version)}: its functions are named")
 
@@ -138,7 +145,8 @@ class PythonChecks(InterpreterChecks):
             if not stack.is_marked:
                 self.assertRegex(" ".join(stack.everything),
                                  "^_start .* callback .*ffi_call .*qsort.* compare .*spin")
-        self.assertRegex(str(recording.stacks.through("compare")[0].user),
+        in_spin = recording.stacks.through("compare").through("spin")
+        self.assertRegex(str(max(in_spin, key=lambda stack: stack.count).user),
                          "'<module>', 'callback', .*qsort.*'compare', 'spin'")
         self.assert_scenario(stacks, "handler",
                              r"<module> coroutines run .*run_forever \S*_run_once \S*_run "
@@ -220,8 +228,7 @@ class PhpChecks(InterpreterChecks):
 
     def test_callbacks_fibers_depth_and_names(self):
         has_fibers = self.version != "8.0"
-        _, stacks = self.run_script(100, "steady", "callback", "deep", "größe",
-                                    *["fibers"][:has_fibers])
+        stacks = self.run_once_known(100, "callback", "deep", "größe", *["fibers"][:has_fibers])
         self.assert_scenario(stacks, "compare", f"{{main}} callback usort compare spin{self.CLOCK}")
         self.assert_scenario(stacks, "deep", f"{{main}} deep( descend){{600}} spin{self.CLOCK}")
         self.assert_scenario(stacks, "größe", f"{{main}} größe spin{self.CLOCK}")
@@ -241,8 +248,8 @@ class RubyChecks(InterpreterChecks):
         self.check_steady(self.STEADY, jit=["--yjit"])
 
     def test_callbacks_threads_fibers_depth_and_names(self):
-        _, stacks = self.run_script(100, "steady", "callback", "threads", "fibers", "deep", "größe",
-                                    "lengthy")
+        stacks = self.run_once_known(100, "callback", "threads", "fibers", "deep", "größe",
+                                     "lengthy")
         for stack in self.assert_scenario(stacks, "callback",
                                           "<main> callback block in callback spin( churn)?"):
             if not stack.is_marked:

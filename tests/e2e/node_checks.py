@@ -1,10 +1,12 @@
 """What must hold for any version of Node.js."""
 
+import functools
 import os
 import re
 import unittest.mock
 
-from harness import BUILD, PILOTLIGHT, output_of
+import pprof
+from harness import BUILD, PILOTLIGHT, output_of, wait_until
 from interpreter_checks import SCRIPTS, InterpreterChecks, Seen, describe, total
 from workloads import await_cpu
 
@@ -33,12 +35,16 @@ class NodeChecks:
     """For a TestCase that has `command()`, the words before the script."""
 
     assert_exact = InterpreterChecks.assert_exact
+    table_is_cached = False
 
     def setUp(self):
         super().setUp()
         # Compiling the table of so large a file would take most of each test.
         self.enterContext(unittest.mock.patch.dict(os.environ,
                                                    CACHE_DIRECTORY=str(BUILD / "tests/cache")))
+        if not self.table_is_cached:  # or the first test's samples could find no room to wait
+            self.record("--", *self.command(), SCRIPT, 30, "steady")
+            type(self).table_is_cached = True
 
     def flags_for(self, tier):
         has_maglev = not output_of(*self.command(), "--version").startswith("v18")
@@ -140,10 +146,18 @@ class NodeChecks:
         self.assert_mostly_exact(hot, f"{MAIN} assembly( 0)?")
 
     def test_functions_that_are_moved_and_freed_never_get_anothers_name(self):
-        stacks = self.run_script(600, "made", flags=["--compact-on-every-full-gc"])
-        hot = [stack for stack in stacks if re.search(r"witness_\d spin", stack.names)]
+        target = self.start_script(600_000, "made", flags=["--compact-on-every-full-gc"])
+        daemon = self.start_daemon("-p", target.pid, "--interval", "200ms")
+        target.proceed()
+
         # How many are read before they are freed depends on the machine. The rest are marked.
-        self.assert_exact(hot, rf"{MAIN} made made_\d+ witness_\d {SPIN}", share=0, at_least=1)
+        @functools.cache
+        def named_in(window):
+            return total(stack for stack in seen_in(pprof.read(window)) if "made_" in stack.names)
+        wait_until(lambda: sum(map(named_in, daemon.windows())) > 300, "enough named functions")
+        stacks = [stack for window in daemon.stop() for stack in seen_in(window)]
+        hot = [stack for stack in stacks if re.search(r"witness_\d spin", stack.names)]
+        self.assert_exact(hot, rf"{MAIN} made made_\d+ witness_\d {SPIN}", share=0)
         calls = {(function.name, function.file, witness.name) for stack in hot
                  for function, witness in zip(stack.frames, stack.frames[1:])
                  if function.name.startswith("made_") and witness.name.startswith("witness")}

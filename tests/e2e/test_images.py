@@ -138,7 +138,7 @@ class Cache(ImagesTest):
         daemon = self.start_daemon("--cgroup", cgroup, "--interval", "500ms")
         self.start_in(cgroup, inlined(), 200).finish()
         parser = pathlib.Path(f"/proc/{daemon.helper('names')}")
-        wait_until(lambda: not parser.exists(), "the parser to exit", patience=50)
+        wait_until(lambda: not parser.exists(), "the parser to exit")
         self.start_in(cgroup, named(), 100).finish()
         stacks = Stacks.from_profiles(daemon.stop())
         self.assert_chains(stacks.of("inlined"), INLINED)

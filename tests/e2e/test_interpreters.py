@@ -49,7 +49,7 @@ class Outputs(harness.TestCase):
         return output_of(harness.PILOTLIGHT, "report", *arguments, cwd=self.folder)
 
     def test_report_chooses_the_frames(self):
-        path = self.record(*self.COMMAND).path
+        path = self.record(*self.COMMAND, frequency=9973).path  # some chains below are rare
         usual, every, managed, native = (
             self.report(path, "--format", "folded", *options)
             for options in ([], ["--frames", "all"], ["--frames", "managed"],

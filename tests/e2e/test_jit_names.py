@@ -101,11 +101,15 @@ class PerfMaps(harness.TestCase):
         os.chown(path or self.map, owner, owner)
 
     def record_after(self, prepare):
-        recorder = self.start_record("--", *self.container())
-        recorder.wait_for("round 1")
-        prepare()
-        recorder.proceed()
-        return recorder.result()
+        """The process outlives the recording, so its map is found however late it is sought."""
+        target = self.start(*self.container(rounds=2))
+        target.wait_for("round 1")
+
+        def run():
+            prepare()
+            target.proceed()
+            target.wait_for("round 2")
+        return self.record_during(run, "-p", target.pid)
 
     def assert_called(self, stacks, name):
         self.assert_share(stacks.of("generated"), lambda stack: stack.ends_with([name]), 0.8)

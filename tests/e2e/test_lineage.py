@@ -35,7 +35,7 @@ class Lineage(harness.TestCase):
     def test_script_that_lives_for_milliseconds_is_named_from_its_first_sample(self):
         brief = self.script("brief.sh", SPIN % 1500)
         recording = self.record("--", "bash", "-c",
-                                "for i in {1..30}; do dash -e brief.sh hunter2; done")
+                                "for i in {1..60}; do dash -e brief.sh hunter2; done")
         running = [sample for sample in recording.profile.samples
                    if sample.labels["process"] == "dash"
                    and any(frame.name.startswith("dash+") for frame in sample.frames)]
