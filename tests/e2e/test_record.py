@@ -114,19 +114,20 @@ class Ending(harness.TestCase):
         self.assertIsNone(target.poll())
 
     def test_duration_does_not_kill_the_command(self):
-        recorder = self.start_record("-d", "200ms", "--", "sh", "-c", '"$0" 1000; echo survived',
-                                     named())
-        harness.wait_until(lambda: "survived" in recorder.output, "the command's end")
-        self.assertLess(recorder.result().cpu_seconds, 0.8)
+        recorder = self.start_record("-d", "200ms", "--", "sh", "-c",
+                                     '"$0" 50 wait && echo survived', named())
+        recorder.wait_for(" samples")  # the summary
+        recorder.proceed()
+        self.assertFalse(recorder.result().stacks.through("spin"))
+        self.assertIn("survived", recorder.output)
 
     def test_interrupt_writes_what_there_is(self):
         target = self.start(named(), 60000)
         for number in (signal.SIGINT, signal.SIGTERM):
             with self.subTest(number.name):
                 recorder = self.start_record("-p", target.pid)
-                harness.wait_until(lambda: "perf_event" in harness.run(
-                    "ls", "-l", f"/proc/{recorder.pid}/fd").stdout, "sampling to start")
-                await_cpu(target, 0.6)
+                recorder.wait_for("profiling")
+                await_cpu(target, 0.2)
                 recorder.send_signal(number)
                 self.assert_chains(recorder.result().stacks, OUTER)
 

@@ -19,10 +19,16 @@ class Snapshots(DaemonTestCase):
     def test_path_is_printed_once_the_file_is_whole(self):
         daemon = self.daemon("--interval", "1h", "--output-dir", "relative")
         self.spin("first", 300).finish()
-        path = pathlib.Path(harness.output_of(PILOTLIGHT, "snapshot", "--socket", daemon.socket)
-                            .strip())
-        self.assertEqual(path.parent, self.folder / "relative")
-        self.assert_chains(Stacks.from_profiles([pprof.read(path)]).of("first"), FIRST)
+
+        def snapshot():
+            path = harness.output_of(PILOTLIGHT, "snapshot", "--socket", daemon.socket).strip()
+            self.assertEqual(pathlib.Path(path).parent, self.folder / "relative")
+            return Stacks.from_profiles([pprof.read(pathlib.Path(path))]).of("first")
+
+        # A snapshot does not wait long for these.
+        harness.wait_until(lambda: snapshot().where(lambda stack: stack.is_whole(FIRST)),
+                           "tables and names")
+        self.assert_chains(snapshot(), FIRST)
 
         result = self.pilotlight("snapshot", "--socket", daemon.socket, "-o", "now.folded")
         self.assertEqual(result.stdout, "now.folded\n", result.stderr)

@@ -132,9 +132,10 @@ class History(DaemonTestCase):
             daemon = self.start_merging()
             time.sleep(chance.random() / 50)
             daemon.end()
-            self.assertEqual(self.reported(), before)
+            with harness.locked(self.store):  # a helper that has yet to exec holds the lock too
+                self.assertEqual(self.reported(), before)
         self.start_merging()
-        wait_until(lambda: sum(map(os.path.getsize, self.rollups())) > 0, "a roll-up", 20)
+        wait_until(self.rollups, "a roll-up")
         for _ in range(5):
             self.assertEqual(self.reported(), before)
         first = pprof.read(self.rollups()[0])

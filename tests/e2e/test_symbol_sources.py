@@ -131,7 +131,8 @@ class RecordedBuildId(PerfCase):
                 data[at] = 0
         path.write_bytes(data)
         stacks = self.folded(self.perf_record("--no-buildid-cache", "--", path, 150))
-        self.assert_share(stacks, lambda stack: stack.ends_with(["spin"]), 0.8)
+        self.assert_share(stacks.where(lambda stack: stack.user),
+                          lambda stack: stack.ends_with(["spin"]), 0.85)
 
 
 class CutShort(TestCase):

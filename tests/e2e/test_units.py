@@ -4,7 +4,7 @@ import ctypes
 import os
 import struct
 
-from harness import PID_NAMESPACE
+from harness import PID_NAMESPACE, run, wait_until
 from test_labels import CONTAINER, HostTestCase
 from workloads import FIRST, named, plugin, run_to_end
 
@@ -20,16 +20,26 @@ class ScopeTestCase(HostTestCase):
 
 
 class Scopes(ScopeTestCase):
+    def start_record(self, *options, **more):
+        self.recorder = super().start_record(*options, **more)
+        return self.recorder
+
+    def noticed(self, cgroup):
+        """Waits until the recorder watches the cgroup, which it does once it has judged it."""
+        wait_until(lambda: run("grep", "-rq", f"^inotify .* ino:{cgroup.stat().st_ino:x} ",
+                               f"/proc/{self.recorder.pid}/fdinfo").returncode == 0, cgroup)
+        return cgroup
+
     def test_unit_is_followed_from_before_its_start_and_across_restarts(self):
         def restart():
             for _ in range(3):
                 unit = self.cgroup("system.slice", f"{self.name}@1.service")
-                self.run_in(unit, "first")
+                self.run_in(unit, "first", 350)
                 unit.rmdir()
             self.run_in(self.cgroup("system.slice", f"{self.name}.service"), "second")
 
         recording = self.record_during(restart, "--unit", f"{self.name}@*")
-        self.assert_only_first(recording.stacks, 330)
+        self.assert_only_first(recording.stacks, 600)  # more than the ticks alone would find
         self.assertIn("no unit matches", recording.stderr)
 
     def test_cgroup_is_followed_when_it_is_made_again(self):
@@ -37,7 +47,7 @@ class Scopes(ScopeTestCase):
 
         def remake():
             wanted.rmdir()
-            self.run_in(self.cgroup("job"), "first", 200)
+            self.run_in(self.noticed(self.cgroup("job")), "first")
             self.run_in(self.cgroup("job2"), "second")
 
         self.assert_only_first(self.record_during(remake, "--cgroup", f"{self.name}/job/").stacks)
@@ -53,7 +63,7 @@ class Scopes(ScopeTestCase):
 
     def test_pod_that_starts_later(self):
         def start():
-            self.run_in(self.pod("shop", self.name, "app"), "first", 200)
+            self.run_in(self.noticed(self.pod("shop", self.name, "app")), "first")
             self.run_in(self.cgroup("kubepods", "pod" + "0" * 32, "1" + CONTAINER[1:]), "second")
 
         self.assert_only_first(

@@ -26,7 +26,8 @@ class Unnamed(harness.TestCase):
         recording = self.record("--", "./app", 300)
         top = self.rows(recording.path)[0]
         self.assertEqual(top["function"], f"app+{start:#x}")
-        self.assertGreater(top["self_percent"], 80)
+        self.assertGreater(top["self_samples"],
+                           0.9 * recording.stacks.where(lambda stack: not stack.kernel).total)
         addresses = [int(row["address"], 16) for row in self.rows(recording.path, "--by", "address")
                      if row["function"] == top["function"]]
         self.assertTrue(all(start < address < start + size for address in addresses), addresses)

@@ -1,7 +1,7 @@
 """A stack is called complete only if it ends at a root, and no frame can be missing on the way."""
 
 import harness
-from harness import PILOTLIGHT, PROGRAMS, built, output_of, program
+from harness import PILOTLIGHT, PROGRAMS, built, output_of, program, wait_until
 from stacks import MAIN, Stacks, chain, fits
 from workloads import await_cpu, named
 
@@ -9,18 +9,13 @@ GAP = "[missing frames]"
 WITHOUT_CGROUPS = ["unshare", "--mount", "sh", "-c", 'umount -alt cgroup2 && exec "$@"', "-"]
 
 
+def misleading():
+    return program("misleading.c", "misleading.S")
+
+
 class MisleadingCase(harness.TestCase):
     def stacks_of(self, scenario, *options):
-        self.recording = self.record(*options, "--", program("misleading.c", "misleading.S"),
-                                     scenario, 400)
-        return self.recording.stacks.of("misleading")
-
-    def assert_whole_once_known(self, stacks, frames):
-        """Generated code is not at hand for a process's first samples, so those may be marked."""
-        self.assertLessEqual(stacks.where(lambda stack: stack.reason).total,
-                             self.recording.stats["deferred"], stacks)
-        self.assert_share(stacks.where(lambda stack: not stack.reason),
-                          lambda stack: stack.is_whole(frames), 0.99)
+        return self.record(*options, "--", misleading(), scenario, 400).stacks.of("misleading")
 
 
 class Roots(MisleadingCase):
@@ -48,6 +43,26 @@ class Roots(MisleadingCase):
 
 
 class FramePointers(MisleadingCase):
+    def watch(self, process, samples, *options):
+        """Its stacks, until so many were not `deferred`. How many were depends on the load."""
+        daemon = self.start_daemon("-p", process.pid, "--interval", "100ms", *options)
+
+        def walked_in_kernel():
+            stats = daemon.stats
+            return stats["complete"] + sum(stats["incomplete"].values()) - stats["deferred"]
+        wait_until(lambda: walked_in_kernel() > samples, "samples that are walked in the kernel")
+        stacks = Stacks.from_profiles(daemon.stop())
+        self.deferred = daemon.stats["deferred"]
+        process.end()
+        return stacks
+
+    def assert_whole_once_known(self, scenario, leaf, callees):
+        """Generated code is not at hand for a process's first samples, so those may be marked."""
+        stacks = self.watch(self.start(misleading(), scenario, 600000), 300).through(leaf)
+        self.assertLessEqual(stacks.where(lambda stack: stack.reason).total, self.deferred, stacks)
+        self.assert_share(stacks.where(lambda stack: not stack.reason),
+                          lambda stack: stack.is_whole(chain(MAIN, scenario, callees)), 0.99)
+
     def test_callers_without_one_are_a_marker_also_in_a_capture(self):
         stacks = self.stacks_of("frameless_callers", "-o", "perf.data").through("spin")
         replayed = Stacks.parse(output_of(PILOTLIGHT, "report", self.folder / "perf.data",
@@ -58,27 +73,21 @@ class FramePointers(MisleadingCase):
                               fits(stack.user, marked), 1)
 
     def test_a_leaf_without_one_keeps_its_caller(self):
-        stacks = self.stacks_of("frameless_leaf").through("[jit]")
-        self.assert_whole_once_known(stacks, chain(MAIN, "frameless_leaf [jit] [jit]"))
+        self.assert_whole_once_known("frameless_leaf", "[jit]", "[jit] [jit]")
 
     def test_a_return_address_left_over_in_a_frame_is_no_gap(self):
-        stacks = self.stacks_of("leftover_in_frame").through("spin")
-        self.assert_whole_once_known(stacks, chain(MAIN, "leftover_in_frame [jit] [jit] spin"))
+        self.assert_whole_once_known("leftover_in_frame", "spin", "[jit] [jit] spin")
 
     def steady(self, *command):
         """The stacks in generated code, of a runtime that has warmed up and is not read."""
         process = self.start(*command)
         await_cpu(process, 0.5)
-        self.recording = self.record_during(lambda: await_cpu(process, 1.5), "-p", process.pid,
-                                            "--runtimes", "none")
-        process.end()
-        return self.recording.stacks.where(lambda stack: stack.ends_with(["[jit]"]))
+        stacks = self.watch(process, 1200, "--runtimes", "none")
+        return stacks.where(lambda stack: stack.ends_with(["[jit]"]))
 
     def assert_complete_once_known(self, stacks):
-        """How many samples come first, without the code at hand, depends on the machine's load."""
         self.assertGreater(stacks.where(lambda stack: stack.complete).total,
-                           max(0.95 * (stacks.total - self.recording.stats["deferred"]),
-                               stacks.total / 2), stacks)
+                           max(0.95 * (stacks.total - self.deferred), 750), stacks)
 
     def java(self, *options):
         classes = built("classes", [PROGRAMS / "Hot.java"],
@@ -91,7 +100,7 @@ class FramePointers(MisleadingCase):
     def test_java_is_marked_without_them(self):
         # Its first compiler leaves the register alone, so every step passes the other checks.
         # A sample outside spin() may be whole, so with long turns there are next to none.
-        stacks = self.java("-XX:TieredStopAtLevel=1", "-Dturns=2000000")
+        stacks = self.java("-XX:TieredStopAtLevel=1", "-Dturns=20000000")
         self.assert_share(stacks, lambda stack: stack.reason, 0.99)
 
     def test_node_is_whole(self):

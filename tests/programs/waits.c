@@ -232,11 +232,14 @@ static void quota(void)
 /* Takes a nap for each millisecond asked for, and prints how often it has left the CPU. */
 static void naps(void)
 {
-	struct rusage usage;
+	struct rusage before, usage;
 
-	for (long i = 0; i < length; i += MILLISECOND)
+	getrusage(RUSAGE_THREAD, &before);
+	/* A nap can be over before the thread has got as far as the scheduler. */
+	do {
 		doze(MILLISECOND);
-	getrusage(RUSAGE_THREAD, &usage);
+		getrusage(RUSAGE_THREAD, &usage);
+	} while (usage.ru_nvcsw - before.ru_nvcsw < length / MILLISECOND);
 	printf("%ld\n", usage.ru_nvcsw + usage.ru_nivcsw);
 }
 

@@ -58,7 +58,7 @@ install_it() {
 	systemd-run -q --unit zeros -p CPUQuota=20% dd if=/dev/zero of=/dev/null bs=1M
 	systemd-analyze security --no-pager pilotlight > security
 	systemd-analyze verify --man=no pilotlight.service > verify 2>&1
-	await windows_have first_spin read_zero
+	await windows_have __libc_start_main first_outer first_spin read_zero
 	describe_processes > processes
 }
 
