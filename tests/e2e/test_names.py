@@ -151,12 +151,12 @@ class Debuginfod(NamesTest):
                                    env=self.environment)
         connection = self.enterContext(listener.accept()[0])
         self.assertRegex(connection.recv(4096), rb"GET /buildid/[0-9a-f]+/debuginfo")
-        daemon.await_windows(5)
         fetcher = daemon.helper("fetcher")
         self.assertRegex(pathlib.Path(f"/proc/{fetcher}/status").read_text(), r"CapEff:\t0+\n")
         for pid in daemon.pid, daemon.helper("names"), fetcher:
             self.assertEqual("libdebuginfod" in pathlib.Path(f"/proc/{pid}/maps").read_text(),
                              pid == fetcher)
+        daemon.await_windows(5)
         self.assert_leaves(Stacks.from_profiles(daemon.stop()), NAMELESS)
 
     def test_slow_server_has_the_90_seconds_that_the_library_gives_it(self):

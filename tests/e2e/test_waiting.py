@@ -231,6 +231,24 @@ class Cost(Case):
                                    sum(window.duration for window in windows), 1 - running,
                                    delta=0.25, msg=name)
 
+    def test_daemon_that_is_late_for_a_window_counts_no_more_than_its_length(self):
+        process = self.start(waits(), "ping_pong", 600000)
+        daemon = self.start_daemon("--off-cpu", "--interval", "200ms", "-p", process.pid,
+                                   frequency=19)
+        hook = programs_of(daemon)["on_switch"]
+        wait_until(lambda: daemon.stats["wait_weight"] > 1, "the budget to bite")
+        daemon.await_windows(2)
+        first = len(daemon.windows())
+        for _ in range(4):
+            while ("link", hook) not in bpf_descriptors(daemon):
+                pass
+            daemon.send_signal(signal.SIGSTOP)
+            time.sleep(0.35)
+            daemon.send_signal(signal.SIGCONT)
+            time.sleep(0.1)
+        for window in daemon.stop()[first:-1]:
+            self.assertLess(waited(window, thread="ping"), 1.2 * window.duration)
+
 
 class Counters(Case, ListenTestCase):
     def test_statistics_count_the_waits_that_the_kernel_does(self):

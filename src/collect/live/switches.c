@@ -279,6 +279,10 @@ static void warn_of_missed(struct switches *switches)
  */
 static uint64_t clock_to_settle(struct switches *switches, uint64_t time)
 {
+	/* We may be late. The sweep counts up to now, so the clock that scales it must too. */
+	if (switches->is_enabled && switches->hook && switches->control->weight > 1)
+		begin_gap(switches);
+
 	uint64_t clock = wait_clock(switches, time), span = time - switches->settled_to;
 	uint64_t seen = clock - MIN(clock, switches->settled_clock);
 
