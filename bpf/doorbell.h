@@ -34,10 +34,8 @@ __noinline int ring_doorbell(__u32 pid, __u64 time)
 INLINE void ring_if_unfamiliar(struct task_struct *task, __u32 pid)
 {
 	const struct file *file = BPF_CORE_READ(task, mm, exe_file);
-	const struct inode *inode = BPF_CORE_READ(file, f_inode);
 	__u64 place = mix((__u64)BPF_CORE_READ(file, f_path.mnt), bpf_get_current_cgroup_id());
-	__u64 key = mix(mix(BPF_CORE_READ(inode, i_ino), BPF_CORE_READ(inode, i_generation)),
-			mix(BPF_CORE_READ(inode, i_size), place));
+	__u64 key = mix(executable_key(file), place);
 	__u64 *slot = element(&familiar, key % FAMILIAR_PROGRAMS);
 
 	if (slot && *slot != key && ring_doorbell(pid, bpf_ktime_get_ns()))

@@ -50,6 +50,7 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 struct mm_struct {
+	unsigned long start_code;
 	unsigned long start_stack;
 	unsigned long arg_start;
 	unsigned long arg_end;

@@ -123,37 +123,20 @@ CHAIN_FUNCTIONS(DECLARE_CHAIN_FUNCTION)
 
 CHAIN_FUNCTIONS(DEFINE_CHAIN_FUNCTION)
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct super_block___executable {
-	__u32 s_dev;
-};
-struct inode___executable {
-	struct super_block___executable *i_sb;
-	unsigned long i_ino;
-	__u32 i_generation;
-};
-struct file___executable {
-	struct inode___executable *f_inode;
-};
-struct mm_struct___executable {
-	unsigned long start_code;
-	struct file___executable *exe_file;
-};
-#pragma clang attribute pop
-
-INLINE __u64 executable_key(struct mm_struct___executable *mm)
+/* Without the device, so that one container's program vouches for another's of the same image. */
+INLINE __u64 executable_key(const struct file *file)
 {
-	struct inode___executable *inode = BPF_CORE_READ(mm, exe_file, f_inode);
+	const struct inode *inode = BPF_CORE_READ(file, f_inode);
 
-	return mix(mix(BPF_CORE_READ(inode, i_ino), BPF_CORE_READ(inode, i_sb, s_dev)),
+	return mix(mix(BPF_CORE_READ(inode, i_ino), BPF_CORE_READ(inode, i_size)),
 		   BPF_CORE_READ(inode, i_generation));
 }
 
 INLINE void suppose_interpreter(struct chain_head *head)
 {
-	struct mm_struct___executable *mm = (void *)BPF_CORE_READ(current_task(), mm);
+	const struct mm_struct *mm = BPF_CORE_READ(current_task(), mm);
 
-	head->executable = executable_key(mm);
+	head->executable = executable_key(BPF_CORE_READ(mm, exe_file));
 	head->code_start = BPF_CORE_READ(mm, start_code);
 
 	const struct interpreter *known = bpf_map_lookup_elem(&executables, &head->executable);

@@ -214,7 +214,8 @@ static FRAME void swapping_after_flood(void)
 	REQUIRE(sched_setaffinity(0, sizeof(here), &here) == 0);
 	use_first(plugin);
 	await_test("before the flood");
-	/* More than a ring holds, but so slowly that every running profiler of the host keeps up. */
+	/* More than a ring holds, but so slowly that every running profiler of the host keeps up.
+	 */
 	for (int i = 0; i < 4000; i++) {
 		munmap(mmap(NULL, PAGE, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), PAGE);
 		if (i % 20 == 0)

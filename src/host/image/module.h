@@ -42,6 +42,7 @@ struct modules {
 
 	struct hashmap by_key;
 	struct hashmap by_signature; /* one module for each: see identify.h */
+	struct hashmap recognisers;  /* the same, for recognition.h */
 	struct hashmap by_mapping;   /* the one that the opener found last: see mapped_file.h */
 	struct module *kernel;
 	struct module *vdso;
@@ -103,6 +104,8 @@ struct module_debug {
 /* See recognition.h. */
 struct module_interpreter {
 	struct interpreter_facts facts;
+	struct digest signature;
+	struct waiter follower; /* of a module with that signature, which is asking */
 	bool is_asking;
 	bool is_known;
 	bool has_warned;

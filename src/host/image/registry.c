@@ -16,6 +16,7 @@ static void module_free(struct module *module)
 {
 	hashmap_remove(&module->registry->by_key, module);
 	hashmap_remove(&module->registry->by_signature, module);
+	hashmap_remove(&module->registry->recognisers, module);
 	hashmap_remove(&module->registry->by_mapping, module);
 	list_remove(&module->unused);
 	list_remove(&module->unnamed);
@@ -81,6 +82,7 @@ static void init(struct modules *registry, const struct modules_config *config)
 	registry->names = HASHMAP_OF(struct names, key);
 	registry->by_key = HASHMAP_OF(struct module, key);
 	registry->by_signature = HASHMAP_OF(struct module, signature);
+	registry->recognisers = HASHMAP_OF(struct module, interpreter.signature);
 	registry->by_mapping = HASHMAP_OF(struct module, found_by);
 	registry->recent_by_id = HASHMAP_OF(struct mapped_file, id);
 	list_init(&registry->files.held);
@@ -144,6 +146,7 @@ void modules_free(struct modules *registry)
 	hashmap_clear(&registry->names);
 	hashmap_clear(&registry->by_key);
 	hashmap_clear(&registry->by_signature);
+	hashmap_clear(&registry->recognisers);
 	hashmap_clear(&registry->by_mapping);
 	hashmap_clear(&registry->recent_by_id);
 	free(registry);
