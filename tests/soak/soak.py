@@ -30,7 +30,7 @@ from workloads import FIRST
 
 TABLE_BUDGET = 2 << 20  # the large libraries alone need three times this
 STEPS = 240  # at each, usage is read
-REST = 140  # seconds
+REST = 310  # seconds
 HEAP_SLACK = 5  # KiB for each minute of the second half
 HELPERS = ["pl-tables", "pl-names", "pl-lists", "pl-cache", "pl-opener", "pl-upload", "pl-listen",
            "pl-reader"]
@@ -142,17 +142,17 @@ class Soak(harness.TestCase):
         return readings
 
     def heap_at_rest(self):
-        """In KiB."""
+        """In KiB, less the tables that chance has left outside the kernel."""
         self.back_end.become("sound")
         self.daemon.pause_file.touch()
         time.sleep(REST)
         address = re.search(r"listening on (?:http://)?([\d.:]+)", self.daemon.log)[1]
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
                 f"http://{address}/metrics") as reply:
-            metrics = reply.read().decode()
+            metrics = dict(re.findall(r"(?m)^pilotlight_(\w+) (\d+)$", reply.read().decode()))
         self.daemon.pause_file.unlink()
         self.daemon.await_windows(1)
-        return int(re.search(r"(?m)^pilotlight_heap_bytes (\d+)", metrics)[1]) / 1024
+        return (int(metrics["heap_bytes"]) - int(metrics["user_table_bytes"])) / 1024
 
     def stop(self):
         """Lets the uploads catch up first. Returns the windows' CPU time, and their stacks."""

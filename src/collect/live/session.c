@@ -369,6 +369,7 @@ void session_get_stats(const struct session *session, struct session_stats *ret)
 		.images = pipeline->modules->images.by_key.count,
 		.evictions = tables->evictions,
 		.eviction_rounds = tables->rounds,
+		.user_table_bytes = pipeline->modules->images.user_table_bytes,
 		.user_table_bytes_peak = pipeline->modules->images.user_table_bytes_peak,
 		.user_table_budget = pipeline->modules->config.user_table_budget,
 		.modules = pipeline->modules->by_key.count,

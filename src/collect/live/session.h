@@ -31,6 +31,7 @@ struct session_stats {
 	uint64_t tables_compiled;
 	uint64_t evictions;
 	uint64_t eviction_rounds;
+	uint64_t user_table_bytes;
 	uint64_t user_table_bytes_peak;
 	uint64_t user_table_budget;
 

@@ -26,6 +26,8 @@ const struct statistic session_statistics[] = {
 	{ FIELD(images) },
 	{ FIELD(evictions), "table_evictions_total", "Unwind tables evicted from the kernel" },
 	{ FIELD(eviction_rounds) },
+	{ FIELD(user_table_bytes), "user_table_bytes",
+	  "Size of the unwind tables that are not in the kernel" },
 	{ FIELD(user_table_bytes_peak) },
 	{ FIELD(user_table_budget) },
 	{ FIELD(modules), "modules", "Binaries and libraries known" },

@@ -149,6 +149,8 @@ static void shed_detail(struct pipeline *pipeline)
 void pipeline_tick(struct pipeline *pipeline, uint64_t now)
 {
 	shed_detail(pipeline);
+	if (!pipeline->order.heap.count) /* or it stays as large as the worst burst made it */
+		event_order_release(&pipeline->order);
 	finisher_give_up(&pipeline->finisher, pipeline->time - MIN(pipeline->time, LONGEST_WAIT));
 	processes_sweep(&pipeline->processes, pipeline->time);
 	modules_tick(pipeline->modules, now);

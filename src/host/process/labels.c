@@ -86,8 +86,10 @@ static bool look_up(const struct labeller *labeller, struct known_cgroup *cgroup
 }
 
 /* Nothing tells us that a cgroup is gone. One that is only quiet will be looked up again. */
-static void make_room(struct labeller *labeller, uint64_t now)
+void labeller_expire(struct labeller *labeller, uint64_t now)
 {
+	if (!labeller->live)
+		return;
 	list_for_each(struct known_cgroup, cgroup, &labeller->cgroups, link) {
 		if (labeller->by_id.count < MAX_CGROUPS &&
 		    now < cgroup->sampled_at + UNSAMPLED_LIFETIME)
@@ -98,7 +100,7 @@ static void make_room(struct labeller *labeller, uint64_t now)
 
 static struct known_cgroup *remember(struct labeller *labeller, uint64_t id, uint64_t now)
 {
-	make_room(labeller, now);
+	labeller_expire(labeller, now);
 
 	CLEANUP(freep) struct known_cgroup *cgroup = malloc(sizeof(*cgroup));
 

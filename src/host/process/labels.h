@@ -67,6 +67,8 @@ struct labeller {
 /* Makes it describe this host. It may be called again, with other options, which are borrowed. */
 void labeller_configure(struct labeller *labeller, const struct label_options *options);
 void labeller_release(struct labeller *labeller);
+/* Forgets the cgroups that have long had no sample, and leaves room for one more. */
+void labeller_expire(struct labeller *labeller, uint64_t now);
 
 /* Looks up the cgroup of a sample that is still waiting to be put in order. */
 void labeller_foresee(struct labeller *labeller, const struct sighting *sighting);

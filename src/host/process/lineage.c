@@ -14,6 +14,7 @@ struct lineage {
 	struct process_key key;
 	unsigned references; /* one is the table's */
 	struct list link;
+	bool is_needed; /* since the table last aged */
 	char name[COMM_SIZE];
 	char started[24]; /* Unix time, in seconds */
 
@@ -77,6 +78,19 @@ void lineages_release(struct lineages *table)
 	hashmap_clear(&table->by_key);
 }
 
+void lineages_expire(struct lineages *table, uint64_t now)
+{
+	if (now < table->aged_at + MINUTE)
+		return;
+	table->aged_at = now;
+	list_for_each(struct lineage, lineage, &table->all, link) {
+		if (lineage->references == 1 && !lineage->is_needed)
+			forget(table, lineage);
+		else
+			lineage->is_needed = false;
+	}
+}
+
 /* Looks at two for each that is added, so the table shrinks once its processes have gone. */
 static void make_room(struct lineages *table)
 {
@@ -110,8 +124,10 @@ static struct lineage *get(struct lineages *table, const struct process_key *key
 {
 	struct lineage *lineage = hashmap_get(&table->by_key, key) ?: add(table, key, name);
 
-	if (lineage)
-		list_append(&table->all, &lineage->link);
+	if (!lineage)
+		return NULL;
+	list_append(&table->all, &lineage->link);
+	lineage->is_needed = true;
 	return lineage_ref(lineage);
 }
 

@@ -16,12 +16,15 @@ struct lineage;
 struct lineages {
 	struct hashmap by_key;
 	struct list all; /* least recently needed first */
+	uint64_t aged_at;
 	char text[MAX_LINEAGE * (MAX_LINEAGE_PATH + 4)];
 	char times[MAX_LINEAGE * 24];
 };
 
 void lineages_init(struct lineages *table);
 void lineages_release(struct lineages *table);
+/* Forgets those that nothing refers to, and that no sample has needed for a minute or two. */
+void lineages_expire(struct lineages *table, uint64_t now);
 
 /* A reference to that of a sampled process, or NULL. `record` is NULL if the sample has none. */
 struct lineage *lineages_sampled(struct lineages *table, struct helper *opener,

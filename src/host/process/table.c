@@ -274,4 +274,6 @@ void processes_sweep(struct processes *table, uint64_t time)
 		if (process->died != NEVER && process->died + GRACE < time)
 			retire(process);
 	}
+	lineages_expire(&table->lineages, time);
+	labeller_expire(&table->labeller, time);
 }
