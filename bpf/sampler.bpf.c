@@ -8,6 +8,9 @@
 #include "scope.h"
 #include "wait_sweep.h"
 
+/* One in so many. Reading the clock waits for every cache miss that the sample has left behind. */
+#define TIMED_SAMPLES 8
+
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 struct {
@@ -69,6 +72,7 @@ int on_sample(struct bpf_perf_event_data *context)
 		sample_lineage(cpu);
 	if (!sample_send(cpu, stop))
 		count->lost++;
-	count->time += bpf_ktime_get_ns() - state->sample.header.time;
+	if (count->samples % TIMED_SAMPLES == 0)
+		count->time += TIMED_SAMPLES * (bpf_ktime_get_ns() - state->sample.header.time);
 	return 0;
 }

@@ -193,7 +193,7 @@ struct lineage_record {
 struct sampler_counters {
 	__u64 samples; /* ticks that passed the scope test */
 	__u64 lost;    /* of those, the ones that the ring had no room for */
-	__u64 time;    /* that they took */
+	__u64 time;    /* that they took, by estimate */
 };
 
 /* Fixed before loading. */

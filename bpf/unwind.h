@@ -31,7 +31,9 @@ struct stack_window {
 struct cpu_state {
 	struct walk walk;
 	struct published_process process;
-	__u64 salt; /* of this process's tags in `rules` */
+	struct process_key process_key; /* of that copy, */
+	__u64 retractions;		/* and their count when it was made */
+	__u64 salt;			/* of this process's tags in `rules` */
 	__u64 copies_paid_until;
 	__u64 stray_word;
 	__u64 cpu;
@@ -455,16 +457,32 @@ INLINE bool enter_vm(struct cpu_state *state, const struct published_process *pr
 	return vm;
 }
 
+/* User space counts them. */
+__u64 retractions;
+
+/* Whether this CPU's copy of the last sample's process will do for this one. */
+INLINE bool process_is_at_hand(const struct cpu_state *state)
+{
+	const struct process_key *last = &state->process_key, *key = &state->sample.key;
+	__u32 changes = state->process.watch.stamp.changes;
+
+	return last->tgid == key->tgid && last->start_time == key->start_time &&
+	       last->exec_id == key->exec_id && state->retractions == retractions &&
+	       state->process.generation && changes && changes == current_space_stamp().changes;
+}
+
 /* Looks up the process that the sample names. If it is unknown, the generation stays 0. */
 INLINE struct published_process *enter_process(struct cpu_state *state)
 {
+	state->process_key = state->sample.key;
+	state->retractions = retractions;
+
 	struct published_process *process = bpf_map_lookup_elem(&processes, &state->sample.key);
 
 	if (process && (!process->has_vm || enter_vm(state, process)))
 		state->process = *process;
 	else
 		state->process = (struct published_process){ .interpreter.layout = LAYOUT_UNSURE };
-	state->sample.generation = state->process.generation;
 	return process;
 }
 

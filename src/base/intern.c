@@ -4,6 +4,12 @@
 
 #include "base/hash.h"
 
+/* The pool is at most half full, so a number needs no more bits than an index. */
+static uint32_t number_bits(const struct intern *pool)
+{
+	return pool->slot_count - 1;
+}
+
 /* The slot that holds these bytes, or the empty one where they belong. */
 static uint32_t *probe(const struct intern *pool, const void *data, size_t size, uint32_t hash)
 {
@@ -12,8 +18,11 @@ static uint32_t *probe(const struct intern *pool, const void *data, size_t size,
 
 		if (!*slot)
 			return slot;
+		if ((*slot ^ hash) & ~number_bits(pool))
+			continue; /* without a cache miss on its entry */
 
-		const struct intern_entry *entry = &pool->entries.items[*slot - 1];
+		const struct intern_entry *entry =
+			&pool->entries.items[(*slot & number_bits(pool)) - 1];
 
 		if (entry->hash == hash && entry->size == size &&
 		    (!size || memcmp(pool->bytes.data + entry->offset, data, size) == 0))
@@ -29,11 +38,12 @@ static int grow_slots(struct intern *pool)
 	if (!slots)
 		return -ENOMEM;
 	for (size_t number = 0; number < pool->entries.count; number++) {
-		size_t i = pool->entries.items[number].hash;
+		uint32_t hash = pool->entries.items[number].hash;
+		size_t i = hash;
 
 		while (slots[i & (count - 1)])
 			i++;
-		slots[i & (count - 1)] = number + 1;
+		slots[i & (count - 1)] = (hash & ~(count - 1)) | (number + 1);
 	}
 	free(pool->slots);
 	pool->slots = slots;
@@ -60,16 +70,16 @@ int intern_add(struct intern *pool, const void *data, size_t size)
 		memset(copy + padded - 8, 0, 8);
 		if (size)
 			memcpy(copy, data, size);
-		*slot = pool->entries.count;
+		*slot = (entry.hash & ~number_bits(pool)) | pool->entries.count;
 	}
-	return (int)*slot - 1;
+	return (int)(*slot & number_bits(pool)) - 1;
 }
 
 int intern_find(const struct intern *pool, const void *data, size_t size)
 {
 	uint32_t slot = pool->slots ? *probe(pool, data, size, hash_bytes(data, size)) : 0;
 
-	return slot ? (int)slot - 1 : -ENOENT;
+	return slot ? (int)(slot & number_bits(pool)) - 1 : -ENOENT;
 }
 
 size_t intern_footprint(const struct intern *pool)

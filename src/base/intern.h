@@ -17,7 +17,7 @@ struct intern_entry {
 struct intern {
 	struct buffer bytes;
 	ARRAY(struct intern_entry) entries;
-	uint32_t *slots; /* number + 1, or 0 when empty */
+	uint32_t *slots; /* 0 when empty; or number + 1, below as many of the hash's bits as fit */
 	size_t slot_count;
 };
 

@@ -1,3 +1,5 @@
+PACKAGES += libdeflate
+
 # What EMBED() puts into these objects: the compiler does not report such dependencies.
 $(BUILD)/src/format/flame_html.o: src/format/page/page.html src/format/page/page.css \
 	$(wildcard src/format/page/*.js)

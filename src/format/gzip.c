@@ -1,49 +1,35 @@
+/* libdeflate writes, in half of zlib's time. zlib reads, since it needs no size in advance. */
 #include "format/gzip.h"
 
+#include <libdeflate.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16) /* 16 asks zlib for gzip's header */
-#define LEVEL 4 /* on profiles, half the time of the default level for 3% more bytes */
+#define LEVEL 2
 #define CHUNK (16 * KIB)
 
-int gzip_write(const void *data, size_t size, FILE *out)
-{
-	CLEANUP(deflateEnd) z_stream stream = { .next_in = data, .avail_in = size };
-	int status;
-
-	if (stream.avail_in != size)
-		return -EFBIG;
-	if (deflateInit2(&stream, LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, 8, Z_DEFAULT_STRATEGY) !=
-	    Z_OK)
-		return -ENOMEM;
-	do {
-		uint8_t chunk[CHUNK];
-
-		stream.next_out = chunk;
-		stream.avail_out = sizeof(chunk);
-		status = deflate(&stream, Z_FINISH);
-
-		size_t made = sizeof(chunk) - stream.avail_out;
-
-		if (fwrite(chunk, 1, made, out) != made)
-			return last_error();
-	} while (status == Z_OK);
-	return status == Z_STREAM_END ? 0 : -EIO;
-}
+DEFINE_CLEANUP(struct libdeflate_compressor *, libdeflate_free_compressor)
 
 int gzip_append(const void *data, size_t size, struct buffer *out)
 {
-	CLEANUP(freep) char *bytes = NULL;
-	size_t count = 0;
-	FILE *stream = open_memstream(&bytes, &count);
-	int r = stream ? gzip_write(data, size, stream) : -ENOMEM;
+	CLEANUP(libdeflate_free_compressorp)
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(LEVEL);
+	size_t room = compressor ? libdeflate_gzip_compress_bound(compressor, size) : 0;
+	void *to = room ? buffer_extend(out, room) : NULL;
 
-	if (stream && fclose(stream) != 0)
+	if (!to)
 		return -ENOMEM;
-	if (r == 0)
-		buffer_append(out, bytes, count);
-	return out->failed ? -ENOMEM : r;
+	out->size -= room - libdeflate_gzip_compress(compressor, size ? data : "", size, to, room);
+	return 0;
+}
+
+int gzip_write(const void *data, size_t size, FILE *out)
+{
+	CLEANUP(buffer_release) struct buffer packed = { 0 };
+	int r = gzip_append(data, size, &packed);
+
+	return r ?: fwrite(packed.data, 1, packed.size, out) == packed.size ? 0 : last_error();
 }
 
 bool gzip_recognise(const uint8_t *head, size_t size)

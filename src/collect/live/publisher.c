@@ -22,6 +22,7 @@ int publisher_init(struct publisher *publisher, const struct sampler_bpf *bpf,
 		.tables = tables,
 		.map = bpf_map__fd(bpf->maps.processes),
 		.vms = bpf_map__fd(bpf->maps.vms),
+		.retractions = &bpf->bss->retractions,
 		.runs = { .size = bpf_map__max_entries(bpf->maps.mappings) },
 		.capacity = bpf_map__max_entries(bpf->maps.processes),
 	};
@@ -49,6 +50,7 @@ void publisher_retract(struct publisher *publisher, struct process *process)
 	bpf_map_delete_elem(publisher->map, &process->key);
 	if (publication->entry.has_vm)
 		bpf_map_delete_elem(publisher->vms, &publication->entry.generation);
+	__atomic_fetch_add(publisher->retractions, 1, __ATOMIC_SEQ_CST);
 	extents_free(&publisher->runs, publication->entry.first, publisher->processes->clock());
 	list_remove(&publication->link);
 	publisher->count--;

@@ -12,7 +12,8 @@ struct publisher {
 	struct processes *processes;
 	struct tables *tables;
 	int map;
-	int vms; /* the map */
+	int vms;	    /* the map */
+	__u64 *retractions; /* by which each CPU knows that its copy may be stale */
 	struct shared_array mappings;
 	struct extents runs;
 	ARRAY(struct published_mapping) draft;

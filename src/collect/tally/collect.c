@@ -5,6 +5,7 @@
 #include "host/image/names.h"
 #include "profile/waits.h"
 
+#define LOOK_INTERVAL (100 * MILLISECOND)
 #define FRAMES_IN_PART (512 * KIB) /* some milliseconds of work */
 
 struct collection {
@@ -16,7 +17,8 @@ struct collection {
 	uint64_t asked_at;
 	uint64_t period; /* the source may change its own */
 	bool has_stacks;
-	struct frame missing;	 /* a frame of its tallies that had no name at the last look */
+	struct frame missing; /* a frame of its tallies that had no name at the last look */
+	uint64_t looked_at;
 	struct tally unfinished; /* a snapshot's view of the samples that are still waiting */
 
 	struct profile *profile; /* once pouring has begun */
@@ -112,11 +114,13 @@ static void settle_stacks(struct collection *collection)
 static bool want_names(struct collection *collection)
 {
 	struct frame *missing = &collection->missing;
+	uint64_t now = clock_now();
 
-	/* With no deadline, there is no use in looking at the rest while one is yet to come. */
-	if (collection->request.patience == NEVER && missing->module &&
-	    !module_name_want(missing->module, missing->place))
+	/* While one is yet to come, the rest matter only to a deadline: they may need a retry. */
+	if (missing->module && !module_name_want(missing->module, missing->place) &&
+	    (collection->request.patience == NEVER || now < collection->looked_at + LOOK_INTERVAL))
 		return false;
+	collection->looked_at = now;
 	*missing = (struct frame){ 0 };
 	tally_want_names(&collection->unfinished, missing);
 	for_each_slice(slice, collection)

@@ -17,10 +17,16 @@
 #define LEDGER "ledger"
 #define DRAFT "draft"
 #define BLOCK_SIZE 4096
+#define NAME_LENGTH (2 * sizeof(struct digest))
 #define USE_PRECISION HOUR /* so that most reads write nothing */
 
 struct entry_name {
-	char text[2 * sizeof(struct digest) + 1];
+	struct digest digest;
+	char text[NAME_LENGTH + 1];
+};
+
+struct checksum {
+	uint8_t bytes[crypto_onetimeauth_BYTES];
 };
 
 /* The first object is the program itself. */
@@ -55,16 +61,20 @@ static const struct digest *our_build(void)
 
 static struct entry_name name_of(const struct digest *key)
 {
-	struct digest ours = digest_derive(our_build(), "entry", key, sizeof(*key));
-	struct entry_name name;
+	struct entry_name name = { digest_derive(our_build(), "entry", key, sizeof(*key)) };
 
-	sodium_bin2hex(name.text, sizeof(name.text), ours.bytes, sizeof(ours));
+	sodium_bin2hex(name.text, sizeof(name.text), name.digest.bytes, sizeof(name.digest));
 	return name;
 }
 
-static struct digest checksum_of(const struct entry_name *name, const void *data, size_t size)
+/* Poly1305 under the name, at four times a digest's speed. It is for damage, and not for forgers.
+ */
+static struct checksum checksum_of(const struct entry_name *name, const void *data, size_t size)
 {
-	return digest_derive(&(struct digest){ 0 }, name->text, data, size);
+	struct checksum checksum;
+
+	crypto_onetimeauth(checksum.bytes, data, size, name->digest.bytes);
+	return checksum;
 }
 
 static int open_own_file(int folder, const char *name, int flags, struct stat *ret)
@@ -82,7 +92,7 @@ int entry_read(int folder, const struct digest *key, struct buffer *ret)
 	struct entry_name name = name_of(key);
 	struct stat status = { 0 };
 	CLEANUP(closep) int fd = open_own_file(folder, name.text, O_RDONLY, &status);
-	struct digest stated;
+	struct checksum stated;
 	size_t size = status.st_size - sizeof(stated);
 
 	if (fd < 0)
@@ -94,9 +104,9 @@ int entry_read(int folder, const struct digest *key, struct buffer *ret)
 	if (size && read(fd, ret->data, size) != (ssize_t)size)
 		return -EBADMSG;
 
-	struct digest found = checksum_of(&name, ret->data, size);
+	struct checksum found = checksum_of(&name, ret->data, size);
 
-	if (!digests_equal(&stated, &found))
+	if (memcmp(&stated, &found, sizeof(found)) != 0)
 		return -EBADMSG;
 	if (timespec_nanoseconds(status.st_mtim) + USE_PRECISION < clock_read(CLOCK_REALTIME))
 		futimens(fd, NULL);
@@ -114,7 +124,7 @@ void entry_remove(int folder, const struct digest *key)
 struct listed {
 	uint64_t used_at;
 	uint64_t bytes;
-	struct entry_name name;
+	char name[NAME_LENGTH + 1];
 };
 
 static int least_recent_first(const void *left, const void *right)
@@ -126,7 +136,7 @@ static int least_recent_first(const void *left, const void *right)
 
 static bool is_entry(const char *name)
 {
-	return strlen(name) == 2 * sizeof(struct digest) && !name[strspn(name, "0123456789abcdef")];
+	return strlen(name) == NAME_LENGTH && !name[strspn(name, "0123456789abcdef")];
 }
 
 /* Removes entries until the rest take at most `goal` bytes, and says what they take. */
@@ -145,14 +155,14 @@ static int trim(int folder, uint64_t goal, uint64_t *ret)
 			continue;
 		all[listed] = (struct listed){ timespec_nanoseconds(status.st_mtim),
 					       ROUND_UP((uint64_t)status.st_size, BLOCK_SIZE) };
-		memcpy(&all[listed].name, names[i]->d_name, sizeof(all->name));
+		memcpy(all[listed].name, names[i]->d_name, sizeof(all->name));
 		bytes += all[listed++].bytes;
 	}
 	if (!all)
 		return count < 0 ? last_error() : -ENOMEM;
 	qsort(all, listed, sizeof(*all), least_recent_first);
 	for (size_t i = 0; i < listed && bytes > goal; i++)
-		if (unlinkat(folder, all[i].name.text, 0) == 0)
+		if (unlinkat(folder, all[i].name, 0) == 0)
 			bytes -= all[i].bytes;
 	*ret = bytes;
 	return 0;
@@ -186,7 +196,7 @@ static bool leaves_room(int folder, uint64_t bytes)
 
 static int write_draft(int folder, const struct entry_name *name, struct reader value)
 {
-	struct digest checksum = checksum_of(name, value.data, value.size);
+	struct checksum checksum = checksum_of(name, value.data, value.size);
 	struct stat status;
 	CLEANUP(closep) int fd = open_own_file(folder, DRAFT, O_WRONLY | O_CREAT | O_EXCL, &status);
 
@@ -198,7 +208,7 @@ static int write_draft(int folder, const struct entry_name *name, struct reader 
 
 int entry_write(int folder, const struct digest *key, struct reader value, uint64_t limit)
 {
-	uint64_t bytes = ROUND_UP(sizeof(struct digest) + value.size, BLOCK_SIZE);
+	uint64_t bytes = ROUND_UP(sizeof(struct checksum) + value.size, BLOCK_SIZE);
 	struct entry_name name = name_of(key);
 	struct stat status;
 

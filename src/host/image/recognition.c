@@ -5,23 +5,76 @@
 
 #define SMALLEST_INTERPRETER MIB
 
-static void on_facts(void *context, struct message *reply)
+/* Whether the untrusted reply holds facts. */
+static bool take_facts(struct module *module, const struct message *reply)
 {
-	struct module *module = context;
-	struct module_interpreter *interpreter = &module->interpreter;
 	struct reader body = reader_of(reply->body.data, reply->body.size);
 	struct interpreter_facts facts;
 
 	reader_copy(&body, &facts, sizeof(facts));
+	if (reply->code < 0 || body.failed || !interpreter_facts_valid(&facts))
+		return false;
+	module->interpreter.facts = facts;
+	module->interpreter.is_known = true;
+	return true;
+}
+
+static bool has_signature(const struct module *module)
+{
+	return module->file.identity.trust == TRUST_TIMES;
+}
+
+static struct digest entry_key(const struct module *module)
+{
+	return digest_derive(&module->interpreter.signature, "interpreter", NULL, 0);
+}
+
+static void on_facts(void *context, struct message *reply)
+{
+	struct module *module = context;
+	struct module_interpreter *interpreter = &module->interpreter;
+	struct digest key = entry_key(module);
+
 	interpreter->is_asking = false;
 	interpreter->is_known = error_is_of_content(reply->code);
-	if (reply->code == 0 && !body.failed && interpreter_facts_valid(&facts)) {
-		interpreter->facts = facts;
-		interpreter->is_known = true;
-	} else {
+	if (!take_facts(module, reply))
 		retry_fail(&interpreter->retry, reply->code ?: -EPROTO, module_now(module));
-	}
+	else if (has_signature(module))
+		cache_put(&module->registry->cache, &key, reply->body.data, reply->body.size);
 	waiters_wake(&module->waiters);
+}
+
+static void ask_worker(struct module *module)
+{
+	int r = file_ask(&module->file, &(struct file_question){
+						module->registry->table_worker, REQUEST_INTERPRETER,
+						.handler = on_facts, .context = module });
+
+	if (r < 0)
+		retry_fail(&module->interpreter.retry, r, module_now(module));
+	module->interpreter.is_asking = r == 0;
+}
+
+static void on_cached(void *context, struct message *reply)
+{
+	struct module *module = context;
+
+	module->interpreter.is_asking = false;
+	if (!take_facts(module, reply))
+		ask_worker(module);
+	if (!module->interpreter.is_asking)
+		waiters_wake(&module->waiters);
+	module_return(module);
+}
+
+static bool ask_cache(struct module *module)
+{
+	struct digest key = entry_key(module);
+
+	if (cache_get(&module->registry->cache, &key, on_cached, module) < 0)
+		return false;
+	module_borrow(module)->interpreter.is_asking = true;
+	return true;
 }
 
 static void on_twin_woken(struct waiter *follower)
@@ -39,8 +92,6 @@ static bool follow_twin(struct module *module)
 {
 	struct module_interpreter *own = &module->interpreter;
 
-	if (module->file.identity.trust != TRUST_TIMES)
-		return false;
 	own->signature = file_signature(&module->file.identity);
 
 	struct module *twin = hashmap_get(&module->registry->recognisers, &own->signature);
@@ -67,15 +118,7 @@ bool module_recognise(struct module *module, const struct locator *locator)
 	    retry_error(&interpreter->retry, module_now(module)))
 		return !interpreter->is_asking;
 	module->file.locator = *locator;
-	if (follow_twin(module))
-		return !interpreter->is_asking;
-
-	int r = file_ask(&module->file, &(struct file_question){
-						module->registry->table_worker, REQUEST_INTERPRETER,
-						.handler = on_facts, .context = module });
-
-	if (r < 0)
-		retry_fail(&interpreter->retry, r, module_now(module));
-	interpreter->is_asking = r == 0;
+	if (!has_signature(module) || (!follow_twin(module) && !ask_cache(module)))
+		ask_worker(module);
 	return !interpreter->is_asking;
 }
