@@ -25,8 +25,8 @@ LIBC = pathlib.Path("/lib/x86_64-linux-gnu/libc.so.6")
 LOADER = pathlib.Path("/lib64/ld-linux-x86-64.so.2").resolve()
 ENTRY_STUB = 128  # bytes
 
-# Microseconds a sample; percent of the workload's CPU time; megabytes; percent.
-Result = collections.namedtuple("Result", "bpf cpu memory complete")
+# Microseconds a sample; percent of the workload's CPU time; megabytes, twice; percent.
+Result = collections.namedtuple("Result", "bpf cpu memory summed complete")
 
 
 def libc_functions(*names):
@@ -68,7 +68,7 @@ def result_of(contender, cost, worked, memory, work, programs):
         cost, worked = contender.group.read()._replace(bpf=0), work.cpu()
     complete = stacks and 100 * count_complete(stacks, programs) / contender.frequency / work.cpu()
     return Result(cost.bpf / (worked * contender.frequency) * 1e6,
-                  100 * (cost.cpu + cost.bpf) / worked, memory, complete if stacks else None)
+                  100 * (cost.cpu + cost.bpf) / worked, *memory, complete if stacks else None)
 
 
 def run_once(kinds, load, frequency, shared):
@@ -89,7 +89,8 @@ def run_once(kinds, load, frequency, shared):
             time.sleep(contenders[0].measured)
             costs = [since(then, each.group.read()) for then, each in zip(before, contenders)]
             worked = work.cpu() - worked
-            memory = [each.group.megabytes() for each in contenders]
+            memory = [(each.group.megabytes(), each.group.summed_megabytes())
+                      for each in contenders]
         work.end()
         return [result_of(each, cost, worked, megabytes, work, programs)
                 for each, cost, megabytes in zip(contenders, costs, memory)]
@@ -97,11 +98,12 @@ def run_once(kinds, load, frequency, shared):
 
 def print_results(results):
     print(f"  {'':<16}{'BPF us a sample':<26}{'all CPU, % of load':<28}"
-          f"{'memory, MB':<22}complete, %")
+          f"{'memory, MB':<18}{'summed, MB':<18}complete, %")
     for name, rounds in results.items():
-        bpf, cpu, memory, complete = zip(*rounds)
+        bpf, cpu, memory, summed, complete = zip(*rounds)
         print(f"  {name:<16}{spread(bpf) if any(bpf) else '':<26}{spread(cpu, 3):<28}"
-              f"{spread(memory, 0):<22}{'' if None in complete else spread(complete, 0)}")
+              f"{spread(memory, 0):<18}{spread(summed, 0):<18}"
+              f"{'' if None in complete else spread(complete, 0)}")
     for name, rounds in results.items():
         if name not in ("pilotlight", "cold cache", "without names", "empty BPF") and (
                 "pilotlight" in results):

@@ -124,6 +124,13 @@ def jvm(group, folder):
 
 
 @contextlib.contextmanager
+def three_runtimes(group, folder):
+    group.start("node", "-e", "const f = n => n < 2 ? n : f(n - 1) + f(n - 2); for (;;) f(25)")
+    with python_service(group, folder) as python, jvm(group, folder) as java:
+        yield [located("node"), *python, *java]
+
+
+@contextlib.contextmanager
 def containers(group, folder, count=30):
     """Each has its own mounts, with an overlay on /usr, and is busy for a moment each second."""
     jobs = [["python3", "-c", "import time\nwhile True: sum(range(500000)); time.sleep(1)"],
@@ -141,4 +148,5 @@ def containers(group, folder, count=30):
 
 LOADS = {"hot loop": hot_loop, "redis": redis, "build": build, "300 idle": idle_crowd,
          "deep stacks": deep_stacks, "fork storm": fork_storm, "JIT": jit,
-         "Python": python_service, "JVM": jvm, "30 containers": containers}
+         "Python": python_service, "JVM": jvm, "three runtimes": three_runtimes,
+         "30 containers": containers}

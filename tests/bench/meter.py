@@ -123,3 +123,8 @@ class Group:
                 else:
                     shared[area] = max(shared[area], int(rss) - int(anonymous))
         return ((private + shared.total()) * 1024 + self.map_bytes()) / 1e6
+
+    def summed_megabytes(self):
+        """Each process's VmRSS, and BPF maps. Libraries count many times, and the ring three."""
+        kilobytes = re.findall(r"VmRSS:\s+(\d+)", "".join(self.files("status")))
+        return (sum(map(int, kilobytes)) * 1024 + self.map_bytes()) / 1e6
