@@ -2,8 +2,8 @@
 
 The BPF peers run if LIGHTSWITCH and OTEL_PROFILER name their binaries, and another build if EARLIER
 does. ROUNDS, LOADS, FREQUENCIES and CONTENDERS (lists with commas) choose a part of the whole. With
-TOGETHER=1 the daemons run at once, so a busy machine treats them alike. docs/performance.md has the
-method.
+TOGETHER=1 the builds of pilotlight run at once, so a busy machine treats them alike, and then the
+peers do. docs/performance.md has the method.
 """
 
 import collections
@@ -16,7 +16,7 @@ import statistics
 import tempfile
 import time
 
-from contenders import Perf, chosen, chosen_contenders
+from contenders import Perf, Pilotlight, chosen, chosen_contenders
 from harness import output_of
 from loads import LOADS
 from meter import Group, enable_statistics, enter_own_pid_namespace, since, spread
@@ -83,6 +83,8 @@ def run_once(kinds, load, frequency, shared):
             contenders.append(kind(stack.enter_context(Group(folder / "run")), folder, frequency))
             contenders[-1].scope = work.path.name
             contenders[-1].start()
+        # Or the first kernel frame, for which the kernel's symbols are read, could come later.
+        output_of("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100")
         with load(work, shared) as programs:
             time.sleep(contenders[0].warm_up)
             before, worked = [each.group.read() for each in contenders], work.cpu()
@@ -122,7 +124,9 @@ def main():
     heats = [[name] for name in contenders]
     if os.environ.get("TOGETHER"):
         daemons = [name for name, kind in contenders.items() if kind.measured is None]
-        heats = [daemons, *(heat for heat in heats if heat[0] not in daemons)]
+        ours = [name for name in daemons if issubclass(contenders[name], Pilotlight)]
+        peers = [name for name in daemons if name not in ours]
+        heats = [*filter(None, (ours, peers)), *(heat for heat in heats if heat[0] not in daemons)]
     with tempfile.TemporaryDirectory() as scratch:
         folder = pathlib.Path(scratch)
         for load in chosen("LOADS", LOADS):

@@ -9,6 +9,7 @@
 #include "binary/symbol/part.h"
 #include "fuzz.h"
 #include "host/cache/entries.h"
+#include "host/cache/parts.h"
 #include "host/image/parser.h"
 
 static char path[] = BUILD_DIR "/cache-XXXXXX";
@@ -67,6 +68,27 @@ static void read_as_parts(struct reader bytes)
 		}
 }
 
+/* The cache helper narrows a stored part to the places that are asked for. */
+static void read_as_stored_part(struct reader bytes)
+{
+	CLEANUP(buffer_release) struct buffer reply = { 0 };
+	struct digest names = { 0 };
+	struct part_header header;
+	struct reader start = bytes;
+
+	reader_copy(&start, &header, sizeof(header));
+
+	struct digest key = parts_key(&names, header.start);
+	uint64_t places[] = { header.start, header.start + header.size / 2 };
+
+	if (!header.size)
+		return;
+	REQUIRE(entry_write(folder, &key, bytes, 64 * MIB) == 0);
+	parts_read(folder, &names, header.size, reader_of(places, sizeof(places)), &reply);
+	entry_remove(folder, &key);
+	read_as_parts(reader_of(reply.data + sizeof(uint32_t), reply.size - sizeof(uint32_t)));
+}
+
 static void read_as_head(struct reader bytes)
 {
 	struct image image = { 0 };
@@ -101,6 +123,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct table table = { (const void *)value.data, size - sizeof(struct table_trailer) };
 
 	read_as_parts(reader_of(value.data, size));
+	read_as_stored_part(reader_of(value.data, size));
 	read_as_head(reader_of(value.data, size));
 	if (size > sizeof(struct table_trailer) && table_valid(table))
 		(void)table_find(table, 0x1000);

@@ -5,6 +5,7 @@
 #include "host/image/names.h"
 #include "profile/waits.h"
 
+#define LATE_NAMES_PATIENCE (2 * SECOND)
 #define LOOK_INTERVAL (100 * MILLISECOND)
 #define FRAMES_IN_PART (512 * KIB) /* some milliseconds of work */
 
@@ -215,7 +216,9 @@ static bool progress(struct collection *collection)
 		settle_stacks(collection);
 	}
 	if (!has_names(collection))
-		return waited >= patience;
+		return waited >= (modules_await_late_names(pipeline->modules)
+					  ? MAX(patience, LATE_NAMES_PATIENCE)
+					  : patience);
 	/* A window may be the last, and what has been compiled for it should reach the cache. */
 	return !collection->request.is_window || waited >= patience ||
 	       !cache_is_writing(&pipeline->modules->cache, clock_now());

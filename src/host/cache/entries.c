@@ -124,6 +124,7 @@ void entry_remove(int folder, const struct digest *key)
 struct listed {
 	uint64_t used_at;
 	uint64_t bytes;
+	bool is_empty;
 	char name[NAME_LENGTH + 1];
 };
 
@@ -154,15 +155,19 @@ static int trim(int folder, uint64_t goal, uint64_t *ret)
 		    fstatat(folder, names[i]->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 			continue;
 		all[listed] = (struct listed){ timespec_nanoseconds(status.st_mtim),
-					       ROUND_UP((uint64_t)status.st_size, BLOCK_SIZE) };
+					       ROUND_UP((uint64_t)status.st_size, BLOCK_SIZE),
+					       status.st_size == sizeof(struct checksum) };
 		memcpy(all[listed].name, names[i]->d_name, sizeof(all->name));
 		bytes += all[listed++].bytes;
 	}
 	if (!all)
 		return count < 0 ? last_error() : -ENOMEM;
 	qsort(all, listed, sizeof(*all), least_recent_first);
-	for (size_t i = 0; i < listed && bytes > goal; i++)
-		if (unlinkat(folder, all[i].name, 0) == 0)
+
+	bool is_over = bytes > goal;
+
+	for (size_t i = 0; is_over && i < listed; i++)
+		if ((bytes > goal || all[i].is_empty) && unlinkat(folder, all[i].name, 0) == 0)
 			bytes -= all[i].bytes;
 	*ret = bytes;
 	return 0;

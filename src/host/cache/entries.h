@@ -15,5 +15,8 @@
 /* Fills an empty buffer. Fails with -EBADMSG if the entry is not what was written. */
 int entry_read(int folder, const struct digest *key, struct buffer *ret);
 void entry_remove(int folder, const struct digest *key);
-/* First removes the least recently used entries, if all would take more than `limit` bytes. */
+/*
+ * First removes the least recently used entries, if all would take more than `limit` bytes. Those
+ * without a value then go too, since they may vouch for others.
+ */
 int entry_write(int folder, const struct digest *key, struct reader value, uint64_t limit);

@@ -1,6 +1,7 @@
 /*
  * An index of names as it lies in the cache: an entry for each part, and a mark that says that all
- * of them have been put there. A read that finds one missing removes the mark.
+ * of them have been put there. A read that finds one missing removes the mark, as any trimming
+ * does.
  */
 #pragma once
 

@@ -44,10 +44,13 @@ struct module *mapped_file_module(struct mapped_file *file)
 	return file->module;
 }
 
+/* Where stat(2) gives another device, as in btrfs's snapshots, files can have one key. */
 static void remember_look(const struct mapped_file *file)
 {
 	struct hashmap *known = &file->registry->by_mapping;
 
+	if (file->module->file.identity.device != file->id.device)
+		return;
 	hashmap_remove(known, file->module);
 	file->module->found_by = (struct mapping_key){ file->id, file->offset };
 	file->module->found_at = file->asked_at;
@@ -114,14 +117,20 @@ static void look(struct mapped_file *file, const struct locator *locator)
 	file->registry->looks++;
 }
 
+/* A look would also hold the file. One that no walk has met yet is opened when the first does. */
+static bool needs_holding(const struct module *module)
+{
+	return module->image && !module->names->is_whole;
+}
+
 /* Every process maps libc, and most were started before the last look at it. */
 static bool adopt_earlier_look(struct mapped_file *file)
 {
 	struct module *module = hashmap_get(&file->registry->by_mapping,
 					    &(struct mapping_key){ file->id, file->offset });
 
-	if (!module || module->found_at < file->since || file->build_id.size ||
-	    !text_equal(module->path, file->path) ||
+	if (!module || module->found_at < file->since || needs_holding(module) ||
+	    file->build_id.size || !text_equal(module->path, file->path) ||
 	    (file->mapped_at && module->file.identity.modified > file->mapped_at))
 		return false;
 	set_module(file, module_ref(module));

@@ -45,7 +45,7 @@ enum request_type {
 
 	REQUEST_DOWNLOAD, /* to the fetcher: URL, cache folder, build ID -> an envelope */
 
-	REQUEST_INTERPRETER, /* to the table worker: -> interpreter_facts */
+	REQUEST_INTERPRETER, /* to the table worker: -> interpreter_facts, u64 time of change */
 
 	/* See host/vm/protocol.h. The first is to the opener, and the rest are to a reader. */
 	REQUEST_MEMORY,

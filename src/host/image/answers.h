@@ -41,6 +41,7 @@ struct names {
 	struct retry retry;  /* of the worker. A file that is of no use is never tried again */
 	bool is_whole;	     /* the cache had every part, when it was last asked */
 	bool is_incomplete;  /* it has lacked one */
+	bool has_holes;	     /* some part was compiled for it, and could not be kept */
 	uint64_t swept_to;   /* the parts before this place have been compiled since */
 
 	struct intern places;

@@ -83,7 +83,7 @@ static void mark_whole(struct module *module, const struct names *names)
 {
 	struct digest mark = parts_mark(&names->key);
 
-	cache_put(&module->registry->cache, &mark, "", 1);
+	cache_put(&module->registry->cache, &mark, NULL, 0);
 }
 
 static void ask(struct batch *batch);
@@ -141,6 +141,7 @@ static void on_cached(void *context, struct message *reply)
 	struct reader parts;
 	enum parts_state state = state_in(reply, &parts);
 
+	batch->module->registry->parts_awaited--;
 	batch->source->is_whole = state == PARTS_WHOLE;
 	if (batch_take(batch, parts) && batch->left && state != PARTS_MISSING)
 		ask(batch);
@@ -162,6 +163,8 @@ static void ask(struct batch *batch)
 	if (!source->is_cached || cache_get_parts(&batch->module->registry->cache, &source->key,
 						  source->part_size, &places, on_cached, batch) < 0)
 		compile(batch);
+	else
+		batch->module->registry->parts_awaited++;
 }
 
 static bool can_wait(const struct module *module, UNUSED uint64_t place)
@@ -181,6 +184,7 @@ struct sweep {
 	struct module *module;
 	struct names *names; /* the module's at the start, which it keeps or has as an ancestor */
 	struct parser_question question;
+	size_t part_count;
 };
 
 static void end_step(struct sweep *sweep, bool has_failed)
@@ -189,7 +193,7 @@ static void end_step(struct sweep *sweep, bool has_failed)
 
 	if (has_failed)
 		sweep->names->swept_to = NEVER;
-	else if (sweep->names->swept_to == NEVER)
+	else if (sweep->names->swept_to == NEVER && !sweep->names->has_holes)
 		mark_whole(module, sweep->names);
 	free(sweep);
 	module->registry->is_sweeping = false;
@@ -201,7 +205,8 @@ static void on_swept(void *context, struct parser_reply reply)
 {
 	struct sweep *sweep = context;
 
-	keep_parts(sweep->module, sweep->names, reply);
+	if (keep_parts(sweep->module, sweep->names, reply) < sweep->part_count)
+		sweep->names->has_holes = true;
 	end_step(sweep, reply.error || (reply.flags & NAMES_DOUBTFUL));
 }
 
@@ -209,8 +214,7 @@ static void on_looked(void *context, struct message *reply)
 {
 	struct sweep *sweep = context;
 
-	if (state_in(reply, &(struct reader){ 0 }) == PARTS_MISSING &&
-	    sweep->question.places.size) {
+	if (state_in(reply, &(struct reader){ 0 }) == PARTS_MISSING && sweep->part_count) {
 		parser_ask(&sweep->question);
 		return;
 	}
@@ -248,7 +252,7 @@ void index_sweep(struct module *module)
 		{ module, names, .is_ahead = true, .handler = on_swept, .context = sweep },
 	};
 	registry->is_sweeping = true;
-	ask_ahead(&sweep->question, SWEEP_STEP);
+	sweep->part_count = ask_ahead(&sweep->question, SWEEP_STEP);
 	if (cache_get_parts(&registry->cache, &names->key, names->part_size,
 			    &sweep->question.places, on_looked, sweep) < 0)
 		parser_ask(&sweep->question);

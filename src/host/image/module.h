@@ -63,6 +63,7 @@ struct modules {
 	uint64_t parser_needed_until;
 	uint64_t deriving_paid_until;
 	bool is_sweeping;
+	size_t parts_awaited; /* requests for names that the cache has yet to answer */
 	struct bpf_programs bpf_programs;
 	struct code_range kernel_image; /* as much as has been seen of it */
 
@@ -108,6 +109,7 @@ struct module_interpreter {
 	struct waiter follower; /* of a module with that signature, which is asking */
 	bool is_asking;
 	bool is_known;
+	bool is_of_signature; /* the file was read well, and had not changed */
 	bool has_warned;
 	struct retry retry;
 };

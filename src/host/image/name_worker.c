@@ -216,6 +216,6 @@ const struct role list_role = {
 	.pipeline = 4,
 	.max_reply = 2 * FULL_REPLY,
 	.deadline = MINUTE,
-	.linger = MINUTE,
+	.linger = LIST_KEEP,
 	.handlers = { [REQUEST_NAMES] = find_names },
 };

@@ -24,6 +24,12 @@ void module_ask_names(struct module *module);
 void module_ask_names_if_due(struct module *module);
 /* Returns true if some places were settled at once, so that no reply will announce them. */
 bool modules_ask_names(struct modules *registry);
+/* Whether names that may have been left for a profile are on their way. They need no parser. */
+static inline bool modules_await_late_names(const struct modules *registry)
+{
+	return registry->parts_awaited || registry->kernel->names->in_batch;
+}
+
 /* A profile is about to be taken, and code may have been generated or loaded since the last. */
 void modules_doubt_names(struct modules *registry);
 /*

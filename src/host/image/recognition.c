@@ -12,10 +12,14 @@ static bool take_facts(struct module *module, const struct message *reply)
 	struct interpreter_facts facts;
 
 	reader_copy(&body, &facts, sizeof(facts));
+
+	uint64_t changed = reader_u64(&body);
+
 	if (reply->code < 0 || body.failed || !interpreter_facts_valid(&facts))
 		return false;
 	module->interpreter.facts = facts;
 	module->interpreter.is_known = true;
+	module->interpreter.is_of_signature = changed == module->file.identity.changed;
 	return true;
 }
 
@@ -39,7 +43,7 @@ static void on_facts(void *context, struct message *reply)
 	interpreter->is_known = error_is_of_content(reply->code);
 	if (!take_facts(module, reply))
 		retry_fail(&interpreter->retry, reply->code ?: -EPROTO, module_now(module));
-	else if (has_signature(module))
+	else if (has_signature(module) && interpreter->is_of_signature)
 		cache_put(&module->registry->cache, &key, reply->body.data, reply->body.size);
 	waiters_wake(&module->waiters);
 }
@@ -96,7 +100,7 @@ static bool follow_twin(struct module *module)
 
 	struct module *twin = hashmap_get(&module->registry->recognisers, &own->signature);
 
-	if (twin && twin->interpreter.is_known) {
+	if (twin && twin->interpreter.is_of_signature) {
 		own->facts = twin->interpreter.facts;
 		own->is_known = true;
 	} else if (twin && twin->interpreter.is_asking) {

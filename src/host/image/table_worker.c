@@ -171,6 +171,7 @@ static int list_functions(struct reader *body, int file, struct message *reply)
 	return 0;
 }
 
+/* What a failed read leaves of the facts may serve for now, but gets no time to be kept by. */
 static int recognise(UNUSED struct reader *body, int file, struct message *reply)
 {
 	CLEANUP(binary_freep) struct binary *binary = NULL;
@@ -180,7 +181,11 @@ static int recognise(UNUSED struct reader *body, int file, struct message *reply
 	if (r < 0)
 		return r;
 	interpreter_recognise(binary, &facts);
+
+	uint64_t changed = errno == EIO || errno == ENOMEM ? 0 : time_of_change(file);
+
 	buffer_append(&reply->body, &facts, sizeof(facts));
+	buffer_append(&reply->body, &changed, sizeof(changed));
 	return 0;
 }
 

@@ -88,10 +88,18 @@ static void few_places_and_many_are_answered_in_one_reply(UNUSED void **state)
 
 static void a_missing_part_takes_the_mark_away(UNUSED void **state)
 {
-	put(parts_mark(&names), reader_of("", 1));
+	put(parts_mark(&names), (struct reader){ 0 });
 	assert_int_equal(READ(17), PARTS_WHOLE);
 	assert_int_equal(READ(17, PARTS * PART_SIZE), PARTS_MISSING);
 	assert_int_equal(READ(17), PARTS_FOUND);
+}
+
+static void so_does_any_trimming(UNUSED void **state)
+{
+	put(parts_mark(&names), (struct reader){ 0 });
+	assert_int_equal(READ(17), PARTS_WHOLE);
+	assert_int_equal(entry_write(folder, &names, reader_of("x", 1), 20 * KIB), 0);
+	assert_int_not_equal(read_places(NULL, 0), PARTS_WHOLE);
 }
 
 int main(void)
@@ -99,6 +107,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(few_places_and_many_are_answered_in_one_reply),
 		cmocka_unit_test(a_missing_part_takes_the_mark_away),
+		cmocka_unit_test(so_does_any_trimming),
 	};
 
 	return cmocka_run_group_tests(tests, fill_cache, remove_cache);
