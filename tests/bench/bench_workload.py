@@ -11,14 +11,23 @@ import pathlib
 import tempfile
 import time
 
-from contenders import chosen_contenders
-from harness import output_of, program
+from contenders import Contender, chosen_contenders
+from harness import output_of, program, wait_until
 from loads import located
 from meter import Group, enable_statistics, enter_own_pid_namespace, spread
 
 ACTS = {"fork and exec": ["forks", 500, located("true")],
         "making a page executable and back": ["flips", 30000]}
 SETTLING = 1  # seconds
+
+
+class RecordsAlone(Contender):
+    """The floor: the kernel writes its records of forks and mappings, and nobody reads them."""
+
+    def start(self):
+        self.group.start("perf", "record", "-a", "-e", "dummy", "--overwrite", "--synth=no", "-N",
+                         "--no-bpf-event", "-m", "256K", "-o", self.folder / "perf.data")
+        wait_until(lambda: "perf_event" in "".join(self.group.files("maps")), "perf to listen")
 
 
 def nanoseconds_each():
@@ -39,6 +48,7 @@ def main():
     contenders = chosen_contenders("pilotlight", "earlier", "lightswitch", "OpenTelemetry")
     if contenders.keys() - {"pilotlight", "earlier"}:
         enable_statistics()  # by which the peers are seen to have started
+    contenders["records alone"] = RecordsAlone
     ratios = collections.defaultdict(list)
     for _ in range(int(os.environ.get("ROUNDS", 5))):
         for name, kind in contenders.items():
