@@ -27,7 +27,7 @@ __noinline int ring_doorbell(__u32 pid, __u64 time)
 {
 	struct doorbell_record record = { { RECORD_DOORBELL, 0, time }, pid };
 
-	return bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP) == 0;
+	return bpf_ringbuf_output(&ring, &record, sizeof(record), wake_if(true)) == 0;
 }
 
 /* For a task that has just run exec. A new container has new mounts, which may not outlast it. */

@@ -24,6 +24,14 @@ struct {
 	__uint(max_entries, 4096);
 } ring SEC(".maps");
 
+/* User space says so. A wake-up is an interrupt, which costs as much as a walk. */
+__u32 ring_is_polled;
+
+INLINE __u64 wake_if(bool is_urgent)
+{
+	return is_urgent && !ring_is_polled ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
 INLINE bool ring_fuller_than(__u64 quarters)
 {
 	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_size / 4 * quarters;
@@ -230,8 +238,7 @@ __noinline int sample_send(__u32 cpu, int stop)
 	sample->guessed = state->walk.guessed;
 
 	/* User space drains on a timer, and is woken only if it has something to do at once. */
-	__u64 wake = needs_help || sample->has_news || ring_fuller_than(1) ? BPF_RB_FORCE_WAKEUP
-									   : BPF_RB_NO_WAKEUP;
+	__u64 wake = wake_if(needs_help || sample->has_news || ring_fuller_than(1));
 	__u64 words = state->filled;
 
 	OPAQUE(words);

@@ -208,7 +208,7 @@ APART bool send_report(const struct wait_slot *slot, struct task_struct *task,
 	report->evicted = evicted;
 	if (open)
 		__builtin_memcpy(report->open, open, sizeof(report->open));
-	bpf_ringbuf_submit(report, ring_fuller_than(1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	bpf_ringbuf_submit(report, wake_if(ring_fuller_than(1)));
 	return true;
 }
 

@@ -43,10 +43,18 @@ static int watch(const struct sampler *sampler, int fd)
 	return 0;
 }
 
+/* Interrupts on an idle CPU belong to pid 0, in the host's root cgroup. */
+static bool has_idle_in_scope(const struct sampler *sampler)
+{
+	const volatile struct sampler_config *config = &sampler->bpf->rodata->config;
+
+	return config->in_host_namespace && (config->scope_all || config->scope_cgroups);
+}
+
 static int open_ticker(struct sampler *sampler, size_t cpu)
 {
 	struct ticker *ticker = &sampler->tickers[cpu];
-	int r = ticker_open(ticker, (int)cpu, sampler->period,
+	int r = ticker_open(ticker, (int)cpu, sampler->period, has_idle_in_scope(sampler),
 			    bpf_program__fd(sampler->bpf->progs.on_sample));
 
 	return r < 0 ? r : watch(sampler, ticker->fd);
@@ -194,6 +202,11 @@ void sampler_drain(struct sampler *sampler, uint64_t now, event_sink *sink, void
 	ring_drain(&sampler->ring, sink, context);
 	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
 		ticker_drain(&sampler->tickers[cpu], sink, context);
+}
+
+void sampler_set_polled(struct sampler *sampler, bool is_polled)
+{
+	__atomic_store_n(&sampler->bpf->bss->ring_is_polled, is_polled, __ATOMIC_SEQ_CST);
 }
 
 bool sampler_has_sideband(const struct sampler *sampler)

@@ -35,6 +35,8 @@ int sampler_enable(struct sampler *sampler, bool enabled);
 int sampler_set_period(struct sampler *sampler, uint64_t period);
 /* Whatever caused a sample that is given here, such as its exec, is given too. */
 void sampler_drain(struct sampler *sampler, uint64_t now, event_sink *sink, void *context);
+/* While the caller is sure to drain soon, the ring of samples does not wake it. */
+void sampler_set_polled(struct sampler *sampler, bool is_polled);
 /* Whether side-band records wait that should have woken user space. */
 bool sampler_has_sideband(const struct sampler *sampler);
 /* Follows CPUs on and off line, and returns unused memory. Call it about once a second. */

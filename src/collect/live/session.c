@@ -151,6 +151,7 @@ static void set_pace(struct session *session)
 	bool brisk = session->urgent_time >= session->pipeline->time ||
 		     pipeline_is_waiting(session->pipeline);
 
+	sampler_set_polled(session->sampler, brisk);
 	sd_event_source_set_enabled(session->wake, brisk ? SD_EVENT_OFF : SD_EVENT_ON);
 	/* A perf ring signals only once, and listening again may have used that up. */
 	if (brisk || sampler_has_sideband(session->sampler))
@@ -164,6 +165,7 @@ static void drain(void *context)
 	struct session *session = context;
 	uint64_t now = clock_now();
 
+	sampler_set_polled(session->sampler, false); /* this drain may be the last for a while */
 	sampler_drain(session->sampler, now, on_event, session);
 	pipeline_advance(session->pipeline, now - MARGIN);
 	look_ahead(session);

@@ -14,7 +14,7 @@
 #define LARGEST_RECORD (PATH_MAX + 128)
 #define SAMPLE_TYPE PERF_SAMPLE_TIME
 
-int ticker_open(struct ticker *ticker, int cpu, uint64_t period, int program)
+int ticker_open(struct ticker *ticker, int cpu, uint64_t period, bool ticks_when_idle, int program)
 {
 	struct perf_event_attr attributes = {
 		.size = sizeof(attributes),
@@ -24,6 +24,7 @@ int ticker_open(struct ticker *ticker, int cpu, uint64_t period, int program)
 		.sample_type = SAMPLE_TYPE,
 		.sample_id_all = true,
 		.disabled = true,
+		.exclude_idle = !ticks_when_idle,
 		.mmap = true,
 		.mmap2 = true,
 		.comm = true,

@@ -15,7 +15,7 @@ struct ticker {
 };
 
 /* The ticker starts disabled. Fails with -ENODEV, and logs nothing, if the CPU is offline. */
-int ticker_open(struct ticker *ticker, int cpu, uint64_t period, int program);
+int ticker_open(struct ticker *ticker, int cpu, uint64_t period, bool ticks_when_idle, int program);
 void ticker_close(struct ticker *ticker);
 int ticker_enable(const struct ticker *ticker, bool enabled);
 int ticker_set_period(const struct ticker *ticker, uint64_t period);
