@@ -9,7 +9,7 @@
 #include <cmocka.h>
 
 #define PID 100
-#define PATIENCE (400 * MILLISECOND)
+#define PATIENCE (2 * SECOND) /* the least that a name in the kernel is given */
 
 static void push_mapping(struct pipeline *pipeline, uint64_t time)
 {
