@@ -14,6 +14,7 @@
 #include "runtime/state.h"
 
 #define RULE_CACHE_BITS 12
+#define RECENT_MARKS 512
 #define STEPS_IN_A_CALL 8
 
 struct cached_rule {
@@ -42,7 +43,8 @@ struct cpu_state {
 	bpf_user_pt_regs_t raw_registers;
 	/* Even and odd pages: a frame's return address and saved registers may lie on two. */
 	struct stack_window windows[2];
-	struct vm vm; /* if the process has one */
+	struct vm vm;			  /* if the process has one */
+	__u32 recent_marks[RECENT_MARKS]; /* see notice_mark() */
 	struct sample_record sample;
 	__u64 sections[MAX_SECTION_WORDS];
 	struct cached_rule rules[1 << RULE_CACHE_BITS] __attribute__((aligned(64)));

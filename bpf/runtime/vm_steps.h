@@ -54,10 +54,19 @@ INLINE __u64 walk_time(struct walk *walk)
 	return state_of(walk)->sample.header.time;
 }
 
-/* A new mark must be read before its object moves or its process ends, so it wakes user space. */
+/*
+ * A new mark must be read before its object moves or its process ends, so it wakes user space.
+ * Nearly every word of the map costs a miss in the TLB, so this CPU's latest marks are asked first.
+ */
 INLINE void notice_mark(struct cpu_state *state, __u64 hash)
 {
 	const __u64 ones = 0x0001000100010001;
+	__u32 *recent = &state->recent_marks[(hash >> 55) % RECENT_MARKS];
+
+	if (*recent == (__u32)(hash >> 23))
+		return;
+	*recent = hash >> 23;
+
 	__u64 *seen = element(&marks_seen, (hash >> 32) % SEEN_WORDS);
 	__u64 tag = hash >> 48 | 1;
 
