@@ -212,12 +212,17 @@ class Cost(Case):
                                sum(waited(window, thread="left_first") for window in known) /
                                sum(window.duration for window in known), delta=0.002)
 
-    def test_daemon_detaches_from_many_switches_and_weighs_what_it_sees(self):
+    def over_budget(self):
+        """A process that switches too often, its daemon, and the id of that one's hook."""
         process = self.start(waits(), "ping_pong", 600000)
         daemon = self.start_daemon("--off-cpu", "--interval", "200ms", "-p", process.pid,
                                    frequency=19)
         hook = programs_of(daemon)["on_switch"]
         wait_until(lambda: daemon.stats["wait_weight"] > 1, "the budget to bite")
+        return process, daemon, hook
+
+    def test_daemon_detaches_from_many_switches_and_weighs_what_it_sees(self):
+        process, daemon, hook = self.over_budget()
         first, attached = len(daemon.windows()), []
         start, ran = time.monotonic(), cpu_seconds_of(process)
         while len(daemon.windows()) < first + 20:
@@ -232,11 +237,7 @@ class Cost(Case):
                                    delta=0.25, msg=name)
 
     def test_daemon_that_is_late_for_a_window_counts_no_more_than_its_length(self):
-        process = self.start(waits(), "ping_pong", 600000)
-        daemon = self.start_daemon("--off-cpu", "--interval", "200ms", "-p", process.pid,
-                                   frequency=19)
-        hook = programs_of(daemon)["on_switch"]
-        wait_until(lambda: daemon.stats["wait_weight"] > 1, "the budget to bite")
+        _, daemon, hook = self.over_budget()
         daemon.await_windows(2)
         first = len(daemon.windows())
         for _ in range(4):
