@@ -1,4 +1,4 @@
-/* libdeflate writes, in half of zlib's time. zlib reads, since it needs no size in advance. */
+/* libdeflate writes, for its speed. zlib reads, since it needs no size in advance. */
 #include "format/gzip.h"
 
 #include <libdeflate.h>

@@ -67,8 +67,7 @@ static struct entry_name name_of(const struct digest *key)
 	return name;
 }
 
-/* Poly1305 under the name, at four times a digest's speed. It is for damage, and not for forgers.
- */
+/* Poly1305 under the name, which is quicker than a digest. It is for damage, not for forgers. */
 static struct checksum checksum_of(const struct entry_name *name, const void *data, size_t size)
 {
 	struct checksum checksum;
