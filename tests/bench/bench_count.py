@@ -3,6 +3,7 @@
 import statistics
 
 from harness import PILOTLIGHT, ROOT, library, output_of, program
+from meter import beside_earlier
 
 ROUNDS = 7
 CALLS = 5_000_000
@@ -32,12 +33,16 @@ def main():
         print(f"  {threads} thread(s): empty hooks {empty:.1f} ns, baseline {atomic:.1f} ns, "
               f"ours {ours:.1f} ns, ratio {ours / atomic:.2f} (aim: at most {limit}); "
               f"less the empty hooks, {(ours - empty) / (atomic - empty):.2f}")
+        beside_earlier("a call", lambda build: nanoseconds(build, "count", "--", loop, threads,
+                                                           CALLS), 3 * ROUNDS)
 
     bare = program(source, name="probed_loop")
-    probed = statistics.median(
-        nanoseconds(PILOTLIGHT, "count", "--probe", f"{bare}:tiny", "--", bare, 1, PROBED_CALLS,
-                    expected=PROBED_CALLS) for _ in range(ROUNDS))
-    print(f"  a probe: {probed:.0f} ns")
+
+    def probed(build):
+        return nanoseconds(build, "count", "--probe", f"{bare}:tiny", "--", bare, 1, PROBED_CALLS,
+                           expected=PROBED_CALLS)
+    print(f"  a probe: {statistics.median(probed(PILOTLIGHT) for _ in range(ROUNDS)):.0f} ns")
+    beside_earlier("a probe", probed, 3 * ROUNDS)
 
 
 if __name__ == "__main__":

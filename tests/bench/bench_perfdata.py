@@ -13,6 +13,7 @@ import tempfile
 
 import perf
 from harness import PILOTLIGHT, output_of, words
+from meter import beside_earlier
 from stacks import Stacks
 
 ROUNDS = 5
@@ -71,6 +72,7 @@ def compare(path, folded, env):
     print(f"{count} samples of clang, {path.stat().st_size / 1e6:.0f} MB; median of {ROUNDS}")
     print(f"  report {ours:.2f} s of CPU and {memory:.0f} MB, perf script {theirs:.2f} s and "
           f"{their_memory:.0f} MB; ratio {ours / theirs:.3f} (goal: at most 0.333)")
+    beside_earlier("report", lambda build: cost_of(build, "report", path, "-o", folded, env=env)[0])
 
 
 def scale(path, folded, env):

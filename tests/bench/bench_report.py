@@ -4,6 +4,7 @@ The windows imitate a host with two busy CPUs at 19 Hz: 400 samples in each, dra
 from 100,000 stacks that are 8 to 60 frames deep. The day is the hour's files, 24 times over.
 """
 
+import contextlib
 import itertools
 import os
 import pathlib
@@ -15,6 +16,7 @@ import time
 
 from browser import Browser
 from harness import GO, PILOTLIGHT, output_of
+from meter import beside_earlier
 from synthetic import Encoder, window_path, write_window
 
 STACKS = 100_000
@@ -84,6 +86,7 @@ def bench_merging(folder, stacks, chance):
         print(f"  {name:18} {summary([cpu for cpu, _ in costs], ' s')} of CPU, "
               f"{costs[0][1]:.0f} MB")
     print(f"  ratio              {summary([a[0] / b[0] for a, b in rounds])}; at most 0.33")
+    beside_earlier("an hour", lambda build: cost_of(build, "report", folder / "hour")[0])
     ratios = []
     for _ in range(ROUNDS):  # the machine's speed drifts, so hours are timed around each day
         before, day, after = (cost_of(PILOTLIGHT, "report", folder / name)
@@ -93,21 +96,22 @@ def bench_merging(folder, stacks, chance):
 
 
 def bench_page(folder, stacks):
-    page = folder / "page.html"
-    output_of(PILOTLIGHT, "report", encoder_of(stacks).write(folder / "all.pb.gz"), "-o", page)
-    browser = Browser()
-    seconds = []
-    try:
-        for _ in range(ROUNDS):
-            start = time.monotonic()
-            browser.open(page)
-            seconds.append(time.monotonic() - start)
-            if browser.errors():
-                raise SystemExit(f"the page failed: {browser.errors()}")
-    finally:
-        browser.close()
-    print(f"a page of {STACKS} stacks, {page.stat().st_size / 1e6:.1f} MB, is painted in "
-          f"{summary(seconds, ' s')}; at most 2")
+    profile, page = encoder_of(stacks).write(folder / "all.pb.gz"), folder / "page.html"
+
+    def painting(build):
+        output_of(build, "report", profile, "-o", page)
+        start = time.monotonic()
+        browser.open(page)
+        seconds = time.monotonic() - start
+        if browser.errors():
+            raise SystemExit(f"the page failed: {browser.errors()}")
+        return seconds
+
+    with contextlib.closing(Browser()) as browser:
+        seconds = [painting(PILOTLIGHT) for _ in range(ROUNDS)]
+        print(f"a page of {STACKS} stacks, {page.stat().st_size / 1e6:.1f} MB, is painted in "
+              f"{summary(seconds, ' s')}; at most 2")
+        beside_earlier("painting", painting)
 
 
 def main():

@@ -9,8 +9,9 @@ import tempfile
 import time
 
 from contenders import Pilotlight
+from harness import PILOTLIGHT
 from loads import redis
-from meter import Group, enable_statistics, enter_own_pid_namespace, since, spread
+from meter import Group, beside_earlier, enable_statistics, enter_own_pid_namespace, since, spread
 from workloads import frames, named
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
@@ -18,13 +19,13 @@ LARGE_HOST = 5000  # samples a second: 256 CPUs at 19 Hz
 
 
 @contextlib.contextmanager
-def daemon(frequency, with_stats=False):
+def daemon(build, frequency, with_stats=False):
     """Gives the daemon, which is sampling, and a group for a workload."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = pathlib.Path(scratch)
         with Group(folder / "load") as work, Group(folder / "profiler") as profiler:
             pilotlight = Pilotlight(profiler, folder, frequency)
-            pilotlight.measured = 10
+            pilotlight.path, pilotlight.measured = build, 10
             pilotlight.options = ("--stats", folder / "stats.json") if with_stats else ()
             pilotlight.start()
             yield pilotlight, work
@@ -42,27 +43,38 @@ def stats_at_end(pilotlight):
     return json.loads((pilotlight.folder / "stats.json").read_text())
 
 
-def idle_host():
-    with daemon(19) as (pilotlight, _):
+def idle_wakeups(build):
+    with daemon(build, 19) as (pilotlight, _):
         cost = steady(pilotlight.group, 7, 20)
-    print(f"Idle host: {cost.wakeups / cost.time:.1f} wake-ups a second, of all its threads")
+    return cost.wakeups / cost.time
 
 
-def large_host():
-    with daemon(LARGE_HOST // os.cpu_count(), with_stats=True) as (pilotlight, work):
+def idle_host():
+    print(f"Idle host: {idle_wakeups(PILOTLIGHT):.1f} wake-ups a second, of all its threads")
+    beside_earlier("wake-ups", idle_wakeups, 1)
+
+
+def cost_on_large_host(build):
+    """The share of one CPU, in user space, and the daemon's statistics."""
+    with daemon(build, LARGE_HOST // os.cpu_count(), with_stats=True) as (pilotlight, work):
         with redis(work, pilotlight.folder):
             for _ in range(os.cpu_count()):
                 work.start(frames(), "recurse", 100000, 20)
             cost = steady(pilotlight.group, 3, 10)
-        stats = stats_at_end(pilotlight)
+        return cost.cpu / cost.time, stats_at_end(pilotlight)
+
+
+def large_host():
+    share, stats = cost_on_large_host(PILOTLIGHT)
     print(f"{LARGE_HOST} samples a second, of redis and deep loops: "
-          f"{100 * cost.cpu / cost.time:.2f}% of one CPU in user space; "
+          f"{100 * share:.2f}% of one CPU in user space; "
           f"{stats['lost']} of {stats['samples']} lost")
+    beside_earlier("CPU time", lambda build: cost_on_large_host(build)[0], ROUNDS)
 
 
-def cost_of(prepare, size):
+def cost_of(prepare, size, build=PILOTLIGHT):
     """CPU and BPF seconds, from the workload's start to the daemon's exit."""
-    with daemon(997) as (pilotlight, work):
+    with daemon(build, 997) as (pilotlight, work):
         command = prepare(pilotlight.folder, size)
         before = pilotlight.group.read()
         work.start(*command).finish()
@@ -89,6 +101,7 @@ def growth():
     for prepare in (processes, binaries, stacks):
         ratios = [cost_of(prepare, 1000) / cost_of(prepare, 100) for _ in range(ROUNDS)]
         print(f"Ten times the {prepare.__name__}: {spread(ratios, 1)} times the cost", flush=True)
+        beside_earlier("the larger", lambda build: cost_of(prepare, 1000, build), ROUNDS)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import statistics
 import subprocess
 
 from harness import BUILD, PILOTLIGHT, ROOT, output_of, program, words
+from meter import beside_earlier
 
 ROUNDS = 7
 
@@ -30,6 +31,7 @@ def main():
           f"{fields['Bytes a row']} bytes a row")
     print(f"CPU time, median of {ROUNDS}: ours {ours:.3f} s, readelf -wF {theirs:.3f} s, "
           f"ratio {ours / theirs:.3f}")
+    beside_earlier("inspect", lambda build: cpu_seconds(build, "inspect", library), 3 * ROUNDS)
 
 
 if __name__ == "__main__":

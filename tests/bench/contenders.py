@@ -12,6 +12,7 @@ import time
 
 import pprof
 from harness import BUILD, PILOTLIGHT, output_of, wait_until
+from meter import EARLIER
 from otlp import Collector
 
 DEBUGFS = "/sys/kernel/debug"
@@ -98,7 +99,7 @@ class Cold(Pilotlight):
 
 class Earlier(Pilotlight):
     """Another build, to compare with."""
-    path = os.environ.get("EARLIER")
+    path = EARLIER
 
 
 class Nameless(Pilotlight):

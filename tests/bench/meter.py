@@ -10,9 +10,11 @@ import re
 import statistics
 import sys
 import time
+import typing
 
-from harness import PID_NAMESPACE, Process, cgroup_root, output_of, wait_until
+from harness import PID_NAMESPACE, PILOTLIGHT, Process, cgroup_root, output_of, wait_until
 
+EARLIER = os.environ.get("EARLIER")  # another build, to compare with
 SYS_BPF = 321
 BPF_ENABLE_STATS = 32
 OUTER_MAP_TYPES = "12", "13"  # arrays and hashes of maps
@@ -40,6 +42,17 @@ def enter_own_pid_namespace():
 def spread(values, digits=2):
     low, middle, high = min(values), statistics.median(values), max(values)
     return f"{middle:.{digits}f} ({low:.{digits}f}-{high:.{digits}f})"
+
+
+def beside_earlier(what: str, cost: typing.Callable[[typing.Any], float], rounds: int = 7) -> None:
+    """Prints this build's cost against the earlier one's, if there is one. Each leads in turn."""
+    if not EARLIER:
+        return
+    ratios = []
+    for turn in range(rounds):
+        costs = {build: cost(build) for build in [PILOTLIGHT, EARLIER][::(-1) ** turn]}
+        ratios.append(costs[PILOTLIGHT] / costs[EARLIER])
+    print(f"  {what}, against the earlier build: {spread(ratios)}", flush=True)
 
 
 def since(before, now):
