@@ -51,6 +51,20 @@ class Inspect(TestCase):
             rule = rows[bisect.bisect(starts, int(address, 16)) - 1][1]
             self.assertTrue(rule.startswith(f"step cfa={cfa} ra=[cfa-8]"), (address, rule))
 
+    def test_takes_no_constants_for_code_when_they_share_its_segment(self):
+        function = "push %rbx\npop %rbx\nret\n"
+        output_of("as", "-o", self.folder / "mixed.o",
+                  input=f".globl _start\n_start: hlt\n{function * 100}"
+                        f".section .rodata\n{function * 20000}")
+        output_of("ld", "-z", "noseparate-code", "-o", "mixed", "mixed.o", cwd=self.folder)
+        fields = self.fields("mixed")
+        self.assertEqual(fields["Code"].split()[0], "301")
+        self.assertIn(int(fields["instructions"].split()[0]), range(150, 301))
+        rows = re.findall(r"^(\w+)-(\w+) (\w+)", self.inspect("--rows", "mixed"), re.M)
+        self.assertEqual([end for _, end, _ in rows[:-1]], [start for start, _, _ in rows[1:]])
+        self.assertEqual(sum(int(end, 16) - int(start, 16) for start, end, kind in rows
+                             if kind == "derived"), int(fields["instructions"].split()[0]))
+
     def test_describes_a_file_that_it_cannot_unwind(self):
         output_of("as", "--x32", "-o", self.folder / "old.o", input=".globl _start\n_start: hlt\n")
         output_of("ld", "-m", "elf32_x86_64", "-o", self.folder / "old", self.folder / "old.o")

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "binary/elf/dynamic.h"
@@ -80,6 +81,8 @@ static void print_rule(const struct rule *rule)
 struct survey {
 	const struct binary *binary;
 	bool lists_rows;
+	ARRAY(struct patch_range) code; /* in order */
+	uint64_t reached;		/* the end of the last row */
 	uint64_t bytes[RULE_KINDS];
 };
 
@@ -89,6 +92,7 @@ static void survey_row(struct survey *survey, uint64_t from, uint64_t to, const 
 	const struct layout *layout = &survey->binary->layout;
 
 	survey->bytes[rule->kind] += to - from;
+	survey->reached = to;
 	for (uint32_t i = 0; survey->lists_rows && i < layout->segment_count; i++) {
 		const struct code_segment *code = &layout->segments[i];
 		uint64_t start = MAX(from, code->offset);
@@ -103,21 +107,46 @@ static void survey_row(struct survey *survey, uint64_t from, uint64_t to, const 
 	}
 }
 
-static int survey_patch(struct survey *survey, struct patch_range range)
+static void survey_gap(struct survey *survey, uint64_t to)
 {
-	static const struct rule none = { .kind = RULE_NONE };
+	if (survey->reached < to)
+		survey_row(survey, survey->reached, to, &(struct rule){ .kind = RULE_NONE });
+}
+
+/* Derives the part that a sample would, but shows only what lies in `code`. */
+static int survey_patch(struct survey *survey, struct patch_range part, struct patch_range code)
+{
 	CLEANUP(buffer_release) struct buffer bytes = { 0 };
-	int r = patch_derive(survey->binary, range, &bytes);
+	int r = patch_derive(survey->binary, part, &bytes);
 	struct table patch = { (const void *)bytes.data, bytes.size };
 
 	for (struct table_span span = { 0 }; r == 0 && table_next_span(patch, &span);) {
-		if (span.rule.kind == RULE_NONE)
+		uint64_t start = MAX(span.start, code.start), end = MIN(span.end, code.end);
+
+		if (span.rule.kind == RULE_NONE || start >= end)
 			continue;
-		survey_row(survey, range.start, span.start, &none);
-		survey_row(survey, span.start, span.end, &span.rule);
-		range.start = span.end;
+		survey_gap(survey, start);
+		survey_row(survey, start, end, &span.rule);
 	}
-	survey_row(survey, range.start, range.end, &none);
+	return r;
+}
+
+static int survey_unread(struct survey *survey, struct table table, struct table_span unread)
+{
+	int r = 0;
+
+	for (size_t i = 0; i < survey->code.count; i++) {
+		struct patch_range code = { MAX(survey->code.items[i].start, unread.start),
+					    MIN(survey->code.items[i].end, unread.end) };
+
+		while (r == 0 && (code.start = MAX(code.start, survey->reached)) < code.end) {
+			struct patch_range part = patch_range_at(table, code.start);
+
+			r = survey_patch(survey, part, code);
+			code.start = part.end;
+		}
+	}
+	survey_gap(survey, unread.end);
 	return r;
 }
 
@@ -127,17 +156,40 @@ static int survey_table(struct survey *survey, struct table table)
 	int r = 0;
 
 	for (struct table_span span = { 0 }; r == 0 && table_next_span(table, &span);) {
-		if (span.rule.kind != RULE_UNREAD) {
+		survey->reached = span.start;
+		if (span.rule.kind == RULE_UNREAD)
+			r = survey_unread(survey, table, span);
+		else
 			survey_row(survey, span.start, span.end, &span.rule);
-			continue;
-		}
-		for (struct patch_range range = { .end = span.start };
-		     r == 0 && range.end < span.end;) {
-			range = patch_range_at(table, range.end);
-			r = survey_patch(survey, range);
-		}
 	}
 	return r;
+}
+
+static int by_start(const void *a, const void *b)
+{
+	return COMPARE(((const struct patch_range *)a)->start,
+		       ((const struct patch_range *)b)->start);
+}
+
+/* Sections tell better, where there are any: an executable segment may hold constants too. */
+static int find_code(struct survey *survey)
+{
+	const struct binary *binary = survey->binary;
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR))
+			continue;
+
+		struct patch_range code = { header.sh_offset, header.sh_offset + header.sh_size };
+
+		if (array_push(&survey->code, code) < 0)
+			return -ENOMEM;
+	}
+	if (!survey->code.count)
+		return array_push(&survey->code, ((struct patch_range){ 0, UINT64_MAX }));
+	qsort(survey->code.items, survey->code.count, sizeof(*survey->code.items), by_start);
+	return 0;
 }
 
 static const char *machine_name(const struct binary *binary)
@@ -225,19 +277,17 @@ static void print_go_inlines(const struct binary *binary)
 		       "Inlined calls:");
 }
 
-/* Sections tell better, where there are any: an executable segment may hold constants too. */
-static uint64_t code_bytes(const struct binary *binary)
+static uint64_t code_bytes(const struct survey *survey)
 {
+	const struct layout *layout = &survey->binary->layout;
 	uint64_t in_sections = 0;
 	uint64_t in_segments = 0;
-	GElf_Shdr header;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));)
-		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR))
-			in_sections += header.sh_size;
-	for (uint32_t i = 0; i < binary->layout.segment_count; i++)
-		in_segments += binary->layout.segments[i].size;
-	return in_sections ? MIN(in_sections, in_segments) : in_segments;
+	for (size_t i = 0; i < survey->code.count; i++)
+		in_sections += survey->code.items[i].end - survey->code.items[i].start;
+	for (uint32_t i = 0; i < layout->segment_count; i++)
+		in_segments += layout->segments[i].size;
+	return MIN(in_sections, in_segments);
 }
 
 static void print_share(const char *field, uint64_t bytes, uint64_t total)
@@ -261,7 +311,7 @@ static void print_coverage(const struct survey *survey, struct table table,
 	for (int kind = RULE_NONE + 1; kind < RULE_KINDS; kind++)
 		covered += survey->bytes[kind];
 
-	uint64_t total = MAX(code_bytes(survey->binary), covered);
+	uint64_t total = MAX(code_bytes(survey), covered);
 	printf(FIELD "%" PRIu64 " bytes, with the padding between functions\n", "Code:", total);
 	print_share("Unwind coverage:", covered, total);
 	for (size_t i = 0; i < UNWIND_SOURCES; i++)
@@ -320,9 +370,10 @@ static int describe(const char *path, struct binary *binary, bool lists_rows)
 	struct table table = { (const void *)bytes.data, bytes.size };
 	struct survey survey = { binary, lists_rows };
 
-	r = survey_table(&survey, table);
+	r = find_code(&survey) ?: survey_table(&survey, table);
 	if (r == 0 && !lists_rows)
 		print_coverage(&survey, table, by_source);
+	free(survey.code.items);
 	return r;
 }
 
