@@ -34,7 +34,9 @@ static void *work(void *context)
 		chore->work(chore);
 		pthread_mutex_lock(&chores->lock);
 		list_append(&chores->worked, &chore->link);
+		pthread_mutex_unlock(&chores->lock); /* or the loop wakes only to wait for it */
 		eventfd_write(chores->worked_fd, 1);
+		pthread_mutex_lock(&chores->lock);
 	}
 	pthread_mutex_unlock(&chores->lock);
 	return NULL;
@@ -112,6 +114,6 @@ void chores_add(struct chores *chores, struct chore *chore)
 	chores->unfinished++;
 	pthread_mutex_lock(&chores->lock);
 	list_append(&chores->waiting, &chore->link);
-	pthread_cond_signal(&chores->changed);
 	pthread_mutex_unlock(&chores->lock);
+	pthread_cond_signal(&chores->changed);
 }

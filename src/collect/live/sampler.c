@@ -196,12 +196,18 @@ int sampler_set_period(struct sampler *sampler, uint64_t period)
 	return 0;
 }
 
+static void drain_tickers(struct sampler *sampler, event_sink *sink, void *context)
+{
+	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
+		ticker_drain(&sampler->tickers[cpu], sink, context);
+}
+
 void sampler_drain(struct sampler *sampler, uint64_t now, event_sink *sink, void *context)
 {
 	cgroup_watch_follow(&sampler->scope.cgroups, now);
+	drain_tickers(sampler, sink, context);
 	ring_drain(&sampler->ring, sink, context);
-	for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
-		ticker_drain(&sampler->tickers[cpu], sink, context);
+	drain_tickers(sampler, sink, context); /* for the samples that have come meanwhile */
 }
 
 void sampler_set_polled(struct sampler *sampler, bool is_polled)

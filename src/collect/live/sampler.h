@@ -33,7 +33,10 @@ void sampler_free(struct sampler *sampler);
 int sampler_enable(struct sampler *sampler, bool enabled);
 /* If it fails, the period stays. */
 int sampler_set_period(struct sampler *sampler, uint64_t period);
-/* Whatever caused a sample that is given here, such as its exec, is given too. */
+/*
+ * Whatever caused a sample that is given here, such as its exec, is given too: ahead of all
+ * samples, if it was recorded before this call.
+ */
 void sampler_drain(struct sampler *sampler, uint64_t now, event_sink *sink, void *context);
 /* While the caller is sure to drain soon, the ring of samples does not wake it. */
 void sampler_set_polled(struct sampler *sampler, bool is_polled);

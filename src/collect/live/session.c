@@ -32,6 +32,7 @@ struct session {
 	sd_event_source *wake;
 	struct timer timer;
 	uint64_t next_tick;
+	uint64_t sideband_until; /* perf's earlier records are all in, by a drain's first sample */
 	uint64_t urgent_time;	 /* of the latest urgent event */
 	uint64_t mapped_time;	 /* of the latest mapping */
 	uint64_t rung_time;	 /* of the doorbell, in this drain; or 0 */
@@ -70,6 +71,10 @@ static void on_event(void *context, struct event *event)
 
 		labeller_foresee(&session->pipeline->processes.labeller, &sighting);
 	}
+	/* The ring is nearly in order, so a sample can go on while it is in the CPU's cache. */
+	if (event->type == EVENT_SAMPLE)
+		pipeline_send_on(session->pipeline,
+				 MIN(event->time - MARGIN, session->sideband_until));
 	pipeline_push(session->pipeline, event);
 }
 
@@ -166,6 +171,7 @@ static void drain(void *context)
 	uint64_t now = clock_now();
 
 	sampler_set_polled(session->sampler, false); /* this drain may be the last for a while */
+	session->sideband_until = now - MARGIN;
 	sampler_drain(session->sampler, now, on_event, session);
 	pipeline_advance(session->pipeline, now - MARGIN);
 	look_ahead(session);

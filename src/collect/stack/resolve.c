@@ -24,20 +24,17 @@ void cut_stale_frames(struct pending *pending)
 	}
 }
 
-static bool resolve_frame(const struct pending *pending, const struct mapping *mapping,
-			  uint64_t address, struct modules *modules, struct frame *ret)
+static struct module *sampled_module(const struct pending *pending, const struct mapping *mapping,
+				     struct modules *modules)
 {
 	struct locator locator = pending_locator(pending, mapping);
 	struct module *module = mapping->file ? mapped_file_module(mapping->file) : modules->jit;
 
-	if (!module)
-		return false;
-	if (module->kind == FRAME_JIT)
-		*ret = (struct frame){ process_jit_module(pending->process), address };
-	else
-		*ret = (struct frame){ module, mapping_place(mapping, address) };
-	module_touch(ret->module, pending->event->time, &locator);
-	return true;
+	if (module && module->kind == FRAME_JIT)
+		module = process_jit_module(pending->process);
+	if (module)
+		module_touch(module, pending->event->time, &locator);
+	return module;
 }
 
 /* The kernel knows only that a module has no table. Asking for it says why, and tries again. */
@@ -88,6 +85,7 @@ struct stack resolve_stack(const struct pending *pending, struct modules *module
 	const struct walk *walk = &pending->walker.walk;
 	struct frame *user = frames + sample->kernel_depth;
 	const struct mapping *mapping = NULL;
+	struct module *module = NULL; /* of that mapping */
 	size_t depth = 0;
 	bool has_gap = false;
 
@@ -104,10 +102,15 @@ struct stack resolve_stack(const struct pending *pending, struct modules *module
 			has_gap = true;
 			continue;
 		}
-		if (!mapping || address < mapping->start || address >= mapping->end)
+		if (!mapping || address < mapping->start || address >= mapping->end) {
 			mapping = pending_mapping(pending, address);
-		if (!mapping || !resolve_frame(pending, mapping, address, modules, &user[depth]))
+			module = mapping ? sampled_module(pending, mapping, modules) : NULL;
+		}
+		if (!module)
 			break;
+		user[depth] = (struct frame){ module, module->kind == FRAME_JIT
+							      ? address
+							      : mapping_place(mapping, address) };
 	}
 
 	enum stop stop = final_stop(pending, depth, depth ? &user[depth - 1] : NULL);

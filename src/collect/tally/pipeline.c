@@ -110,10 +110,15 @@ void pipeline_push(struct pipeline *pipeline, struct event *event)
 		send_on(pipeline, event_order_pop(&pipeline->order, NEVER));
 }
 
-void pipeline_advance(struct pipeline *pipeline, uint64_t time)
+void pipeline_send_on(struct pipeline *pipeline, uint64_t time)
 {
 	for (struct event *event; (event = event_order_pop(&pipeline->order, time));)
 		send_on(pipeline, event);
+}
+
+void pipeline_advance(struct pipeline *pipeline, uint64_t time)
+{
+	pipeline_send_on(pipeline, time);
 	pipeline->time = MAX(pipeline->time, time);
 	surveys_apply(&pipeline->processes, time);
 	if (pipeline->ledger)

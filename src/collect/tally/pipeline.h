@@ -69,6 +69,8 @@ void pipeline_free(struct pipeline *pipeline);
 /* Takes over an event, which may come out of order. */
 void pipeline_push(struct pipeline *pipeline, struct event *event);
 /* Sends on the events before `time`. The source promises that no more of them will come. */
+void pipeline_send_on(struct pipeline *pipeline, uint64_t time);
+/* The same, and then does what was waiting for that time. */
 void pipeline_advance(struct pipeline *pipeline, uint64_t time);
 /* Whether anything waits for a helper, or for time to advance. */
 bool pipeline_is_waiting(const struct pipeline *pipeline);

@@ -67,16 +67,25 @@ size_t tally_footprint(const struct tally *tally)
 	       intern_footprint(&tally->stacks);
 }
 
-/* Numbers the frames at the root that the newest stack has too, and says how many are left. */
-static size_t number_like_newest(const struct tally *tally, const struct frame *frames,
-				 size_t depth, uint32_t *numbers)
+static int owner_number(struct tally *tally, struct owner owner, bool full)
 {
-	if (!tally->counts.count)
+	int number = number_of(&tally->owners, owner.data, owner.size, full);
+
+	if (number >= 0 && (size_t)number == tally->newest.count)
+		tally->newest.items[tally->newest.count++] = -1;
+	return number;
+}
+
+/* Numbers the frames at the root that another stack has too, and says how many are left. */
+static size_t number_like(const struct tally *tally, int other, const struct frame *frames,
+			  size_t depth, uint32_t *numbers)
+{
+	if (other < 0)
 		return depth;
 
-	const uint32_t *key = intern_data(&tally->stacks, tally->newest);
+	const uint32_t *key = intern_data(&tally->stacks, other);
 
-	for (size_t left = depth_of(tally, tally->newest); left && depth; left--, depth--) {
+	for (size_t left = depth_of(tally, other); left && depth; left--, depth--) {
 		uint32_t number = key[KEY_FRAMES + left - 1];
 
 		if (memcmp(frame_at(tally, number), &frames[depth - 1], sizeof(*frames)) != 0)
@@ -89,11 +98,16 @@ static size_t number_like_newest(const struct tally *tally, const struct frame *
 static int stack_number(struct tally *tally, struct owner owner, enum stop stop, unsigned measure,
 			const struct frame *frames, size_t depth)
 {
-	bool full =
-		tally_footprint(tally) > MAX_TALLY_BYTES || array_reserve(&tally->counts, 1) < 0;
+	bool full = tally_footprint(tally) > MAX_TALLY_BYTES ||
+		    array_reserve(&tally->counts, 1) < 0 || array_reserve(&tally->newest, 1) < 0;
 	uint32_t key[KEY_FRAMES + MAX_STACK_DEPTH];
-	int number = number_of(&tally->owners, owner.data, owner.size, full);
-	size_t unnumbered = number_like_newest(tally, frames, depth, key + KEY_FRAMES);
+	int number = owner_number(tally, owner, full);
+
+	if (number < 0)
+		return number;
+
+	int *newest = &tally->newest.items[number];
+	size_t unnumbered = number_like(tally, *newest, frames, depth, key + KEY_FRAMES);
 
 	key[KEY_OWNER] = number;
 	key[KEY_STOP] = stop;
@@ -106,8 +120,7 @@ static int stack_number(struct tally *tally, struct owner owner, enum stop stop,
 		return number;
 	if ((size_t)number == tally->counts.count)
 		tally->counts.items[tally->counts.count++] = (struct tally_count){ 0 };
-	tally->newest = number;
-	return number;
+	return *newest = number;
 }
 
 static void count(struct tally *tally, int number, unsigned measure, struct tally_count more)
@@ -125,12 +138,14 @@ static void append_text(struct buffer *buffer, const char *text, size_t limit)
 	buffer_append(buffer, "", 1);
 }
 
-static void append_label(struct buffer *buffer, const char *key, const char *text, size_t limit)
+static inline void append_label(struct buffer *buffer, const char *key, const char *text,
+				size_t limit)
 {
-	if (!text || !*text)
-		return;
-	buffer_append_string(buffer, key);
-	append_text(buffer, text, limit);
+	size_t length = text && *text ? strnlen(text, limit) : 0;
+	char *room = length ? buffer_extend(buffer, strlen(key) + length + 2) : NULL;
+
+	if (room)
+		*(char *)mempcpy(stpcpy(room, key) + 1, text, length) = '\0';
 }
 
 static void describe_owner(struct buffer *buffer, const struct stack *stack)
@@ -233,6 +248,7 @@ void tally_release(struct tally *tally)
 	intern_release(&tally->stacks);
 	buffer_release(&tally->draft);
 	free(tally->counts.items);
+	free(tally->newest.items);
 	*tally = (struct tally){ 0 };
 }
 

@@ -25,7 +25,7 @@ struct tally {
 	struct intern owners;		  /* each one's labels */
 	struct intern stacks;		  /* uint32_t: owner, stop, measure, frames from the leaf */
 	ARRAY(struct tally_count) counts; /* of each stack */
-	size_t newest;			  /* the stack that was counted last */
+	ARRAY(int) newest;		  /* of each owner's stacks, the one counted last; or -1 */
 	struct tally_count overflow[MEASURES]; /* what there was no room to tell apart */
 	struct buffer draft;		       /* of an owner */
 };

@@ -6,7 +6,7 @@
 
 #include "base/reader.h"
 
-#define RANGES_IN_RUN 256
+#define RANGES_IN_RUN 64
 #define LEVEL 1
 
 struct packed_run {
