@@ -37,7 +37,7 @@ void files_expire(struct files *files)
 void file_hold(struct file *file, int envelope)
 {
 	if (file->envelope >= 0) {
-		close(envelope);
+		closep(&envelope);
 	} else {
 		file->envelope = envelope;
 		file->files->held_count++;

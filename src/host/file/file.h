@@ -50,7 +50,7 @@ int files_open(struct files *files, const struct open_request *request, const ch
 	       reply_handler *handler, void *context);
 void files_expire(struct files *files);
 
-/* Takes over an envelope of the file. */
+/* Takes over an envelope of the file. With -1, one that is held already is held for longer. */
 void file_hold(struct file *file, int envelope);
 void file_let_go(struct file *file);
 

@@ -79,6 +79,14 @@ static void note_failure(struct mapped_file *file, int error)
 		file->module->file.error = error;
 }
 
+static void end_look(struct mapped_file *file)
+{
+	file->looking = false;
+	file->registry->looks--;
+	waiters_wake(&file->waiters);
+	mapped_file_unref(file);
+}
+
 static void on_opened(void *context, struct message *reply)
 {
 	struct mapped_file *file = context;
@@ -89,13 +97,10 @@ static void on_opened(void *context, struct message *reply)
 		set_module(file, module_ref(file->registry->jit));
 	else
 		note_failure(file, reply->code);
-	file->looking = false;
-	file->registry->looks--;
-	waiters_wake(&file->waiters);
-	mapped_file_unref(file);
+	end_look(file);
 }
 
-static void look(struct mapped_file *file, const struct locator *locator)
+static int ask_to_open(struct mapped_file *file, const struct locator *locator)
 {
 	struct open_request request = { OPEN_MAPPED,
 					*locator,
@@ -104,10 +109,69 @@ static void look(struct mapped_file *file, const struct locator *locator)
 					.build_id = file->build_id,
 					.expected.base = file->offset };
 
+	return files_open(&file->registry->files, &request, file->path, on_opened, file);
+}
+
+/* The cheap kind of look: a file that is held keeps its inode, so only its content is in doubt. */
+struct glance {
+	struct mapped_file *file;
+	struct module *held;
+	struct locator locator;
+};
+
+static bool shows_no_change(const struct message *reply, const struct file *held)
+{
+	struct reader body = reader_of(reply->body.data, reply->body.size);
+	struct file_identity now;
+
+	reader_copy(&body, &now, sizeof(now));
+	return reply->code == 0 && held->envelope >= 0 && now.inode == held->identity.inode &&
+	       now.changed == held->identity.changed;
+}
+
+static void on_glanced(void *context, struct message *reply)
+{
+	CLEANUP(freep) struct glance *glance = context;
+	struct mapped_file *file = glance->file;
+
+	if (shows_no_change(reply, &glance->held->file)) {
+		set_module(file, module_ref(glance->held));
+		module_hold(file->module, -1);
+		remember_look(file);
+		end_look(file);
+		return;
+	}
+
+	int r = ask_to_open(file, &glance->locator);
+
+	if (r < 0)
+		on_opened(file, &(struct message){ .code = r, .fd = -1 });
+}
+
+static bool ask_to_glance(struct mapped_file *file, const struct locator *locator,
+			  struct module *held)
+{
+	struct glance *glance = malloc(sizeof(*glance));
+	struct file_question question = { file->registry->opener, REQUEST_GLANCE,
+					  .handler = on_glanced, .context = glance };
+
+	if (!glance)
+		return false;
+	*glance = (struct glance){ file, held, *locator };
+	buffer_append(&question.body, locator, sizeof(*locator));
+	if (file_ask(&held->file, &question) == 0)
+		return true;
+	free(glance);
+	return false;
+}
+
+/* `held` is the module that it most likely has, or NULL. */
+static void look(struct mapped_file *file, const struct locator *locator, struct module *held)
+{
 	file->looks++;
 	file->asked_at = clock_now();
 
-	int r = files_open(&file->registry->files, &request, file->path, on_opened, file);
+	int r = held && ask_to_glance(file, locator, held) ? 0 : ask_to_open(file, locator);
 
 	if (r < 0) {
 		note_failure(file, r);
@@ -117,25 +181,30 @@ static void look(struct mapped_file *file, const struct locator *locator)
 	file->registry->looks++;
 }
 
+/* What the opener found the last time that it looked at such a mapping, unless this is newer. */
+static struct module *found_earlier(const struct mapped_file *file)
+{
+	struct module *module = hashmap_get(&file->registry->by_mapping,
+					    &(struct mapping_key){ file->id, file->offset });
+
+	if (!module || file->build_id.size || !text_equal(module->path, file->path) ||
+	    (file->mapped_at && module->file.identity.modified > file->mapped_at))
+		return NULL;
+	return module;
+}
+
 /* A look would also hold the file. One that no walk has met yet is opened when the first does. */
 static bool needs_holding(const struct module *module)
 {
 	return module->image && !module->names->is_whole;
 }
 
-/* Every process maps libc, and most were started before the last look at it. */
-static bool adopt_earlier_look(struct mapped_file *file)
+static bool allows_a_glance(const struct module *module)
 {
-	struct module *module = hashmap_get(&file->registry->by_mapping,
-					    &(struct mapping_key){ file->id, file->offset });
+	const struct file *file = &module->file;
 
-	if (!module || module->found_at < file->since || needs_holding(module) ||
-	    file->build_id.size || !text_equal(module->path, file->path) ||
-	    (file->mapped_at && module->file.identity.modified > file->mapped_at))
-		return false;
-	set_module(file, module_ref(module));
-	file->asked_at = module->found_at;
-	return true;
+	return file->envelope >= 0 && file->identity.trust == TRUST_TIMES &&
+	       !file->files->source->look_lasts(module->found_at, NEVER);
 }
 
 void mapped_file_look(struct mapped_file *file, const struct locator *locator)
@@ -143,8 +212,16 @@ void mapped_file_look(struct mapped_file *file, const struct locator *locator)
 	if (!file->is_put_off)
 		return;
 	file->is_put_off = false;
-	if (!adopt_earlier_look(file))
-		look(file, locator);
+
+	struct module *earlier = found_earlier(file);
+
+	/* Every process maps libc, and most were started before the last look at it. */
+	if (earlier && earlier->found_at >= file->since && !needs_holding(earlier)) {
+		set_module(file, module_ref(earlier));
+		file->asked_at = earlier->found_at;
+	} else {
+		look(file, locator, earlier && allows_a_glance(earlier) ? earlier : NULL);
+	}
 }
 
 void mapped_file_retry(struct mapped_file *file, const struct locator *locator)
@@ -161,7 +238,7 @@ void mapped_file_retry(struct mapped_file *file, const struct locator *locator)
 	    files->source->look_lasts(file->asked_at, NEVER))
 		return;
 	if (file->looks < QUICK_LOOKS || !retry_error(&file->retry, files->now))
-		look(file, locator);
+		look(file, locator, NULL);
 }
 
 static void stop_sharing(struct mapped_file *file)

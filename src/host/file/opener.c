@@ -126,17 +126,21 @@ static int open_by_path(const struct open_request *request, struct root *own, co
 	return denied ? -EACCES : -ENOENT;
 }
 
+/* NULL if the thread has gone. The process, or whichever stands in for it, may share its root. */
+static struct root *keep_root_of(const struct locator *at)
+{
+	struct root *root = NULL;
+
+	if (roots_keep(at->tid, &root) < 0 && at->pid != at->tid)
+		roots_keep(at->pid, &(struct root *){ NULL });
+	return root;
+}
+
 static int open_mapped(const struct open_request *request, const char *path,
 		       struct file_identity *identity)
 {
 	const struct locator *at = &request->locator;
-	struct root *root = NULL;
-
-	/* The thread may have gone. The process, or whichever stands in for it, may share its root.
-	 */
-	if (roots_keep(at->tid, &root) < 0)
-		roots_keep(at->pid, &(struct root *){ NULL });
-
+	struct root *root = keep_root_of(at);
 	int fd = open_if_same_inode(request, root_open_mapping(at->tid, at->start, at->end));
 
 	if (!is_settled(fd) && fd != -ENOEXEC)
@@ -225,6 +229,25 @@ int opener_open(struct reader *body, UNUSED int file, struct message *reply)
 	return MIN(reply->fd, 0);
 }
 
+/* The root is kept for the sake of files that are yet to be opened, once for each process. */
+int opener_glance(struct reader *body, int file, struct message *reply)
+{
+	static uint32_t last_tid;
+	struct locator at;
+
+	if (file < 0)
+		return -EBADF;
+	reader_copy(body, &at, sizeof(at));
+	if (at.tid != last_tid)
+		keep_root_of(&at);
+	last_tid = at.tid;
+
+	struct file_identity identity = file_identity_of(file);
+
+	buffer_append(&reply->body, &identity, sizeof(identity));
+	return 0;
+}
+
 const struct role opener_role = {
 	.name = "opener",
 	.privileged = true,
@@ -233,6 +256,7 @@ const struct role opener_role = {
 	.deadline = 10 * SECOND,
 	.linger = 5 * SECOND,
 	.handlers = { [REQUEST_OPEN] = opener_open,
+		      [REQUEST_GLANCE] = opener_glance,
 		      [REQUEST_MAPS] = opener_maps,
 		      [REQUEST_STACK] = opener_stack,
 		      [REQUEST_CHAIN] = opener_chain,

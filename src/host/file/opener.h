@@ -5,6 +5,7 @@
 #include "host/helper/role.h"
 
 request_handler opener_open;
+request_handler opener_glance;
 request_handler opener_maps;
 request_handler opener_stack;
 request_handler opener_chain;

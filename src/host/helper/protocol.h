@@ -16,6 +16,7 @@
 enum request_type {
 	/* To the opener. */
 	REQUEST_OPEN,	    /* open_request, path -> file_identity, and an envelope */
+	REQUEST_GLANCE,	    /* locator, and an envelope -> file_identity, but for its trust */
 	REQUEST_MAPS,	    /* maps_request -> { maps_entry, path }... */
 	REQUEST_DEBUG_FILE, /* debug_request -> debug_candidate, path, and an envelope */
 	REQUEST_RUNTIME,    /* u32 pid -> runtime_facts, and an envelope of the process's /tmp */

@@ -189,7 +189,7 @@ static inline void module_return(struct module *module)
 
 /* Makes it stand for a file that could not be opened. */
 void module_stand_in(struct module *module, const struct recorded_id *build_id);
-/* Takes over an envelope of its file. What failed for want of that may be tried again at once. */
+/* As file_hold(). What failed for want of that may be tried again at once. */
 void module_hold(struct module *module, int envelope);
 /* Notes that a sample passed through the module, at a mapping through which it can be reached. */
 void module_touch(struct module *module, uint64_t time, const struct locator *locator);
