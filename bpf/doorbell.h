@@ -53,20 +53,23 @@ INLINE bool is_restless(struct space_watch *watch, __u64 now)
 	return watch->streak++ >= LONGEST_STREAK;
 }
 
-/* Returns true if it is certain that code has come or gone since the watch's stamp, if it has one.
- */
-INLINE bool ring_if_remapped(struct space_watch *watch, const struct sample_record *sample)
+__noinline int consult_watch(__u32 cpu)
 {
-	__u64 now = sample->header.time;
+	struct cpu_state *state = element(&cpu_states, cpu);
+	struct space_watch *watch = state ? element(&mappings, state->process.first - 1) : NULL;
 
-	if (now < doorbell_rests_until)
+	if (!watch || state->sample.header.time < doorbell_rests_until)
 		return false;
 
 	struct space_stamp stamp = current_space_stamp();
-	bool code_differs = watch->stamp.code_pages && stamp.code_pages != watch->stamp.code_pages;
+	__u64 now = state->sample.header.time;
 
+	state->changes_seen = watch->stamp.changes;
 	if (stamp.changes && stamp.changes == watch->stamp.changes)
 		return false;
+
+	bool code_differs = watch->stamp.code_pages && stamp.code_pages != watch->stamp.code_pages;
+
 	if (code_differs) {
 		watch->streak = 0;
 	} else if (stamp.changes && is_restless(watch, now)) {
@@ -77,4 +80,11 @@ INLINE bool ring_if_remapped(struct space_watch *watch, const struct sample_reco
 		watch->stamp = stamp;
 	doorbell_rests_until = now + config.doorbell_rest;
 	return code_differs;
+}
+
+/* Returns true if it is certain that code has come or gone since the watch's stamp. */
+INLINE bool ring_if_remapped(struct cpu_state *state)
+{
+	return (!state->changes_seen || state->changes_seen != current_space_stamp().changes) &&
+	       consult_watch(state->cpu);
 }

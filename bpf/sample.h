@@ -163,12 +163,12 @@ INLINE void sample_kernel_stack(struct cpu_state *state, void *context)
 INLINE enum stop sample_user_stack(struct cpu_state *state)
 {
 	enum stop stop = take_user_registers(&state->raw_registers, &state->walk.registers);
-	struct published_process *process =
-		stop == WALK_ON && !process_is_at_hand(state) ? enter_process(state) : NULL;
 
+	if (stop == WALK_ON && !process_is_at_hand(state))
+		enter_process(state);
 	if (stop == WALK_ON)
 		state->sample.generation = state->process.generation;
-	if (process && ring_if_remapped(&process->watch, &state->sample))
+	if (stop == WALK_ON && state->process.generation && ring_if_remapped(state))
 		state->process.generation = 0; /* which defers the walk */
 	if (stop == WALK_ON && config.languages && state->process.interpreter.layout)
 		state->has_links = sample_chain(state->cpu);

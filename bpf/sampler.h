@@ -33,20 +33,31 @@ struct published_process {
 	__u64 generation; /* never 0, never reused */
 	__u32 first;
 	__u32 count;
-	__u64 has_vm;		  /* in the `vms` map, under this generation */
-	struct space_watch watch; /* the kernel side keeps this up */
+	__u64 has_vm; /* in the `vms` map, under this generation */
 	struct interpreter interpreter;
 	struct generated_frame generated;
 };
 
 #define MAX_PROCESS_MAPPINGS 4096
 
+struct table_ticket {
+	__u32 slot;   /* in the `places` array */
+	__u32 serial; /* of the image in that slot, never reused; or 0 */
+};
+
 struct published_mapping {
 	__u64 start;
 	__u64 end;
 	__u64 offset; /* of `start`, in the file */
-	__u64 slot;   /* in the `places` array */
+	struct table_ticket table;
 };
+
+/* The entry before a process's first mapping is its watch, which the kernel side keeps up. */
+union published_entry {
+	struct published_mapping mapping;
+	struct space_watch watch;
+};
+_Static_assert(sizeof(union published_entry) == sizeof(struct published_mapping), "copied in runs");
 
 /* Where a module's table is: an arena, and the index of its first pair of words there. */
 #define PLACE(arena, pair) ((__u64)(arena) << 32 | (pair))

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * The kernel side's short cut. Most of a stack is a run of plain rules that are in the cache, over
- * frames that are in one window. stride() takes such steps as walk_plainly() would, but calls
- * nothing and keeps its state in registers. At anything else it stops, and leaves that step to
- * walk_step().
+ * The kernel side's short cut. Most of a stack is a run of plain rules that are in the cache, in
+ * one mapping, over frames that are in one window. stride() takes such steps as walk_plainly()
+ * would, but calls nothing and keeps its state in registers. At anything else it stops, and leaves
+ * that step to walk_step().
  */
 #pragma once
 
@@ -37,12 +37,12 @@ INLINE void stride_restore(struct registers *registers, const struct stack_windo
 INLINE bool stride_step(struct cpu_state *state, const struct stack_window *window, __u64 *address)
 {
 	struct registers *registers = &state->walk.registers;
-	const struct cached_rule *cached = cached_rule(state, *address);
+	const struct cached_rule *cached = cached_rule(state, *address + state->span.salt);
 	const struct rule *rule = &cached->rule;
 	__u64 cfa = registers->value[R_SP];
 
-	if (cached->tag != *address + state->salt || rule->kind != RULE_STEP ||
-	    rule->ra_from != FROM_FRAME)
+	if (!span_holds(&state->span, *address) || cached->tag != *address + state->span.salt ||
+	    rule->kind != RULE_STEP || rule->ra_from != FROM_FRAME)
 		return false;
 	if (rule->cfa_reg != R_SP) {
 		if (rule->cfa_reg != R_FP || !(registers->known & R_BIT(R_FP)))

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * What the walker asks of its includer, in the kernel. Two things make a step cheap. A
- * direct-mapped cache on each CPU goes from an address to the rule itself, skipping the searches of
- * mappings and rows. And the stack is read a page at a time, because a user read costs far more to
+ * direct-mapped cache on each CPU goes from a place in a file to the rule itself, skipping the
+ * search of rows. And the stack is read a page at a time, because a user read costs far more to
  * begin than to go on.
  *
  * Linux 5.10 has no bpf_loop, but it verifies a global function once however often it is called.
@@ -22,6 +22,15 @@ struct cached_rule {
 	struct rule rule;
 };
 
+/* One of the process's mappings, as a walk needs it. */
+struct span {
+	__u64 start;
+	__u64 size;
+	__u64 salt; /* from an address to its tag in the cache */
+	__u64 bias; /* from an address to its offset in the file */
+	__u64 slot;
+};
+
 struct stack_window {
 	__u64 start;
 	__u64 size; /* at most to the end of the page */
@@ -34,7 +43,9 @@ struct cpu_state {
 	struct published_process process;
 	struct process_key process_key; /* of that copy, */
 	__u64 retractions;		/* and their count when it was made */
-	__u64 salt;			/* of this process's tags in `rules` */
+	__u64 changes_seen;		/* to its mappings, by its watch; or 0 */
+	struct span span;		/* of the last rule that was found */
+	struct span earlier_span;
 	__u64 copies_paid_until;
 	__u64 stray_word;
 	__u64 cpu;
@@ -80,7 +91,7 @@ struct {
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, struct published_mapping);
+	__type(value, union published_entry);
 } mappings SEC(".maps");
 
 struct {
@@ -142,20 +153,20 @@ __noinline __u32 search_mappings(__u32 first, __u32 count, __u64 address)
 	return first;
 }
 
-/*
- * A tag is the address plus a multiple of the generation, so publishing afresh empties the cache
- * at no cost. Two tags are equal by accident as rarely as two random 64-bit numbers.
- */
-INLINE __u64 rule_salt(__u64 generation)
+INLINE __u64 scramble(__u64 number)
 {
-	generation *= 0xd6e8feb86659fd93;
-	return (generation ^ generation >> 32) * 0xd6e8feb86659fd93;
+	number *= 0xd6e8feb86659fd93;
+	return (number ^ number >> 32) * 0xd6e8feb86659fd93;
+}
+
+INLINE bool span_holds(const struct span *span, __u64 address)
+{
+	return address - span->start < span->size;
 }
 
 /* A tick finds the CPU's caches cold, so code that lies together has its rules together. */
-INLINE struct cached_rule *cached_rule(struct cpu_state *state, __u64 address)
+INLINE struct cached_rule *cached_rule(struct cpu_state *state, __u64 tag)
 {
-	__u64 tag = address + state->salt;
 	__u64 index =
 		((tag >> 3) + (tag >> (RULE_CACHE_BITS + 3)) * 0x9e37) % (1 << RULE_CACHE_BITS);
 	struct cached_rule *cached = &state->rules[index];
@@ -175,17 +186,58 @@ INLINE const struct published_mapping *mapping_at(const struct cpu_state *state,
 	return mapping && address >= mapping->start && address < mapping->end ? mapping : NULL;
 }
 
+INLINE void swap_spans(struct cpu_state *state)
+{
+	__u64 *one = (__u64 *)&state->span, *other = (__u64 *)&state->earlier_span;
+
+	for (__u32 i = 0; i < sizeof(struct span) / 8; i++) {
+		__u64 word = one[i];
+
+		one[i] = other[i];
+		other[i] = word;
+	}
+}
+
+/*
+ * A tag is an offset in a file plus a salt of its image, so all processes share a file's rules.
+ * Other code is salted with the generation. So nothing need ever be taken out of the cache, and
+ * two tags are equal by accident as rarely as two random 64-bit numbers.
+ */
+INLINE bool enter_span(struct cpu_state *state, __u64 address)
+{
+	swap_spans(state);
+	if (span_holds(&state->span, address))
+		return true;
+
+	const struct published_mapping *mapping = mapping_at(state, address);
+
+	if (!mapping)
+		return false;
+	state->span.start = mapping->start;
+	state->span.size = mapping->end - mapping->start;
+	state->span.bias = mapping->offset - mapping->start;
+	state->span.slot = mapping->table.slot;
+	state->span.salt = mapping->table.serial
+				   ? scramble(~(__u64)mapping->table.serial) + state->span.bias
+				   : scramble(state->process.generation);
+	return true;
+}
+
+/* Makes `span` hold the address, and the cache its rule. */
 __noinline int fill_cached_rule(__u32 cpu, __u64 address)
 {
 	struct cpu_state *state = element(&cpu_states, cpu);
-	const struct published_mapping *mapping = state ? mapping_at(state, address) : NULL;
 
-	if (!mapping)
+	if (!state || (!span_holds(&state->span, address) && !enter_span(state, address)))
 		return STOP_UNKNOWN_CODE;
 
-	const volatile __u64 *slot = element(&places, mapping->slot);
+	struct cached_rule *cached = cached_rule(state, address + state->span.salt);
+
+	if (cached->tag == address + state->span.salt)
+		return WALK_ON;
+
+	const volatile __u64 *slot = element(&places, state->span.slot);
 	__u64 place = slot ? *slot : PLACE_PENDING;
-	struct cached_rule *cached = cached_rule(state, address);
 
 	if (place == PLACE_NEVER)
 		return STOP_NO_TABLE;
@@ -196,25 +248,30 @@ __noinline int fill_cached_rule(__u32 cpu, __u64 address)
 
 		if (!table.arena)
 			return STOP_TABLE_PENDING;
-		table_search(table, address - mapping->start + mapping->offset, &cached->rule);
+		table_search(table, address + state->span.bias, &cached->rule);
 		/* User space will replace such a rule, so it must not be remembered. */
 		if (cached->rule.kind == RULE_UNREAD) {
 			cached->tag = 0;
 			return STOP_TABLE_PENDING;
 		}
 	}
-	cached->tag = address + state->salt;
+	cached->tag = address + state->span.salt;
 	return WALK_ON;
 }
 
 INLINE enum stop walk_find(struct walk *walk, __u64 address, const struct rule **ret)
 {
 	struct cpu_state *state = state_of(walk);
-	const struct cached_rule *cached = cached_rule(state, address);
+	const struct cached_rule *cached = cached_rule(state, address + state->span.salt);
 
 	*ret = &cached->rule;
-	return cached->tag == address + state->salt ? WALK_ON
-						    : fill_cached_rule(state->cpu, address);
+	if (span_holds(&state->span, address) && cached->tag == address + state->span.salt)
+		return WALK_ON;
+
+	enum stop stop = fill_cached_rule(state->cpu, address);
+
+	*ret = &cached_rule(state, address + state->span.salt)->rule;
+	return stop;
 }
 
 INLINE struct stack_window *window_at(struct cpu_state *state, __u64 address)
@@ -316,28 +373,38 @@ INLINE __u64 walk_stack_root(struct walk *walk)
 	return task_stack_root(current_task());
 }
 
-/* Code without a rule has no use for its cached rule's offset, so that holds its frame's size. */
+/*
+ * Code without a rule has no use for its cached rule's offsets, so they hold its frame's size, and
+ * the generation that found it. One process's stack is no evidence about another's.
+ */
 INLINE struct cached_rule *rule_of_last_frame(struct walk *walk)
 {
 	struct cpu_state *state = state_of(walk);
-	struct cached_rule *cached = cached_rule(state, walk_address(walk));
+	__u64 address = walk_address(walk);
+	const struct span *span =
+		span_holds(&state->span, address) ? &state->span : &state->earlier_span;
+	struct cached_rule *cached = cached_rule(state, address + span->salt);
 
-	return cached->tag == walk_address(walk) + state->salt ? cached : NULL;
+	return span_holds(span, address) && cached->tag == address + span->salt ? cached : NULL;
 }
 
 INLINE void walk_remember(struct walk *walk, __u64 size)
 {
 	struct cached_rule *cached = rule_of_last_frame(walk);
 
-	if (cached)
-		cached->rule.cfa_offset = (__s32)size;
+	if (!cached)
+		return;
+	cached->rule.cfa_offset = (__s32)size;
+	cached->rule.ra_offset = (__s32)state_of(walk)->process.generation;
 }
 
 INLINE __u64 walk_recall(struct walk *walk)
 {
 	const struct cached_rule *cached = rule_of_last_frame(walk);
 
-	return cached ? cached->rule.cfa_offset : 0;
+	return cached && cached->rule.ra_offset == (__s32)state_of(walk)->process.generation
+		       ? cached->rule.cfa_offset
+		       : 0;
 }
 
 /*
@@ -466,18 +533,18 @@ __u64 retractions;
 INLINE bool process_is_at_hand(const struct cpu_state *state)
 {
 	const struct process_key *last = &state->process_key, *key = &state->sample.key;
-	__u32 changes = state->process.watch.stamp.changes;
 
 	return last->tgid == key->tgid && last->start_time == key->start_time &&
 	       last->exec_id == key->exec_id && state->retractions == retractions &&
-	       state->process.generation && changes && changes == current_space_stamp().changes;
+	       state->process.generation;
 }
 
 /* Looks up the process that the sample names. If it is unknown, the generation stays 0. */
-INLINE struct published_process *enter_process(struct cpu_state *state)
+INLINE void enter_process(struct cpu_state *state)
 {
 	state->process_key = state->sample.key;
 	state->retractions = retractions;
+	state->changes_seen = state->span.size = state->earlier_span.size = 0;
 
 	struct published_process *process = bpf_map_lookup_elem(&processes, &state->sample.key);
 
@@ -485,7 +552,6 @@ INLINE struct published_process *enter_process(struct cpu_state *state)
 		state->process = *process;
 	else
 		state->process = (struct published_process){ .interpreter.layout = LAYOUT_UNSURE };
-	return process;
 }
 
 /* Goes on with a walk that has begun, in that process. */
@@ -495,7 +561,6 @@ INLINE enum stop unwind(struct cpu_state *state)
 		note_diverted_returns(state->cpu);
 		return STOP_UNKNOWN_CODE;
 	}
-	state->salt = rule_salt(state->process.generation);
 	state->windows[0].size = state->windows[1].size = 0;
 	return walk_is_narrow(&state->walk) ? unwind_narrow(state->cpu) : unwind_all(state->cpu);
 }

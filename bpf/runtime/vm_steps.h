@@ -46,7 +46,7 @@ INLINE __u64 walk_salt(struct walk *walk)
 {
 	const struct process_key *key = &state_of(walk)->sample.key;
 
-	return rule_salt(key->start_time + (key->tgid << 40) + key->exec_id);
+	return scramble(key->start_time + (key->tgid << 40) + key->exec_id);
 }
 
 INLINE __u64 walk_time(struct walk *walk)
@@ -97,7 +97,7 @@ INLINE void walk_mark(struct walk *walk, __u64 kind, __u64 object, __u64 check, 
 	*mark = (struct vm_mark){ object, check, position, kind, walk->depth - 1 };
 	walk->marks = index + 1;
 	walk->marked_depth = walk->depth;
-	notice_mark(state, rule_salt(object + check + (position << 32) + state->sample.key.tgid));
+	notice_mark(state, scramble(object + check + (position << 32) + state->sample.key.tgid));
 }
 
 /* Each runtime's header lists its rare steps, and has one that begins the others. */

@@ -51,7 +51,7 @@ void publisher_retract(struct publisher *publisher, struct process *process)
 	if (publication->entry.has_vm)
 		bpf_map_delete_elem(publisher->vms, &publication->entry.generation);
 	__atomic_fetch_add(publisher->retractions, 1, __ATOMIC_SEQ_CST);
-	extents_free(&publisher->runs, publication->entry.first, publisher->processes->clock());
+	extents_free(&publisher->runs, publication->entry.first - 1, publisher->processes->clock());
 	list_remove(&publication->link);
 	publisher->count--;
 }
@@ -85,32 +85,33 @@ static void eviction_round(struct publisher *publisher, uint64_t now)
 }
 
 /* `generated` is the slot for code that has no file. */
-static uint32_t slot_for(struct publisher *publisher, const struct mapping *mapping,
-			 uint32_t generated)
+static struct table_ticket ticket_for(struct publisher *publisher, const struct mapping *mapping,
+				      uint32_t generated)
 {
+	static const struct table_ticket pending = { PLACE_PENDING };
 	const struct mapped_file *file = mapping->file;
 
 	/* Memory that may yet prove to hold a file's text is left to user space. */
 	if (!file)
-		return mapping->covers_file ? PLACE_PENDING : generated;
+		return mapping->covers_file ? pending : (struct table_ticket){ generated };
 	/*
 	 * The kernel side learns of a swap too late for the samples that follow it. So where there
 	 * has just been one, and may soon be another, they are deferred.
 	 */
 	if (mapping->replaced && publisher->processes->clock() < mapping->since + SETTLING_TIME)
-		return PLACE_PENDING;
-	return file->looking || !file->module ? PLACE_PENDING
-					      : tables_slot(publisher->tables, file->module);
+		return pending;
+	return file->looking || !file->module ? pending
+					      : tables_ticket(publisher->tables, file->module);
 }
 
 /* Mappings beyond the limit are unknown to the kernel, which defers the samples that meet them. */
 static void draft_part(struct publisher *publisher, const struct mapping *mapping, uint64_t start,
-		       uint64_t end, uint32_t slot)
+		       uint64_t end, struct table_ticket table)
 {
 	if (start < end && publisher->draft.count < MAX_PROCESS_MAPPINGS)
 		publisher->draft.items[publisher->draft.count++] =
 			(struct published_mapping){ start, end, mapping_place(mapping, start),
-						    slot };
+						    table };
 }
 
 /* While a process may have a VM whose step the kernel side lacks, generated code is deferred. */
@@ -125,12 +126,12 @@ static int write_draft(struct publisher *publisher, const struct process *proces
 	for (size_t i = 0; i < MIN(space->mappings.count, MAX_PROCESS_MAPPINGS); i++) {
 		const struct mapping *mapping = &space->mappings.items[i];
 		struct code_range builtins = process_builtins_in(process, mapping);
-		uint32_t slot = slot_for(publisher, mapping, generated);
+		struct table_ticket table = ticket_for(publisher, mapping, generated);
 
-		draft_part(publisher, mapping, mapping->start, builtins.start, slot);
+		draft_part(publisher, mapping, mapping->start, builtins.start, table);
 		draft_part(publisher, mapping, builtins.start, builtins.start + builtins.size,
-			   generated == PLACE_JIT ? slot : generated);
-		draft_part(publisher, mapping, builtins.start + builtins.size, mapping->end, slot);
+			   generated == PLACE_JIT ? table : (struct table_ticket){ generated });
+		draft_part(publisher, mapping, builtins.start + builtins.size, mapping->end, table);
 	}
 	return 0;
 }
@@ -138,7 +139,7 @@ static int write_draft(struct publisher *publisher, const struct process *proces
 static bool is_up_to_date(const struct publisher *publisher, const struct publication *earlier,
 			  const struct published_process *entry)
 {
-	const struct published_mapping *shared = publisher->mappings.items;
+	const union published_entry *shared = publisher->mappings.items;
 
 	return earlier && earlier->entry.count == entry->count &&
 	       earlier->entry.has_vm == entry->has_vm &&
@@ -174,7 +175,7 @@ void publisher_publish(struct publisher *publisher, struct process *process,
 	if (write_draft(publisher, process, entry.interpreter.layout == LAYOUT_UNSURE) < 0)
 		return;
 
-	struct published_mapping *shared = publisher->mappings.items;
+	union published_entry *shared = publisher->mappings.items;
 	struct vm vm = process_vm(process, process->space);
 	uint64_t now = publisher->processes->clock();
 
@@ -186,20 +187,20 @@ void publisher_publish(struct publisher *publisher, struct process *process,
 	publisher_retract(publisher, process);
 
 	CLEANUP(freep) struct publication *publication = calloc(1, sizeof(*publication));
-	int first = publication && publisher->count < publisher->capacity
-			    ? extents_allot(&publisher->runs, entry.count, now)
-			    : -ENOSPC;
+	int run = publication && publisher->count < publisher->capacity
+			  ? extents_allot(&publisher->runs, 1 + entry.count, now)
+			  : -ENOSPC;
 
-	if (first < 0) {
+	if (run < 0) {
 		eviction_round(publisher, now);
 		return;
 	}
-	memcpy(shared + first, publisher->draft.items, entry.count * sizeof(*shared));
+	shared[run].watch = (struct space_watch){ stamp };
+	memcpy(shared + run + 1, publisher->draft.items, entry.count * sizeof(*shared));
 	entry.generation = publisher->processes->generation++;
-	entry.first = first;
-	entry.watch.stamp = stamp;
+	entry.first = run + 1;
 	if (enter(publisher, process, &entry, &vm) < 0) {
-		extents_free(&publisher->runs, first, now);
+		extents_free(&publisher->runs, run, now);
 		return;
 	}
 	*publication = (struct publication){ .process = process, .entry = entry };

@@ -13,7 +13,7 @@
 
 static uint64_t *place_of(const struct tables *tables, const struct residence *residence)
 {
-	return (uint64_t *)tables->places.items + residence->slot;
+	return (uint64_t *)tables->places.items + residence->ticket.slot;
 }
 
 static void unpublish(struct tables *tables, const struct residence *residence, uint64_t now)
@@ -42,7 +42,7 @@ static void on_released(void *context, struct image *image)
 		unpublish(tables, residence, now);
 		image_drop_table(image);
 	}
-	extents_free(&tables->slots, residence->slot, now);
+	extents_free(&tables->slots, residence->ticket.slot, now);
 	list_remove(&residence->link);
 }
 
@@ -88,25 +88,25 @@ static struct residence *residence_of(struct tables *tables, struct image *image
 	if (slot < 0)
 		return NULL;
 	residence->image = image;
-	residence->slot = slot;
+	residence->ticket = (struct table_ticket){ slot, ++tables->last_serial };
 	list_append(&tables->residences, &residence->link);
 	image->residence = TAKE(residence);
 	return image->residence;
 }
 
-uint32_t tables_slot(struct tables *tables, struct module *module)
+struct table_ticket tables_ticket(struct tables *tables, struct module *module)
 {
 	if (module->kind == FRAME_JIT)
-		return PLACE_JIT;
+		return (struct table_ticket){ PLACE_JIT };
 	if (module_table_failed(module))
-		return PLACE_NEVER;
+		return (struct table_ticket){ PLACE_NEVER };
 
 	/* Until the image is known, samples are deferred, and each has its process published anew.
 	 */
 	struct image *image = module_table_image(module);
 	const struct residence *residence = image ? residence_of(tables, image) : NULL;
 
-	return residence ? residence->slot : PLACE_PENDING;
+	return residence ? residence->ticket : (struct table_ticket){ PLACE_PENDING };
 }
 
 static bool move_in(struct tables *tables, struct image *image, uint64_t now)

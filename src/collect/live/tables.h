@@ -10,7 +10,7 @@
 struct residence {
 	struct list link;
 	struct image *image;
-	uint32_t slot;
+	struct table_ticket ticket;
 	bool was_evicted;
 };
 
@@ -19,6 +19,7 @@ struct tables {
 	struct arenas arenas;
 	struct shared_array places;
 	struct extents slots;
+	uint32_t last_serial;
 	struct list residences;
 
 	size_t bytes; /* of the tables that are in */
@@ -33,7 +34,7 @@ int tables_init(struct tables *tables, const struct sampler_bpf *bpf, struct mod
 /* Accepts a zeroed one. */
 void tables_release(struct tables *tables);
 
-/* The slot for a mapping of this module. */
-uint32_t tables_slot(struct tables *tables, struct module *module);
+/* For a mapping of this module. */
+struct table_ticket tables_ticket(struct tables *tables, struct module *module);
 /* Moves in the tables that samples are waiting on, evicting others if a round is due. */
 void tables_admit(struct tables *tables, uint64_t now);
