@@ -2,7 +2,7 @@
 /*
  * Takes a sample of the current task, for any program that runs with interrupts off:
  *
- *	sample_begin()
+ *	identify_task(), sample_begin()
  *	sample_kernel_stack(), sample_saved_registers()		if the task is in the kernel
  *	sample_user_stack()
  *	sample_send()
@@ -93,34 +93,47 @@ __noinline int send_stack(__u32 cpu, __u64 root)
 	return true;
 }
 
-INLINE void describe_task(struct sample_record *sample, __u64 host_ids)
+/* Brings `ids` up to date. They are 0 for a task outside our namespace, and for an idle CPU. */
+INLINE void identify_task(struct cpu_state *state)
 {
-	sample->key.start_time = LEADER(start_time);
-	sample->key.exec_id = CURRENT(self_exec_id);
-	sample->key.tgid = host_ids >> 32;
-	sample->cgroup = bpf_get_current_cgroup_id();
-	read_name(sample->process, true);
-	if ((__u32)host_ids == host_ids >> 32) {
-		sample->tid = sample->pid;
-		__builtin_memcpy(sample->thread, sample->process, COMM_SIZE);
-	} else {
-		sample->tid = config.in_host_namespace ? (__u32)host_ids : current_id(false);
-		read_name(sample->thread, false);
+	__u64 on_host = bpf_get_current_pid_tgid();
+	struct task_ids *ids = &state->ids;
+
+	if (config.in_host_namespace || !on_host) {
+		*ids = (struct task_ids){ on_host, .pid = on_host >> 32, .tid = on_host };
+	} else if (ids->on_host != on_host || ids->start_time != CURRENT(start_time)) {
+		ids->on_host = on_host;
+		ids->start_time = CURRENT(start_time);
+		ids->pid = current_id(true);
+		ids->tid = (__u32)on_host == on_host >> 32 ? ids->pid : current_id(false);
 	}
 }
 
-/* `pid` is in the profiler's namespace. */
-INLINE void sample_begin(struct cpu_state *state, __u32 cpu, __u32 pid, __u64 host_ids)
+INLINE void describe_task(struct sample_record *sample, const struct task_ids *ids)
+{
+	sample->pid = ids->pid;
+	sample->tid = ids->tid;
+	sample->key.start_time = LEADER(start_time);
+	sample->key.exec_id = CURRENT(self_exec_id);
+	sample->key.tgid = ids->on_host >> 32;
+	sample->cgroup = bpf_get_current_cgroup_id();
+	read_name(sample->process, true);
+	if (ids->tid == ids->pid)
+		__builtin_memcpy(sample->thread, sample->process, COMM_SIZE);
+	else
+		read_name(sample->thread, false);
+}
+
+INLINE void sample_begin(struct cpu_state *state, __u32 cpu)
 {
 	state->cpu = cpu;
 	state->filled = state->has_links = 0;
 	state->walk.depth = state->walk.doubt = state->walk.guessed = state->walk.marks = 0;
 	state->sample.header = (struct record_header){ RECORD_SAMPLE, cpu, bpf_ktime_get_ns() };
 	state->sample.generation = 0;
-	state->sample.pid = pid;
 	state->sample.is_user_task = true;
 	state->sample.has_news = false;
-	describe_task(&state->sample, host_ids);
+	describe_task(&state->sample, &state->ids);
 }
 
 /* Where the next section goes, with room for so many words after its header; or NULL. */

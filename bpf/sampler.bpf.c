@@ -13,12 +13,8 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct sampler_counters);
-} counters SEC(".maps");
+/* CPUs share them by number. A per-CPU map would cost each sample another miss in the TLB. */
+struct sampler_counters counters[COUNTER_SETS] __attribute__((aligned(64)));
 
 /* The command may not have joined the scope yet. */
 SEC("raw_tracepoint/sched_process_exec")
@@ -36,29 +32,23 @@ SEC("perf_event")
 int on_sample(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = current_task();
-	__u64 host_ids = bpf_get_current_pid_tgid();
-	__u32 pid = host_ids >> 32;
-
-	if (pid && !config.in_host_namespace)
-		pid = current_id(true);
-	learn_user_registers(context, task);
-	/* Pid 0 is a task outside our namespace or, on the host, an idle CPU. */
-	if (!pid && !(config.in_host_namespace && on_interrupt_stack(context, task)))
-		return 0;
-	if (!in_scope(task, pid))
-		return 0;
-
 	__u32 cpu = bpf_get_smp_processor_id();
-	struct sampler_counters *count = element(&counters, 0);
 	struct cpu_state *state = element(&cpu_states, cpu);
 
-	if (!count || !state)
+	if (!state)
 		return 0;
-	count->samples++;
+	identify_task(state);
+	learn_user_registers(context, task);
+	if (!state->ids.pid && !(config.in_host_namespace && on_interrupt_stack(context, task)))
+		return 0;
+	if (!in_scope(task, state->ids.pid))
+		return 0;
 
+	struct sampler_counters *count = &counters[cpu % COUNTER_SETS];
 	bool has_user_stack = true;
 
-	sample_begin(state, cpu, pid, host_ids);
+	__sync_fetch_and_add(&count->samples, 1);
+	sample_begin(state, cpu);
 	if (in_user_mode(context)) {
 		state->raw_registers = context->regs;
 	} else {
@@ -71,8 +61,9 @@ int on_sample(struct bpf_perf_event_data *context)
 	if (!state->sample.generation && state->sample.is_user_task)
 		sample_lineage(cpu);
 	if (!sample_send(cpu, stop))
-		count->lost++;
-	if (count->samples % TIMED_SAMPLES == 0)
-		count->time += TIMED_SAMPLES * (bpf_ktime_get_ns() - state->sample.header.time);
+		__sync_fetch_and_add(&count->lost, 1);
+	if (++state->ticks % TIMED_SAMPLES == 0)
+		__sync_fetch_and_add(&count->time, TIMED_SAMPLES * (bpf_ktime_get_ns() -
+								    state->sample.header.time));
 	return 0;
 }

@@ -200,11 +200,13 @@ struct lineage_record {
 	(SECTION_TYPES + MAX_KERNEL_FRAMES + MAX_CHAIN_WORDS + 2 * MAX_USER_FRAMES + \
 	 DEFERRAL_WORDS + LINEAGE_WORDS + WAIT_MARK_WORDS)
 
-/* For each CPU. */
+#define COUNTER_SETS 32
+
 struct sampler_counters {
 	__u64 samples; /* ticks that passed the scope test */
 	__u64 lost;    /* of those, the ones that the ring had no room for */
 	__u64 time;    /* that they took, by estimate */
+	__u64 rest_of_line[5];
 };
 
 /* Fixed before loading. */

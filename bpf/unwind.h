@@ -31,6 +31,14 @@ struct span {
 	__u64 slot;
 };
 
+/* A task's ids in the profiler's pid namespace, and whose they are. */
+struct task_ids {
+	__u64 on_host;
+	__u64 start_time;
+	__u32 pid;
+	__u32 tid;
+};
+
 struct stack_window {
 	__u64 start;
 	__u64 size; /* at most to the end of the page */
@@ -40,6 +48,7 @@ struct stack_window {
 /* The cache and the chain come last, since an instruction's offset reaches only 32 KiB. */
 struct cpu_state {
 	struct walk walk;
+	struct task_ids ids; /* of the last task */
 	struct published_process process;
 	struct process_key process_key; /* of that copy, */
 	__u64 retractions;		/* and their count when it was made */
@@ -47,6 +56,7 @@ struct cpu_state {
 	struct span span;		/* of the last rule that was found */
 	struct span earlier_span;
 	__u64 copies_paid_until;
+	__u64 ticks;
 	__u64 stray_word;
 	__u64 cpu;
 	__u64 filled;	 /* words of `sections` that are done */
@@ -64,9 +74,13 @@ struct cpu_state {
 	__u8 vm_scratch[VM_SCRATCH_SIZE];
 } __attribute__((aligned(64)));
 
-/* Not a per-CPU map, whose values are limited to 32 KiB. User space sets the sizes marked 1. */
+/*
+ * Not a per-CPU map, whose values are limited to 32 KiB. Nobody maps it, but only that flag aligns
+ * it to the cache's lines. User space sets the sizes marked 1.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1);
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(struct cpu_state));

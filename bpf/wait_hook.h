@@ -187,12 +187,12 @@ INLINE void sample_wait_mark(struct cpu_state *state, const struct wait_mark *ma
 }
 
 /* Returns false if the task has no user stack. */
-APART bool begin_wait_sample(struct cpu_state *state, __u32 cpu, struct task_struct *task,
-			     void *context)
+APART bool begin_wait_sample(struct cpu_state *state, __u32 cpu, void *context)
 {
 	const struct wait_cpu *own = element(&wait_cpus, 0);
 
-	sample_begin(state, cpu, process_id(task), bpf_get_current_pid_tgid());
+	identify_task(state);
+	sample_begin(state, cpu);
 	if (own)
 		sample_wait_mark(state, &own->mark);
 	sample_kernel_stack(state, context);
@@ -227,7 +227,7 @@ int on_switch(__u64 *arguments)
 		return 0;
 
 	enum stop stop =
-		begin_wait_sample(state, cpu, (struct task_struct *)arguments[1], arguments)
+		begin_wait_sample(state, cpu, arguments)
 			? sample_user_stack(state)
 			: STOP_KERNEL_ONLY;
 

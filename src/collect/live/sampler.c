@@ -1,6 +1,5 @@
 #include "collect/live/sampler.h"
 
-#include <bpf/bpf.h>
 #include <inttypes.h>
 #include <sys/epoll.h>
 
@@ -255,15 +254,13 @@ void sampler_tick(struct sampler *sampler, uint64_t now, event_sink *sink, void 
 
 struct sampler_counters sampler_count(const struct sampler *sampler)
 {
-	CLEANUP(freep) struct sampler_counters *each = calloc(sampler->cpu_count, sizeof(*each));
+	const volatile struct sampler_counters *sets = sampler->bpf->bss->counters;
 	struct sampler_counters total = { .lost = sampler->ring.dropped };
 
-	if (each && bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.counters), &(uint32_t){ 0 },
-					each) == 0)
-		for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
-			total.samples += each[cpu].samples;
-			total.lost += each[cpu].lost;
-			total.time += each[cpu].time;
-		}
+	for (size_t i = 0; i < COUNTER_SETS; i++) {
+		total.samples += sets[i].samples;
+		total.lost += sets[i].lost;
+		total.time += sets[i].time;
+	}
 	return total;
 }
