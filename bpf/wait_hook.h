@@ -226,10 +226,8 @@ int on_switch(__u64 *arguments)
 	if (!state)
 		return 0;
 
-	enum stop stop =
-		begin_wait_sample(state, cpu, arguments)
-			? sample_user_stack(state)
-			: STOP_KERNEL_ONLY;
+	enum stop stop = begin_wait_sample(state, cpu, arguments) ? sample_user_stack(state)
+								  : STOP_KERNEL_ONLY;
 
 	if (!state->sample.generation)
 		sample_lineage(cpu);

@@ -4,12 +4,6 @@
 #include "base/text.h"
 #include "runtime/recognise.h"
 
-#define MAX_VOLUME_BYTES (12 * MIB)
-/* Tallies keep the names of earlier volumes, so this bounds those too. */
-#define SHORTEST_VOLUME (10 * SECOND)
-/* One that is still growing after so long most likely holds processes that have gone. */
-#define LONGEST_VOLUME (5 * MINUTE)
-#define SMALL_VOLUME_BYTES (512 * KIB)
 #define IDLE_TIME (30 * SECOND)
 
 struct code_key {
@@ -17,56 +11,44 @@ struct code_key {
 	uint64_t fingerprint;
 };
 
-static void volume_release(struct volume *volume)
+static void drop_volume(struct described_volume *volume)
 {
-	for (size_t i = 0; i < LANGUAGES; i++)
-		module_unref(volume->modules[i]);
+	volume_release(&volume->names);
 	intern_release(&volume->contents);
 	intern_release(&volume->fingerprints);
 	free(volume->codes.items);
 	free(volume->rows.items);
 	free(volume->code_numbers.items);
-	*volume = (struct volume){ 0 };
+	*volume = (struct described_volume){ 0 };
 }
 
 void descriptions_release(struct descriptions *all)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(all->volumes); i++)
-		volume_release(&all->volumes[i]);
-}
-
-static size_t volume_footprint(const struct volume *volume)
-{
-	size_t bytes = intern_footprint(&volume->contents) +
-		       intern_footprint(&volume->fingerprints) +
-		       volume->rows.capacity * sizeof(*volume->rows.items);
-
-	for (size_t i = 0; i < LANGUAGES; i++)
-		bytes += volume->modules[i] ? intern_footprint(&volume->modules[i]->functions) : 0;
-	return bytes;
+		drop_volume(&all->volumes[i]);
 }
 
 static void begin_volume(struct descriptions *all, uint64_t time)
 {
-	volume_release(&all->volumes[1]);
+	drop_volume(&all->volumes[1]);
 	all->volumes[1] = all->volumes[0];
-	all->volumes[0] = (struct volume){ .begun_at = time };
+	all->volumes[0] = (struct described_volume){ .names.begun_at = time };
 	if (all->slots)
 		memset(all->slots, 0, DESCRIBED_SLOTS * sizeof(*all->slots));
 }
 
 static bool make_room(struct descriptions *all, uint64_t time)
 {
-	struct volume *volume = &all->volumes[0];
+	static const struct volume_limits limits = { 12 * MIB, 10 * SECOND, 5 * MINUTE };
+	struct described_volume *volume = &all->volumes[0];
+	size_t bytes = intern_footprint(&volume->contents) +
+		       intern_footprint(&volume->fingerprints) +
+		       volume->rows.capacity * sizeof(*volume->rows.items);
+	enum volume_state state = volume_state(&volume->names, &limits, bytes, time);
 
-	volume->begun_at = volume->begun_at ?: time;
-	if (volume_footprint(volume) <
-	    (time > volume->begun_at + LONGEST_VOLUME ? SMALL_VOLUME_BYTES : MAX_VOLUME_BYTES))
-		return true;
-	if (time < volume->begun_at + SHORTEST_VOLUME)
-		return false;
-	begin_volume(all, time);
-	return true;
+	if (state == VOLUME_DONE)
+		begin_volume(all, time);
+	return state != VOLUME_FULL;
 }
 
 void descriptions_tick(struct descriptions *all, uint64_t now)
@@ -134,13 +116,12 @@ static bool write_function(const struct description *description, const struct r
 	return is_text && !out->failed;
 }
 
-static int read_code(struct volume *volume, struct modules *modules,
+static int read_code(struct described_volume *volume, struct modules *modules,
 		     const struct description *description, struct reader body,
 		     struct described_code *ret)
 {
 	const struct vm_layout *layout = &vm_layouts[description->layout];
 	const struct interpreter_kind *kind = interpreter_kind(layout->language);
-	struct module **module = &volume->modules[layout->language];
 	CLEANUP(buffer_release) struct buffer function = { 0 };
 	struct reader pieces[PIECES];
 
@@ -148,24 +129,23 @@ static int read_code(struct volume *volume, struct modules *modules,
 		pieces[i] = reader_slice(&body, description->sizes[i]);
 	if (body.failed || !write_function(description, pieces, &function))
 		return -EBADMSG;
-	*module = *module ?: modules_make(modules, language_runtime_id(layout->language));
 
+	struct module *module = volume_module(&volume->names, modules, layout->language);
 	int number =
-		*module ? intern_add(&(*module)->functions, function.data, function.size) : -ENOMEM;
+		module ? intern_add(&module->functions, function.data, function.size) : -ENOMEM;
 	struct line_tables tables = { layout, description->first_line, pieces[PIECE_LINES],
 				      pieces[PIECE_LINE_INDEX] };
 	size_t first_row = volume->rows.count;
 
 	if (number < 0 || (kind->read_lines && kind->read_lines(&tables, &volume->rows) < 0))
 		return -ENOMEM;
-	*ret = (struct described_code){ *module, number, first_row,
-					volume->rows.count - first_row };
+	*ret = (struct described_code){ module, number, first_row, volume->rows.count - first_row };
 	return 0;
 }
 
 /* The number of a description's code, which is read if it is new. */
-static int code_number(struct volume *volume, struct modules *modules, const uint8_t *bytes,
-		       size_t size)
+static int code_number(struct described_volume *volume, struct modules *modules,
+		       const uint8_t *bytes, size_t size)
 {
 	const size_t skipped = offsetof(struct description, first_line);
 	struct reader body = reader_of(bytes, size);
@@ -191,7 +171,7 @@ static int code_number(struct volume *volume, struct modules *modules, const uin
 void descriptions_add(struct descriptions *all, struct modules *modules, const void *bytes,
 		      size_t size, uint64_t time)
 {
-	struct volume *volume = &all->volumes[0];
+	struct described_volume *volume = &all->volumes[0];
 	int code = make_room(all, time) ? code_number(volume, modules, bytes, size) : -ENOSPC;
 
 	all->was_used = true;
@@ -206,7 +186,7 @@ void descriptions_add(struct descriptions *all, struct modules *modules, const v
 	volume->code_numbers.count = intern_count(&volume->fingerprints);
 }
 
-static uint32_t line_at(const struct volume *volume, const struct described_code *code,
+static uint32_t line_at(const struct described_volume *volume, const struct described_code *code,
 			uint32_t position)
 {
 	size_t low = 0, high = code->row_count;
@@ -230,7 +210,7 @@ struct module *descriptions_find(struct descriptions *all, uint64_t tgid,
 	struct code_key key = { tgid, link->fingerprint };
 
 	all->was_used = true;
-	for (const struct volume *volume = all->volumes;
+	for (const struct described_volume *volume = all->volumes;
 	     volume < all->volumes + ARRAY_SIZE(all->volumes); volume++) {
 		int number = intern_find(&volume->fingerprints, &key, sizeof(key));
 

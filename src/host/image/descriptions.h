@@ -3,14 +3,12 @@
  * Equal descriptions are kept once, and a frame's place is its function and its line, so forked
  * workers and restarts add up.
  *
- * When a volume is full, old or unused, another is begun and the kernel side describes everything
- * again. The one before still serves the samples that are on their way. Names lie in the volume's
- * modules, and so last as long as any tally needs them.
+ * With each new volume the kernel side describes everything again. The one before still serves the
+ * samples that are on their way.
  */
 #pragma once
 
-#include "host/image/module.h"
-#include "runtime/interpreter.h"
+#include "host/image/volume.h"
 
 struct described_code {
 	struct module *module;
@@ -19,21 +17,20 @@ struct described_code {
 	uint32_t row_count;
 };
 
-struct volume {
-	struct module *modules[LANGUAGES]; /* each a reference, or NULL */
+struct described_volume {
+	struct volume names;
 	struct intern contents;
 	ARRAY(struct described_code) codes; /* for each of those */
 	line_rows rows;
 	struct intern fingerprints; /* each with its process */
 	ARRAY(uint32_t) code_numbers;
-	uint64_t begun_at;
 };
 
 /* A zeroed one is empty. */
 struct descriptions {
-	struct volume volumes[2]; /* the newer first */
-	uint64_t *slots;	  /* the kernel's `described` array, borrowed; or NULL */
-	bool was_used;		  /* since the last tick */
+	struct described_volume volumes[2]; /* the newer first */
+	uint64_t *slots;		    /* the kernel's `described` array, borrowed; or NULL */
+	bool was_used;			    /* since the last tick */
 	uint64_t used_at;
 };
 

@@ -1,22 +1,14 @@
 #include "host/vm/glossary.h"
 
 #include "base/clock.h"
-#include "runtime/recognise.h"
 #include "runtime/vm/vm.h"
 
-#define MAX_VOLUME_BYTES (8 * MIB)
-/* Tallies keep the names of earlier volumes, so this bounds those too. */
-#define SHORTEST_VOLUME (5 * SECOND)
-/* One that is still growing after so long most likely holds code that has gone. */
-#define LONGEST_VOLUME MINUTE
-#define SMALL_VOLUME_BYTES (512 * KIB)
-/* However small, it may hold a gap from a read that a collection has torn. */
+/* However small, a volume may hold a gap from a read that a collection has torn. */
 #define STALE_VOLUME (5 * MINUTE)
 
-static void volume_release(struct glossary_volume *volume)
+static void drop_volume(struct glossary_volume *volume)
 {
-	for (size_t i = 0; i < LANGUAGES; i++)
-		module_unref(volume->modules[i]);
+	volume_release(&volume->names);
 	intern_release(&volume->keys);
 	free(volume->ends.items);
 	free(volume->places.items);
@@ -26,48 +18,36 @@ static void volume_release(struct glossary_volume *volume)
 void glossary_release(struct glossary *glossary)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(glossary->volumes); i++)
-		volume_release(&glossary->volumes[i]);
-}
-
-static size_t volume_footprint(const struct glossary_volume *volume)
-{
-	size_t bytes = intern_footprint(&volume->keys) +
-		       volume->ends.capacity * sizeof(*volume->ends.items) +
-		       volume->places.capacity * sizeof(*volume->places.items);
-
-	for (size_t i = 0; i < LANGUAGES; i++)
-		bytes += volume->modules[i] ? intern_footprint(&volume->modules[i]->functions) : 0;
-	return bytes;
+		drop_volume(&glossary->volumes[i]);
 }
 
 static void begin_volume(struct glossary *glossary, uint64_t now)
 {
-	volume_release(&glossary->volumes[1]);
+	drop_volume(&glossary->volumes[1]);
 	glossary->volumes[1] = glossary->volumes[0];
-	glossary->volumes[0] = (struct glossary_volume){ .begun_at = now };
+	glossary->volumes[0] = (struct glossary_volume){ .names.begun_at = now };
 }
 
 void glossary_tick(struct glossary *glossary, uint64_t now)
 {
-	if (glossary->volumes[0].begun_at && glossary->volumes[0].begun_at + STALE_VOLUME < now)
+	uint64_t begun_at = glossary->volumes[0].names.begun_at;
+
+	if (begun_at && begun_at + STALE_VOLUME < now)
 		begin_volume(glossary, now);
 }
 
 static bool make_room(struct glossary *glossary, uint64_t now)
 {
+	static const struct volume_limits limits = { 8 * MIB, 5 * SECOND, MINUTE };
 	struct glossary_volume *volume = &glossary->volumes[0];
+	size_t bytes = intern_footprint(&volume->keys) +
+		       volume->ends.capacity * sizeof(*volume->ends.items) +
+		       volume->places.capacity * sizeof(*volume->places.items);
+	enum volume_state state = volume_state(&volume->names, &limits, bytes, now);
 
-	volume->begun_at = volume->begun_at ?: now;
-
-	uint64_t age = now - volume->begun_at;
-
-	if (volume_footprint(volume) <
-	    (age > LONGEST_VOLUME ? SMALL_VOLUME_BYTES : MAX_VOLUME_BYTES))
-		return true;
-	if (age < SHORTEST_VOLUME)
-		return false;
-	begin_volume(glossary, now);
-	return true;
+	if (state == VOLUME_DONE)
+		begin_volume(glossary, now);
+	return state != VOLUME_FULL;
 }
 
 /* Without a module, it only passes over the function. */
@@ -92,7 +72,6 @@ void glossary_add(struct glossary *glossary, struct modules *modules,
 		  const struct glossary_key *key, struct reader *answers)
 {
 	struct glossary_volume *volume = &glossary->volumes[0];
-	struct module **module = &volume->modules[key->language];
 	uint32_t count = reader_u32(answers);
 	uint64_t places[MAX_VM_INLINED];
 
@@ -100,11 +79,11 @@ void glossary_add(struct glossary *glossary, struct modules *modules,
 		return;
 
 	bool has_room = make_room(glossary, modules->files.now);
+	struct module *module = volume_module(&volume->names, modules, key->language);
 
-	*module = *module ?: modules_make(modules, language_runtime_id(key->language));
 	for (size_t i = 0; i < count; i++)
-		places[i] = read_function(has_room ? *module : NULL, answers);
-	if (!has_room || !*module || answers->failed || array_reserve(&volume->ends, 1) < 0 ||
+		places[i] = read_function(has_room ? module : NULL, answers);
+	if (!has_room || !module || answers->failed || array_reserve(&volume->ends, 1) < 0 ||
 	    array_reserve(&volume->places, count + 1) < 0 ||
 	    intern_add(&volume->keys, key, sizeof(*key)) != (int)volume->ends.count)
 		return;
@@ -128,7 +107,7 @@ static bool volume_find(const struct glossary_volume *volume, const struct gloss
 
 	size_t start = number ? volume->ends.items[number - 1] : 0;
 
-	*ret = (struct glossary_entry){ volume->modules[key->language],
+	*ret = (struct glossary_entry){ volume->names.modules[key->language],
 					volume->places.items + start,
 					volume->ends.items[number] - start };
 	return true;

@@ -1,13 +1,8 @@
-/*
- * The functions that marks stand for, in all processes. When a volume is full or old, the one
- * before is dropped and another begun, and a mark that is still being sampled is read again. So
- * code that has been unloaded is forgotten, however much of it there is. Names lie in a volume's
- * modules, and last as long as any tally needs them.
- */
+/* The functions that marks stand for, in all processes. */
 #pragma once
 
 #include "bpf/runtime/vm.h"
-#include "host/image/module.h"
+#include "host/image/volume.h"
 
 /* A frame in the module of its language, or GLOSSARY_GAP. */
 #define GLOSSARY_GAP UINT64_MAX
@@ -19,11 +14,10 @@ struct glossary_entry {
 };
 
 struct glossary_volume {
-	struct module *modules[LANGUAGES]; /* each a reference, or NULL */
+	struct volume names;
 	struct intern keys;
 	ARRAY(uint32_t) ends; /* of each key's places */
 	ARRAY(uint64_t) places;
-	uint64_t begun_at;
 };
 
 /* A zeroed one is empty. */
