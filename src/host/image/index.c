@@ -157,11 +157,15 @@ static void ask(struct batch *batch)
 		batch_end(batch, source->part_size ? 0 : batch->module->naming.error ?: -ENOMEM);
 		return;
 	}
+	if (!source->is_cached) {
+		compile(batch);
+		return;
+	}
 
 	CLEANUP(buffer_release) struct buffer places = batch_places(batch);
 
-	if (!source->is_cached || cache_get_parts(&batch->module->registry->cache, &source->key,
-						  source->part_size, &places, on_cached, batch) < 0)
+	if (cache_get_parts(&batch->module->registry->cache, &source->key, source->part_size,
+			    &places, on_cached, batch) < 0)
 		compile(batch);
 	else
 		batch->module->registry->parts_awaited++;

@@ -70,6 +70,7 @@ struct processes {
 	struct list all;
 	struct list surveys; /* that have come back, and wait for their time */
 	uint64_t generation; /* the next to be published */
+	uint64_t sweeps;
 	uint64_t swept_at;
 	uint64_t lost_until;
 	uint64_t (*clock)(void);

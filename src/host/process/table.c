@@ -9,6 +9,7 @@
 #define MAX_PROCESSES 131072
 #define GRACE SECOND
 #define SWEEP_INTERVAL (4 * SECOND)
+#define SWEEPS_TO_A_CHECK 16 /* of a process whose threads are counted */
 
 void processes_init(struct processes *table, struct modules *modules)
 {
@@ -260,15 +261,23 @@ void processes_want_files(struct processes *table, uint32_t pid)
 		process_want_files(process, pid);
 }
 
+/* Counting threads needs every record since the birth; asking the kernel does not. */
+static bool needs_asking(const struct process *process)
+{
+	return process->died == NEVER &&
+	       (!process->threads || process->table->sweeps % SWEEPS_TO_A_CHECK == 0);
+}
+
 void processes_sweep(struct processes *table, uint64_t time)
 {
-	/* Counting threads needs every record since the birth; asking the kernel does not. */
-	bool ask = table->live && time >= table->swept_at + SWEEP_INTERVAL;
+	bool is_due = table->live && time >= table->swept_at + SWEEP_INTERVAL;
 
-	if (ask)
+	if (is_due) {
 		table->swept_at = time;
+		table->sweeps++;
+	}
 	list_for_each(struct process, process, &table->all, link) {
-		if (ask && process->died == NEVER && kill((pid_t)process->pid, 0) < 0 &&
+		if (is_due && needs_asking(process) && kill((pid_t)process->pid, 0) < 0 &&
 		    errno == ESRCH)
 			process->died = table->clock();
 		if (process->died != NEVER && process->died + GRACE < time)
