@@ -6,8 +6,8 @@
 
 #include "base/reader.h"
 
-#define RANGES_IN_RUN 64
-#define LEVEL 1
+#define RANGES_IN_RUN 128
+#define LEVEL (-1) /* without entropy coding, whose tables cost as much as so short a run */
 
 struct packed_run {
 	uint64_t start;
