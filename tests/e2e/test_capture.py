@@ -3,6 +3,7 @@
 import collections
 import csv
 import itertools
+import re
 import signal
 
 import perf
@@ -59,6 +60,24 @@ class Captures(perf.PerfCase):
                          r"named +named +\[\.\] spin")
         build_id = output_of("readelf", "-n", workloads.named()).split("Build ID: ")[1].split()[0]
         self.assertIn(build_id, output_of("perf", "buildid-list", "-i", path, env=self.env))
+
+    def test_bpf_program_does_not_get_the_name_of_one_loaded_since(self):
+        def names_in_replay():
+            folded = self.report("capture.data", "--format", "folded", *NO_DEBUG_FILES).stdout
+            return set(re.findall(r"bpf_prog_[0-9a-f]+_(first|second)", folded))
+
+        def run_a_while():
+            enough = workloads.cpu_seconds_of(first) + 0.1
+            wait_until(lambda: workloads.cpu_seconds_of(first) > enough, "samples")
+
+        first = self.start(program("in_bpf.c"), 600000, "first")
+        self.record_during(run_a_while, "-o", "capture.data", "-p", first.pid)
+        first.send_signal(signal.SIGSTOP)
+        self.assertEqual(names_in_replay(), {"first"})
+        first.end()
+        wait_until(lambda: not names_in_replay(), "the first to be unloaded")
+        self.start(program("in_bpf.c"), 1, "second").wait_for("done")  # in its place, as a rule
+        self.assertEqual(names_in_replay(), set())
 
     def test_a_build_replays_the_same(self):
         live = self.capture("--", "sh", "-c", 'for f in named frames demo life; do '

@@ -22,6 +22,7 @@ void recorded_host_release(struct recorded_host *host)
 {
 	free((void *)host->files.cache);
 	closep(&host->files.tmp);
+	free(host->later_programs.items);
 	intern_release(&host->warned_of);
 }
 
@@ -81,7 +82,8 @@ static bool find_kallsyms(struct recorded_host *host, struct module *module)
 	if (!host->kernel->landmark_address)
 		return false;
 	if (host->is_running && use_kallsyms(host, module, OWN_KALLSYMS, false))
-		return true;
+		return !host->files.ended ||
+		       bpf_programs_loaded_since(host->files.ended, &host->later_programs) == 0;
 	for (size_t i = 0; i < folders->count; i++)
 		if (use_cached_kallsyms(host, module, folders->paths[i]))
 			return true;
@@ -116,13 +118,14 @@ void recorded_host_translate(struct recorded_host *host, struct modules *modules
 		host->sought_kallsyms = true;
 		modules->kernel->file.unreachable = !find_kallsyms(host, modules->kernel);
 	}
-	for (size_t i = 0; host->kernel_shift && i < sample->kernel_depth; i++) {
+	for (size_t i = 0; i < sample->kernel_depth; i++) {
 		uint64_t *frame = &sample->kernel_frames[i];
 
 		/* In another boot, there is no telling where the kernel's modules were. */
-		*frame = *frame >= host->kernel->start && *frame < host->kernel->end
-				 ? *frame + host->kernel_shift
-				 : 0;
+		if (*frame >= host->kernel->start && *frame < host->kernel->end)
+			*frame += host->kernel_shift;
+		else if (host->kernel_shift || code_ranges_hold(&host->later_programs, *frame))
+			*frame = 0;
 	}
 }
 

@@ -5,17 +5,21 @@
  */
 #pragma once
 
-#include "base/macros.h"
+#include "base/array.h"
+#include "runtime/interpreter.h"
 
-#define MAX_NEW_BPF_FUNCTIONS 512
+typedef ARRAY(struct code_range) code_ranges;
 
-/* Starts zeroed. */
+bool code_ranges_hold(const code_ranges *ranges, uint64_t address);
+/* Appends the functions of such programs, as far as this user may know. Returns 0 or -ENOMEM. */
+int bpf_programs_loaded_since(uint64_t wall_time, code_ranges *functions);
+
+/* Starts zeroed. Its owner frees the functions. */
 struct bpf_programs {
 	uint32_t version;
 	uint32_t newest_id;
-	size_t count; /* of functions loaded since the version changed; more than fit, at worst */
-	uint64_t starts[MAX_NEW_BPF_FUNCTIONS];
-	uint32_t sizes[MAX_NEW_BPF_FUNCTIONS];
+	code_ranges functions; /* loaded since the version changed */
+	bool are_too_many;     /* to list */
 };
 
 /* Learns of the programs loaded since the last call. */

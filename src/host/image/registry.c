@@ -149,6 +149,7 @@ void modules_free(struct modules *registry)
 	hashmap_clear(&registry->recognisers);
 	hashmap_clear(&registry->by_mapping);
 	hashmap_clear(&registry->recent_by_id);
+	free(registry->bpf_programs.functions.items);
 	free(registry);
 }
 
