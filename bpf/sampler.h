@@ -215,6 +215,7 @@ struct sampler_config {
 	__u64 page_size;
 	__u64 doorbell_rest; /* nanoseconds between two rings for changed mappings */
 	__u64 address_mask;  /* the bits of a return address that are no signature */
+	__u64 secret; /* or a process could choose its offsets so as to have another's tags */
 	__u32 pid_namespace; /* its inode number */
 	__u32 command_pid;   /* joins the pid scope when it runs exec; or 0 */
 	__u8 in_host_namespace;

@@ -231,9 +231,10 @@ INLINE bool enter_span(struct cpu_state *state, __u64 address)
 	state->span.size = mapping->end - mapping->start;
 	state->span.bias = mapping->offset - mapping->start;
 	state->span.slot = mapping->table.slot;
-	state->span.salt = mapping->table.serial
-				   ? scramble(~(__u64)mapping->table.serial) + state->span.bias
-				   : scramble(state->process.generation);
+	state->span.salt =
+		mapping->table.serial
+			? scramble(~config.secret + mapping->table.serial) + state->span.bias
+			: scramble(config.secret + state->process.generation);
 	return true;
 }
 
@@ -399,7 +400,9 @@ INLINE struct cached_rule *rule_of_last_frame(struct walk *walk)
 		span_holds(&state->span, address) ? &state->span : &state->earlier_span;
 	struct cached_rule *cached = cached_rule(state, address + span->salt);
 
-	return span_holds(span, address) && cached->tag == address + span->salt ? cached : NULL;
+	if (!span_holds(span, address) || cached->tag != address + span->salt)
+		return NULL;
+	return cached->rule.kind == RULE_NONE || cached->rule.kind == RULE_JIT ? cached : NULL;
 }
 
 INLINE void walk_remember(struct walk *walk, __u64 size)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "collect/live/cpus.h"
@@ -13,7 +14,7 @@
 #define USER_ADDRESS_BITS (UINT64_MAX >> 9) /* on arm64, the next is set in the kernel's */
 #define MIN_PROCESSES 1024
 #define MAX_PROCESSES 4096
-#define MAPPINGS_OF_A_PROCESS 16 /* on average */
+#define MAPPINGS_OF_A_PROCESS 16 /* on average, with its watch */
 #define MIN_WAIT_SLOTS 16384
 #define MAX_WAIT_SLOTS 131072
 #define VERIFIER_STATISTICS 4
@@ -85,6 +86,7 @@ static void configure(struct sampler_bpf *bpf, const struct sampler_options *opt
 	config.ring_size = ring_size(options);
 	config.doorbell_rest = MAX(5 * SECOND / options->frequency, 20 * MILLISECOND);
 	config.languages = ALL_LANGUAGES & ~options->skipped_languages;
+	config.secret = hash_bytes("rules", 5);
 	config.page_size = sysconf(_SC_PAGESIZE);
 	config.address_mask = without_signature(USER_ADDRESS_BITS);
 	/* A kernel without BTF has this helper too, but cannot verify a call to it. */
