@@ -8,6 +8,7 @@
 #include "binary/elf/dynamic.h"
 #include "binary/symbol/symbols.h"
 #include "binary/unwind/compile.h"
+#include "binary/unwind/derive/derive.h"
 #include "binary/unwind/gopclntab.h"
 #include "binary/unwind/patch.h"
 
@@ -81,8 +82,10 @@ static void print_rule(const struct rule *rule)
 struct survey {
 	const struct binary *binary;
 	bool lists_rows;
-	ARRAY(struct patch_range) code; /* in order */
-	uint64_t reached;		/* the end of the last row */
+	uint64_t code_bytes;
+	ARRAY(struct patch_range) code; /* in order, and far apart */
+	size_t code_passed;
+	uint64_t reached; /* the end of the last row */
 	uint64_t bytes[RULE_KINDS];
 };
 
@@ -135,16 +138,21 @@ static int survey_unread(struct survey *survey, struct table table, struct table
 {
 	int r = 0;
 
-	for (size_t i = 0; i < survey->code.count; i++) {
-		struct patch_range code = { MAX(survey->code.items[i].start, unread.start),
-					    MIN(survey->code.items[i].end, unread.end) };
+	for (uint64_t at = unread.start; r == 0 && survey->code_passed < survey->code.count;) {
+		struct patch_range code = survey->code.items[survey->code_passed];
 
-		while (r == 0 && (code.start = MAX(code.start, survey->reached)) < code.end) {
-			struct patch_range part = patch_range_at(table, code.start);
-
-			r = survey_patch(survey, part, code);
-			code.start = part.end;
+		at = MAX(at, code.start);
+		if (at >= unread.end)
+			break;
+		if (at >= code.end) {
+			survey->code_passed++;
+			continue;
 		}
+
+		struct patch_range part = patch_range_at(table, at);
+
+		r = survey_patch(survey, part, code);
+		at = part.end;
 	}
 	survey_gap(survey, unread.end);
 	return r;
@@ -171,24 +179,45 @@ static int by_start(const void *a, const void *b)
 		       ((const struct patch_range *)b)->start);
 }
 
+/* No part is then derived twice. */
+static void join_near_code(struct survey *survey)
+{
+	struct patch_range *code = survey->code.items;
+	size_t last = 0;
+
+	qsort(code, survey->code.count, sizeof(*code), by_start);
+	for (size_t i = 1; i < survey->code.count; i++)
+		if (code[i].start / DERIVE_WINDOW > code[last].end / DERIVE_WINDOW)
+			code[++last] = code[i];
+		else
+			code[last].end = MAX(code[last].end, code[i].end);
+	survey->code.count = last + 1;
+}
+
 /* Sections tell better, where there are any: an executable segment may hold constants too. */
 static int find_code(struct survey *survey)
 {
 	const struct binary *binary = survey->binary;
+	uint64_t in_sections = 0;
 	GElf_Shdr header;
 
+	for (uint32_t i = 0; i < binary->layout.segment_count; i++)
+		survey->code_bytes += binary->layout.segments[i].size;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
 		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR))
 			continue;
 
 		struct patch_range code = { header.sh_offset, header.sh_offset + header.sh_size };
 
-		if (array_push(&survey->code, code) < 0)
+		in_sections += header.sh_size;
+		if (header.sh_size && header.sh_type != SHT_NOBITS &&
+		    array_push(&survey->code, code) < 0)
 			return -ENOMEM;
 	}
+	survey->code_bytes = MIN(survey->code_bytes, in_sections ?: UINT64_MAX);
 	if (!survey->code.count)
 		return array_push(&survey->code, ((struct patch_range){ 0, UINT64_MAX }));
-	qsort(survey->code.items, survey->code.count, sizeof(*survey->code.items), by_start);
+	join_near_code(survey);
 	return 0;
 }
 
@@ -277,19 +306,6 @@ static void print_go_inlines(const struct binary *binary)
 		       "Inlined calls:");
 }
 
-static uint64_t code_bytes(const struct survey *survey)
-{
-	const struct layout *layout = &survey->binary->layout;
-	uint64_t in_sections = 0;
-	uint64_t in_segments = 0;
-
-	for (size_t i = 0; i < survey->code.count; i++)
-		in_sections += survey->code.items[i].end - survey->code.items[i].start;
-	for (uint32_t i = 0; i < layout->segment_count; i++)
-		in_segments += layout->segments[i].size;
-	return MIN(in_sections, in_segments);
-}
-
 static void print_share(const char *field, uint64_t bytes, uint64_t total)
 {
 	printf(FIELD "%" PRIu64 " bytes, %.2f%%\n", field, bytes,
@@ -311,7 +327,7 @@ static void print_coverage(const struct survey *survey, struct table table,
 	for (int kind = RULE_NONE + 1; kind < RULE_KINDS; kind++)
 		covered += survey->bytes[kind];
 
-	uint64_t total = MAX(code_bytes(survey), covered);
+	uint64_t total = MAX(survey->code_bytes, covered);
 	printf(FIELD "%" PRIu64 " bytes, with the padding between functions\n", "Code:", total);
 	print_share("Unwind coverage:", covered, total);
 	for (size_t i = 0; i < UNWIND_SOURCES; i++)
