@@ -1,5 +1,6 @@
 """Processes, files and mappings that come, change and go. Nothing here is given time to warm up."""
 
+import os
 import signal
 
 import harness
@@ -79,6 +80,22 @@ class Identity(harness.TestCase):
         self.assert_none_false(stacks, [FIRST, SECOND])
         self.assert_chains(stacks.through("second_spin"), SECOND, at_least=400)
         self.assertLess(stacks.through("second_spin").total, 0.6 * stacks.total)
+
+    def test_program_overwritten_with_its_size_and_time_kept(self):
+        for name in "first", "second":
+            (self.folder / f"{name}.bytes").write_bytes(
+                named(name).read_bytes().ljust(1 << 16, b"\0"))
+            (self.folder / name).symlink_to("same")
+        stacks = self.record("--", "sh", "-ec", "for name in first second; do cp $name.bytes same; "
+                             "chmod +x same; touch -d @1000 same; ./$name 200; done").stacks
+        self.assert_chains(stacks.of("second"), SECOND)
+
+    def test_programs_with_the_same_addresses_share_a_cpu_but_no_rules(self):
+        stacks = self.record("--", "taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c",
+                             'for each in "$0" "$1" "$0"; do "$each" 200 & done; wait',
+                             named("first", "-no-pie"), named("second", "-no-pie")).stacks
+        self.assert_chains(stacks.of("first"), FIRST)
+        self.assert_chains(stacks.of("second"), SECOND)
 
     def test_dlclose_then_dlopen_at_the_same_address(self):
         stacks = self.record("--", life(), "swapping", 500, plugin("first"),

@@ -16,6 +16,8 @@
 #include "host/file/proc_maps.h"
 #include "host/file/roots.h"
 
+#define GLANCES_OF_ONE_START (10 * MILLISECOND)
+
 /* Whether the file still holds what was mapped. Renaming or deleting it changes only `changed`. */
 static bool is_unchanged(const struct open_request *request, struct file_identity now)
 {
@@ -233,14 +235,17 @@ int opener_open(struct reader *body, UNUSED int file, struct message *reply)
 int opener_glance(struct reader *body, int file, struct message *reply)
 {
 	static uint32_t last_tid;
+	static uint64_t last_time;
 	struct locator at;
 
 	if (file < 0)
 		return -EBADF;
 	reader_copy(body, &at, sizeof(at));
-	if (at.tid != last_tid)
+	if (at.tid != last_tid || last_time + GLANCES_OF_ONE_START < clock_now()) {
 		keep_root_of(&at);
-	last_tid = at.tid;
+		last_tid = at.tid;
+		last_time = clock_now();
+	}
 
 	struct file_identity identity = file_identity_of(file);
 
