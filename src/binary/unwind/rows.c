@@ -65,6 +65,12 @@ uint32_t rows_number(struct rows *rows, const struct rule *rule)
 	return GAP;
 }
 
+static __attribute__((noinline)) bool grow_layer(struct rows *rows)
+{
+	rows->error = rows->layer.count > MAX_ROWS ? -EFBIG : array_reserve(&rows->layer, 2);
+	return !rows->error;
+}
+
 void rows_paint_offsets(struct rows *rows, uint64_t start, uint64_t end, uint32_t number)
 {
 	row_list *layer = &rows->layer;
@@ -73,16 +79,15 @@ void rows_paint_offsets(struct rows *rows, uint64_t start, uint64_t end, uint32_
 	end = MIN(end, MAX_OFFSET);
 	if (end <= start || number == GAP || rows->error)
 		return;
+	if (layer->count + 2 > layer->capacity && !grow_layer(rows))
+		return;
 
-	if (layer->count > MAX_ROWS) {
-		rows->error = -EFBIG;
-	} else if (array_reserve(layer, 2) < 0) {
-		rows->error = -ENOMEM;
-	} else {
-		start_rule(layer, start, number);
-		layer->items[layer->count++] = end << RULE_BITS | GAP;
-		rows->layer_bytes += end - start;
-	}
+	row_list grown = *layer; /* which no store of a row can change, so it stays in registers */
+
+	start_rule(&grown, start, number);
+	grown.items[grown.count] = end << RULE_BITS | GAP;
+	layer->count = grown.count + 1;
+	rows->layer_bytes += end - start;
 }
 
 void rows_paint(struct rows *rows, uint64_t start, uint64_t end, const struct rule *rule)
@@ -111,45 +116,74 @@ static size_t count_before(const uint64_t *items, size_t count, uint64_t offset)
 	return low;
 }
 
+/* Where a merge has come to. */
+struct merging {
+	const uint64_t *old;
+	uint64_t at;
+	uint32_t old_rule;
+	uint32_t new_rule;
+};
+
+/* Takes over so many old rows, with the new rule in their gaps. No branch depends on a row. */
+static void fill_gaps(struct rows *rows, struct merging *merging, size_t count)
+{
+	struct merging now = *merging;
+	uint64_t *out = rows->laid.items + rows->laid.count, filled = 0;
+	uint32_t last = rule_of(last_row(&rows->laid));
+
+	for (const uint64_t *end = now.old + count; now.old < end; now.old++) {
+		uint64_t row = *now.old;
+
+		filled += (offset_of(row) - now.at) * (now.old_rule == GAP);
+		now.at = offset_of(row);
+		now.old_rule = rule_of(row);
+		*out = row += now.new_rule * (now.old_rule == GAP);
+		out += rule_of(row) != last;
+		last = rule_of(row);
+	}
+	rows->laid.count = out - rows->laid.items;
+	rows->laid_bytes += filled;
+	*merging = now;
+}
+
 /* In place: `laid` moves up to make room, so that writing never overtakes reading. */
 static int merge(struct rows *rows, enum rows_order order)
 {
 	row_list *laid = &rows->laid;
-	const row_list *layer = &rows->layer;
-	uint32_t old_rule = GAP;
-	uint32_t new_rule = GAP;
+	const uint64_t *added = rows->layer.items, *added_end = added + rows->layer.count;
 
-	if (array_reserve(laid, layer->count) < 0)
+	if (array_reserve(laid, rows->layer.count) < 0)
 		return -ENOMEM;
 
-	const uint64_t *old =
-		memmove(laid->items + layer->count, laid->items, laid->count * sizeof(*old));
-	const uint64_t *old_end = old + laid->count;
-	const uint64_t *added = layer->items;
-	const uint64_t *added_end = added + layer->count;
+	struct merging now = { memmove(laid->items + rows->layer.count, laid->items,
+				       laid->count * sizeof(*laid->items)) };
+	const uint64_t *old_end = now.old + laid->count;
 
-	laid->count = 0;
-	for (uint64_t at = 0; old < old_end || added < added_end;) {
-		bool is_new = old == old_end || (added < added_end && *added < *old);
-		uint64_t row = is_new ? *added++ : *old++;
+	for (laid->count = 0; now.old < old_end || added < added_end;) {
+		bool is_new = now.old == old_end || (added < added_end && *added < *now.old);
+		uint64_t row = is_new ? *added++ : *now.old++;
 
-		if (old_rule == GAP && new_rule != GAP)
-			rows->laid_bytes += offset_of(row) - at;
-		at = offset_of(row);
-		*(is_new ? &new_rule : &old_rule) = rule_of(row);
-		bool shows_new = order == ROWS_OVER ? new_rule != GAP : old_rule == GAP;
-		start_rule(laid, at, shows_new ? new_rule : old_rule);
-		if (is_new || new_rule != GAP)
+		if (now.old_rule == GAP && now.new_rule != GAP)
+			rows->laid_bytes += offset_of(row) - now.at;
+		now.at = offset_of(row);
+		*(is_new ? &now.new_rule : &now.old_rule) = rule_of(row);
+		bool shows_new = order == ROWS_OVER ? now.new_rule != GAP : now.old_rule == GAP;
+		start_rule(laid, now.at, shows_new ? now.new_rule : now.old_rule);
+		if (is_new || (order == ROWS_OVER && now.new_rule != GAP))
 			continue;
 
-		/* Until the layer's next row, the old ones stand as they are. */
-		size_t run = count_before(old, old_end - old,
+		/* Until the layer's next row, the old rules stand. */
+		size_t run = count_before(now.old, old_end - now.old,
 					  added < added_end ? offset_of(*added) : UINT64_MAX);
 
-		memmove(laid->items + laid->count, old, run * sizeof(*old));
+		if (now.new_rule != GAP) {
+			fill_gaps(rows, &now, run);
+			continue;
+		}
+		memmove(laid->items + laid->count, now.old, run * sizeof(*now.old));
 		laid->count += run;
-		old += run;
-		old_rule = rule_of(last_row(laid));
+		now.old += run;
+		now.old_rule = rule_of(last_row(laid));
 	}
 	return 0;
 }
@@ -184,6 +218,21 @@ bool rows_cover(const struct rows *rows, uint64_t address)
 	return count > 0 && rule_of(rows->laid.items[count - 1]) != GAP;
 }
 
+bool rows_have_gap(const struct rows *rows, uint64_t size)
+{
+	const uint64_t *row = rows->laid.items;
+	size_t count = rows->laid.count;
+
+	/* Such a gap holds a multiple of its size. */
+	for (size_t next = 1; next < count;) {
+		if (rule_of(row[next - 1]) == GAP &&
+		    offset_of(row[next]) - offset_of(row[next - 1]) >= size)
+			return true;
+		next = count_before(row, count, ROUND_UP(offset_of(row[next]), size) + 1);
+	}
+	return false;
+}
+
 /* Numbers the rules anew, without those that other layers hid. Returns how many are left. */
 static uint32_t renumber_rules(const row_list *list, uint32_t *numbers)
 {
@@ -204,6 +253,7 @@ static void encode_rows(const row_list *list, const uint32_t *numbers,
 	uint32_t *first_row = words + TABLE_PAGES(header);
 	uint32_t *rows = words + TABLE_ROWS(header);
 	uint32_t page = 0;
+	uint64_t page_end = (header->first_page + 1ULL) << TABLE_PAGE_SHIFT;
 
 	/* A first row that does not start its page follows a gap, which is all zeros already. */
 	uint32_t count = header->row_count - list->count;
@@ -211,7 +261,7 @@ static void encode_rows(const row_list *list, const uint32_t *numbers,
 	for (size_t i = 0; i < list->count; i++) {
 		uint64_t offset = offset_of(list->items[i]);
 
-		while (header->first_page + page < offset >> TABLE_PAGE_SHIFT)
+		for (; page_end <= offset; page_end += 1 << TABLE_PAGE_SHIFT)
 			first_row[++page] = count;
 		rows[count++] = ROW(offset, numbers[rule_of(list->items[i])]);
 	}
@@ -248,7 +298,8 @@ int rows_encode(const struct rows *rows, struct buffer *out)
 	if (!words)
 		return -ENOMEM;
 
-	memset(words, 0, size);
+	memset(words, 0, (TABLE_ROWS(&header) + !!header.row_count) * sizeof(*words));
+	words[size / sizeof(*words) - 1] = 0;
 	memcpy(words, &header, sizeof(header));
 	for (size_t rule = 0; rule < intern_count(&rows->rules); rule++)
 		if (numbers[rule])

@@ -38,6 +38,8 @@ void rows_paint_offsets(struct rows *rows, uint64_t start, uint64_t end, uint32_
 void rows_lay(struct rows *rows, enum rows_order order);
 /* Whether a layer that has been laid has a rule for an ELF address. */
 bool rows_cover(const struct rows *rows, uint64_t address);
+/* Whether they leave so many bytes between two rules. */
+bool rows_have_gap(const struct rows *rows, uint64_t size);
 
 /* Appends the table. Returns 0, -EFBIG or -ENOMEM. */
 int rows_encode(const struct rows *rows, struct buffer *out);

@@ -83,15 +83,6 @@ uint64_t v8_find_builtins(const struct binary *binary, uint64_t *ret_start)
 	return longest >= MIN_BUILTINS && longest <= MAX_BUILTINS ? longest : 0;
 }
 
-static bool has_room_for_builtins(const struct rows *rows)
-{
-	uint64_t size = 0;
-
-	for (size_t i = 0; i < rows->layout->segment_count; i++)
-		size += rows->layout->segments[i].size;
-	return size >= rows->laid_bytes + MIN_BUILTINS;
-}
-
 /*
  * Two instructions of x86-64 of which the decoder says too little, since C has no use for them: a
  * return that pops arguments, and `push N(%rsp)`, which moves the return address for a tail call.
@@ -289,7 +280,7 @@ int v8_lay_code(struct reader code, uint64_t offset, struct rows *rows)
 int v8_lay(const struct binary *binary, struct rows *rows)
 {
 	CLEANUP(buffer_release) struct buffer code = { 0 };
-	bool is_v8 = has_room_for_builtins(rows) && holds_v8(binary);
+	bool is_v8 = rows_have_gap(rows, MIN_BUILTINS) && holds_v8(binary);
 	uint64_t start = 0, size = is_v8 ? v8_find_builtins(binary, &start) : 0;
 
 	if (!size || binary_read(binary, start, size, &code) < 0)
