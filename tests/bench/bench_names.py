@@ -56,7 +56,8 @@ class Names(harness.TestCase):
         tracer.send_signal(signal.SIGINT)
         tracer.wait()
         stacks = Stacks.from_profiles(daemon.stop()[-STEADY_WINDOWS:])
-        assert stacks.through("innermost") and any("JS:" in str(stack) for stack in stacks), stacks
+        assert stacks.through("shapes::innermost"), stacks
+        assert any("JS:" in str(stack) for stack in stacks), stacks
 
         trace = (self.folder / "trace").read_text()
         opens = re.findall(r'open\w*\((?:\w+<[^>]*>, )?"([^"]*)"', trace)
