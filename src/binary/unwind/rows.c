@@ -79,7 +79,7 @@ void rows_paint_offsets(struct rows *rows, uint64_t start, uint64_t end, uint32_
 	end = MIN(end, MAX_OFFSET);
 	if (end <= start || number == GAP || rows->error)
 		return;
-	if (layer->count + 2 > layer->capacity && !grow_layer(rows))
+	if ((layer->count > MAX_ROWS || layer->count + 2 > layer->capacity) && !grow_layer(rows))
 		return;
 
 	row_list grown = *layer; /* which no store of a row can change, so it stays in registers */
