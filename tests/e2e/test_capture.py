@@ -66,12 +66,9 @@ class Captures(perf.PerfCase):
             folded = self.report("capture.data", "--format", "folded", *NO_DEBUG_FILES).stdout
             return set(re.findall(r"bpf_prog_[0-9a-f]+_(first|second)", folded))
 
-        def run_a_while():
-            enough = workloads.cpu_seconds_of(first) + 0.1
-            wait_until(lambda: workloads.cpu_seconds_of(first) > enough, "samples")
-
         first = self.start(program("in_bpf.c"), 600000, "first")
-        self.record_during(run_a_while, "-o", "capture.data", "-p", first.pid)
+        self.record_during(lambda: workloads.await_cpu(first, 0.1), "-o", "capture.data",
+                           "-p", first.pid)
         first.send_signal(signal.SIGSTOP)
         self.assertEqual(names_in_replay(), {"first"})
         first.end()
