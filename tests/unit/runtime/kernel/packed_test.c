@@ -26,7 +26,7 @@ static uint64_t add_symbols(struct symtab *symtab, size_t count)
 
 static void every_address_has_the_range_that_it_had_before_packing(UNUSED void **state)
 {
-	static const size_t counts[] = { 0, 1, 127, 128, 129, 1500 };
+	static const size_t counts[] = { 0, 1, 127, 128, 129, 255, 256, 257, 1500 };
 
 	srandom(1);
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
