@@ -62,7 +62,8 @@ class Totals(Timed):
             own = [sample.labels["tid"] for sample in recording.profile.samples
                    if sample.labels["thread"] == name and sample.labels["process"] == "waits"]
             with self.subTest(name):
-                assert_between(self, waited(recording.profile, tid=own[0]) + counted.cpu,
+                assert_between(self,
+                               waited(recording.profile, tid=own[0]) + counted.cpu - counted.early,
                                counted.wall - steal, counted.wall + counted.beyond,
                                counted.wall / 100)
                 assert_between(self, waited(recording.profile, tid=own[0], state="runnable"),

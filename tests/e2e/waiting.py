@@ -7,14 +7,14 @@ import re
 
 SECOND = 1e9
 
-Counted = collections.namedtuple("Counted", "wall cpu queued beyond")
+Counted = collections.namedtuple("Counted", "wall cpu early queued beyond")
 
 
 def counted_by_kernel(output):
     """What each thread of waits.c printed, by its name."""
     rows = [line.split() for line in output.splitlines()]
     return {row[0]: Counted(*map(int, row[1:])) for row in rows
-            if len(row) == 5 and row[1].isdigit()}
+            if len(row) == 6 and row[1].isdigit()}
 
 
 def stolen():

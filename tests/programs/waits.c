@@ -1,11 +1,16 @@
 /*
  * waits SCENARIO [MILLISECONDS]: threads that wait in known ways. Each is named for its function,
- * and a line tells what the kernel counted for it: NAME WALL CPU QUEUED BEYOND, in nanoseconds. A
- * thread cannot time its own start and end, which took no longer than BEYOND.
+ * and a line tells what the kernel counted for it: NAME WALL CPU EARLY QUEUED BEYOND, in
+ * nanoseconds. A thread cannot time its own start and end, which took no longer than BEYOND.
+ *
+ * A thread's CPU clock starts at its wake-up if the CPU was idle, however long that CPU then takes
+ * to switch to it. EARLY is that part of CPU, by perf's task clock, which starts at the switch.
  */
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -13,12 +18,11 @@
 #include "spin.h"
 
 #define MILLISECOND 1000000L
-
-/* Not shorter, since the kernel also counts each wake-up of an idle CPU as CPU time. */
 #define NAP (5 * MILLISECOND)
 
 static long length;	 /* nanoseconds */
 static int finishers[2]; /* a pipe of jobs */
+static bool cpus_idle;	 /* or else EARLY is 0, and no task clock slows the switches */
 
 static long read_clock(clockid_t clock)
 {
@@ -34,7 +38,7 @@ static long read_clock(clockid_t clock)
 struct job {
 	struct scenario scenario;
 	pthread_t thread;
-	long wall, cpu, queued; /* printed by another thread, whose waits are not judged */
+	long wall, cpu, early, queued; /* printed by another thread, whose waits are not judged */
 	long created, joined;
 };
 
@@ -60,9 +64,30 @@ static long now_and_queued(long *queued)
 	return now;
 }
 
+static int open_task_clock(void)
+{
+	struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE,
+					 .size = sizeof(clock),
+					 .config = PERF_COUNT_SW_TASK_CLOCK };
+	long fd = syscall(SYS_perf_event_open, &clock, 0, -1, -1, 0);
+
+	REQUIRE(fd >= 0);
+	return (int)fd;
+}
+
+/* By how much `cpu` exceeds the task clock, which also runs while a hypervisor has the CPU. */
+static long beyond_task_clock(int fd, long cpu)
+{
+	long held;
+
+	REQUIRE(read(fd, &held, sizeof(held)) == sizeof(held));
+	return cpu > held ? cpu - held : 0;
+}
+
 FRAME static void *run_job(void *argument)
 {
 	struct job *job = argument;
+	int task_clock = cpus_idle ? open_task_clock() : -1;
 	long queued, born, ran;
 
 	prctl(PR_SET_NAME, job->scenario.name);
@@ -76,6 +101,7 @@ FRAME static void *run_job(void *argument)
 	REQUIRE(write(finishers[1], &argument, sizeof(argument)) > 0);
 	job->wall = now_and_queued(&job->queued) - born;
 	job->cpu = read_clock(CLOCK_THREAD_CPUTIME_ID);
+	job->early = cpus_idle ? beyond_task_clock(task_clock, job->cpu - ran) : 0;
 	return NULL;
 }
 
@@ -97,8 +123,8 @@ static void run_jobs(struct job *jobs)
 		finisher->joined = NOW();
 	}
 	for (struct job *job = jobs; job->scenario.name; job++)
-		printf("%s %ld %ld %ld %ld\n", job->scenario.name, job->wall, job->cpu, job->queued,
-		       job->joined - job->created - job->wall);
+		printf("%s %ld %ld %ld %ld %ld\n", job->scenario.name, job->wall, job->cpu,
+		       job->early, job->queued, job->joined - job->created - job->wall);
 }
 
 #define JOBS(...) run_jobs((struct job[]){ __VA_ARGS__, { { 0 } } })
@@ -210,6 +236,7 @@ FRAME static void vforker(void)
 
 static void mixed(void)
 {
+	cpus_idle = true;
 	JOBS(JOB(napper), JOB(migrant), JOB(wanderer), JOB(vforker));
 }
 
