@@ -172,23 +172,30 @@ INLINE void sample_kernel_stack(struct cpu_state *state, void *context)
 
 #include "doorbell.h"
 
+/* Finds the sample's process, and what its interpreter is doing. */
+INLINE void sample_process(struct cpu_state *state)
+{
+	if (!process_is_at_hand(state))
+		enter_process(state);
+	state->sample.generation = state->process.generation;
+	if (state->process.generation && ring_if_remapped(state))
+		state->process.generation = 0; /* which defers the walk */
+	if (config.languages && state->process.interpreter.layout)
+		state->has_links = sample_chain(state->cpu);
+}
+
 /* Walks from the registers that the caller has put in `raw_registers`. */
 INLINE enum stop sample_user_stack(struct cpu_state *state)
 {
 	enum stop stop = take_user_registers(&state->raw_registers, &state->walk.registers);
 
-	if (stop == WALK_ON && !process_is_at_hand(state))
-		enter_process(state);
-	if (stop == WALK_ON)
-		state->sample.generation = state->process.generation;
-	if (stop == WALK_ON && state->process.generation && ring_if_remapped(state))
-		state->process.generation = 0; /* which defers the walk */
-	if (stop == WALK_ON && config.languages && state->process.interpreter.layout)
-		state->has_links = sample_chain(state->cpu);
-	if (stop == WALK_ON || stop == STOP_32_BIT)
+	if (stop == WALK_ON) {
+		sample_process(state);
 		walk_begin(&state->walk);
-	if (stop == WALK_ON)
 		stop = unwind(state);
+	} else if (stop == STOP_32_BIT) {
+		walk_begin(&state->walk);
+	}
 	section_end(state, state->has_links ? SECTION_PLACED_FRAMES : SECTION_USER_FRAMES,
 		    (__u64)state->walk.depth << state->has_links);
 	if (state->walk.marks) {

@@ -37,12 +37,12 @@ INLINE void stride_restore(struct registers *registers, const struct stack_windo
 INLINE bool stride_step(struct cpu_state *state, const struct stack_window *window, __u64 *address)
 {
 	struct registers *registers = &state->walk.registers;
-	const struct cached_rule *cached = cached_rule(state, *address + state->span.salt);
+	const struct cached_rule *cached = cached_rule(state, *address);
 	const struct rule *rule = &cached->rule;
 	__u64 cfa = registers->value[R_SP];
 
-	if (!span_holds(&state->span, *address) || cached->tag != *address + state->span.salt ||
-	    rule->kind != RULE_STEP || rule->ra_from != FROM_FRAME)
+	if (!cached_rule_is_of(cached, &state->span, *address) || rule->kind != RULE_STEP ||
+	    rule->ra_from != FROM_FRAME)
 		return false;
 	if (rule->cfa_reg != R_SP) {
 		if (rule->cfa_reg != R_FP || !(registers->known & R_BIT(R_FP)))

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * What the walker asks of its includer, in the kernel. Two things make a step cheap. A
- * direct-mapped cache on each CPU goes from a place in a file to the rule itself, skipping the
- * search of rows. And the stack is read a page at a time, because a user read costs far more to
- * begin than to go on.
+ * What the walker asks of its includer, in the kernel. Two things make a step cheap: the cache of
+ * rules, and reading the stack a page at a time, because a user read costs far more to begin than
+ * to go on.
  *
  * Linux 5.10 has no bpf_loop, but it verifies a global function once however often it is called.
  * Such functions take only scalars, so they find the walk's state by the number of the CPU.
@@ -11,25 +10,11 @@
 #pragma once
 
 #include "kernel.h"
+#include "rule_cache.h"
 #include "runtime/state.h"
 
-#define RULE_CACHE_BITS 12
 #define RECENT_MARKS 512
 #define STEPS_IN_A_CALL 8
-
-struct cached_rule {
-	__u64 tag;
-	struct rule rule;
-};
-
-/* One of the process's mappings, as a walk needs it. */
-struct span {
-	__u64 start;
-	__u64 size;
-	__u64 salt; /* from an address to its tag in the cache */
-	__u64 bias; /* from an address to its offset in the file */
-	__u64 slot;
-};
 
 /* A task's ids in the profiler's pid namespace, and whose they are. */
 struct task_ids {
@@ -68,7 +53,7 @@ struct cpu_state {
 	__u32 recent_marks[RECENT_MARKS]; /* see notice_mark() */
 	struct sample_record sample;
 	__u64 sections[MAX_SECTION_WORDS];
-	struct cached_rule rules[1 << RULE_CACHE_BITS] __attribute__((aligned(64)));
+	struct cached_rule rules[RULE_CACHE_SIZE] __attribute__((aligned(64)));
 	struct chain chain;
 	struct vm_mark marks[MAX_MARKS];
 	__u8 vm_scratch[VM_SCRATCH_SIZE];
@@ -167,26 +152,9 @@ __noinline __u32 search_mappings(__u32 first, __u32 count, __u64 address)
 	return first;
 }
 
-INLINE __u64 scramble(__u64 number)
+INLINE struct cached_rule *cached_rule(struct cpu_state *state, __u64 address)
 {
-	number *= 0xd6e8feb86659fd93;
-	return (number ^ number >> 32) * 0xd6e8feb86659fd93;
-}
-
-INLINE bool span_holds(const struct span *span, __u64 address)
-{
-	return address - span->start < span->size;
-}
-
-/* A tick finds the CPU's caches cold, so code that lies together has its rules together. */
-INLINE struct cached_rule *cached_rule(struct cpu_state *state, __u64 tag)
-{
-	__u64 index =
-		((tag >> 3) + (tag >> (RULE_CACHE_BITS + 3)) * 0x9e37) % (1 << RULE_CACHE_BITS);
-	struct cached_rule *cached = &state->rules[index];
-
-	OPAQUE(cached); /* or it is worked out again for each field */
-	return cached;
+	return cached_rule_for(state->rules, &state->span, address);
 }
 
 INLINE const struct published_mapping *mapping_at(const struct cpu_state *state, __u64 address)
@@ -212,11 +180,6 @@ INLINE void swap_spans(struct cpu_state *state)
 	}
 }
 
-/*
- * A tag is an offset in a file plus a salt of its image, so all processes share a file's rules.
- * Other code is salted with the generation. So nothing need ever be taken out of the cache, and
- * two tags are equal by accident as rarely as two random 64-bit numbers.
- */
 INLINE bool enter_span(struct cpu_state *state, __u64 address)
 {
 	swap_spans(state);
@@ -225,17 +188,9 @@ INLINE bool enter_span(struct cpu_state *state, __u64 address)
 
 	const struct published_mapping *mapping = mapping_at(state, address);
 
-	if (!mapping)
-		return false;
-	state->span.start = mapping->start;
-	state->span.size = mapping->end - mapping->start;
-	state->span.bias = mapping->offset - mapping->start;
-	state->span.slot = mapping->table.slot;
-	state->span.salt =
-		mapping->table.serial
-			? scramble(~config.secret + mapping->table.serial) + state->span.bias
-			: scramble(config.secret + state->process.generation);
-	return true;
+	if (mapping)
+		span_set(&state->span, mapping, state->process.generation, config.secret);
+	return mapping;
 }
 
 /* Makes `span` hold the address, and the cache its rule. */
@@ -246,9 +201,9 @@ __noinline int fill_cached_rule(__u32 cpu, __u64 address)
 	if (!state || (!span_holds(&state->span, address) && !enter_span(state, address)))
 		return STOP_UNKNOWN_CODE;
 
-	struct cached_rule *cached = cached_rule(state, address + state->span.salt);
+	struct cached_rule *cached = cached_rule(state, address);
 
-	if (cached->tag == address + state->span.salt)
+	if (cached->tag == span_tag(&state->span, address))
 		return WALK_ON;
 
 	const volatile __u64 *slot = element(&places, state->span.slot);
@@ -270,22 +225,22 @@ __noinline int fill_cached_rule(__u32 cpu, __u64 address)
 			return STOP_TABLE_PENDING;
 		}
 	}
-	cached->tag = address + state->span.salt;
+	cached->tag = span_tag(&state->span, address);
 	return WALK_ON;
 }
 
 INLINE enum stop walk_find(struct walk *walk, __u64 address, const struct rule **ret)
 {
 	struct cpu_state *state = state_of(walk);
-	const struct cached_rule *cached = cached_rule(state, address + state->span.salt);
+	const struct cached_rule *cached = cached_rule(state, address);
 
 	*ret = &cached->rule;
-	if (span_holds(&state->span, address) && cached->tag == address + state->span.salt)
+	if (cached_rule_is_of(cached, &state->span, address))
 		return WALK_ON;
 
 	enum stop stop = fill_cached_rule(state->cpu, address);
 
-	*ret = &cached_rule(state, address + state->span.salt)->rule;
+	*ret = &cached_rule(state, address)->rule;
 	return stop;
 }
 
@@ -388,40 +343,31 @@ INLINE __u64 walk_stack_root(struct walk *walk)
 	return task_stack_root(current_task());
 }
 
-/*
- * Code without a rule has no use for its cached rule's offsets, so they hold its frame's size, and
- * the generation that found it. One process's stack is no evidence about another's.
- */
+/* Or NULL, if it has left the cache. */
 INLINE struct cached_rule *rule_of_last_frame(struct walk *walk)
 {
 	struct cpu_state *state = state_of(walk);
 	__u64 address = walk_address(walk);
 	const struct span *span =
 		span_holds(&state->span, address) ? &state->span : &state->earlier_span;
-	struct cached_rule *cached = cached_rule(state, address + span->salt);
+	struct cached_rule *cached = cached_rule_for(state->rules, span, address);
 
-	if (!span_holds(span, address) || cached->tag != address + span->salt)
-		return NULL;
-	return cached->rule.kind == RULE_NONE || cached->rule.kind == RULE_JIT ? cached : NULL;
+	return cached_rule_is_of(cached, span, address) ? cached : NULL;
 }
 
 INLINE void walk_remember(struct walk *walk, __u64 size)
 {
 	struct cached_rule *cached = rule_of_last_frame(walk);
 
-	if (!cached)
-		return;
-	cached->rule.cfa_offset = (__s32)size;
-	cached->rule.ra_offset = (__s32)state_of(walk)->process.generation;
+	if (cached)
+		cached_rule_note(cached, state_of(walk)->process.generation, size);
 }
 
 INLINE __u64 walk_recall(struct walk *walk)
 {
 	const struct cached_rule *cached = rule_of_last_frame(walk);
 
-	return cached && cached->rule.ra_offset == (__s32)state_of(walk)->process.generation
-		       ? cached->rule.cfa_offset
-		       : 0;
+	return cached ? cached_rule_recall(cached, state_of(walk)->process.generation) : 0;
 }
 
 /*
