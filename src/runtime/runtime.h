@@ -20,6 +20,9 @@ enum name_origin {
 	ORIGINS,
 };
 
+/* The places were sampled at another time, so code that comes and goes must get no name. */
+#define VERSION_OF_ANOTHER_TIME UINT32_MAX
+
 struct name_input {
 	int file;	      /* borrowed, or -1 */
 	bool is_debug_file;   /* to be added to what has been read */

@@ -61,6 +61,16 @@ def is_same_frame(ours, theirs):
     return ours.module == theirs.module and (theirs.address - ours.address) % 0x1000 in (0, 1)
 
 
+def assert_in_own_bpf_programs(test, samples, *names):
+    """Each process of these names ran in_bpf.c, whose program it gave the same name."""
+    for name in names:
+        own = [sample.frames for sample in samples if sample.thread == name]
+        seen = collections.Counter(found[1] for frames in own for frame in frames if (
+            found := re.fullmatch(r"bpf_prog_[0-9a-f]+_(first|second|third)", frame.name)))
+        test.assertEqual(list(seen), [name])
+        test.assertGreater(seen[name], len(own) / 2)
+
+
 def records(data):
     """The offset, type and size of each record of a recording in either form."""
     offset, size = struct.unpack_from("<QQ", data, 40) if data[8] != 16 else (16, len(data) - 16)
@@ -79,10 +89,11 @@ class PerfCase(TestCase):
         (self.folder / "home").mkdir()
         self.env = {"HOME": str(self.folder / "home"), "PATH": "/usr/sbin:/usr/bin", "TZ": "UTC"}
 
-    def perf_record(self, *arguments, events=("cpu-clock",), pipe=False):
+    def perf_record(self, *arguments, events=("cpu-clock",), pipe=False, with_bpf=False):
         self.started += 1
         path = self.folder / f"perf{self.started}.data"
-        command = ["perf", "record", "-F", FREQUENCY, "-m", "4M", "--no-bpf-event",
+        command = ["perf", "record", "-F", FREQUENCY, "-m", "4M",
+                   *([] if with_bpf else ["--no-bpf-event"]),
                    *(f"--event={event}" for event in events), "-o", "-" if pipe else path]
         output_of("sh", "-c", 'exec "$@" > "$0"', path if pipe else "/dev/null", *command,
                   *arguments, env=self.env, cwd=self.folder)

@@ -3,7 +3,7 @@
 import collections
 import csv
 import itertools
-import re
+import pathlib
 import signal
 
 import perf
@@ -11,6 +11,7 @@ import workloads
 from harness import NO_DEBUG_FILES, PILOTLIGHT, PROGRAMS, output_of, program, wait_until
 from stacks import Stacks
 
+KALLSYMS = pathlib.Path("/proc/kallsyms")
 HOT_SCRIPT = ("function hot(n) { let s = 0; while (n--) s += n % 7; return s }"
               "for (let i = 0; i < 2000; i++) hot(1e5)")
 
@@ -61,20 +62,26 @@ class Captures(perf.PerfCase):
         build_id = output_of("readelf", "-n", workloads.named()).split("Build ID: ")[1].split()[0]
         self.assertIn(build_id, output_of("perf", "buildid-list", "-i", path, env=self.env))
 
-    def test_bpf_program_does_not_get_the_name_of_one_loaded_since(self):
-        def names_in_replay():
-            folded = self.report("capture.data", "--format", "folded", *NO_DEBUG_FILES).stdout
-            return set(re.findall(r"bpf_prog_[0-9a-f]+_(first|second)", folded))
+    def test_bpf_programs_keep_their_names_when_they_are_gone(self):
+        def start(name):
+            process = self.start_in(cgroup, self.copy(program("in_bpf.c"), name), 600000, name)
+            workloads.await_cpu(process, 0.1)
+            return process
 
-        first = self.start(program("in_bpf.c"), 600000, "first")
-        self.record_during(lambda: workloads.await_cpu(first, 0.1), "-o", "capture.data",
-                           "-p", first.pid)
-        first.send_signal(signal.SIGSTOP)
-        self.assertEqual(names_in_replay(), {"first"})
-        first.end()
-        wait_until(lambda: not names_in_replay(), "the first to be unloaded")
-        self.start(program("in_bpf.c"), 1, "second").wait_for("done")  # in its place, as a rule
-        self.assertEqual(names_in_replay(), set())
+        def replace_the_first():
+            workloads.await_cpu(first, 0.2)
+            wait_until(lambda: b"_first" in (self.folder / "capture.data").read_bytes(), "its name")
+            first.end()
+            wait_until(lambda: "_first\t[bpf]" not in KALLSYMS.read_text(), "its unloading")
+            start("second").end()  # in its place, as a rule
+
+        cgroup = self.make_cgroup()
+        first = start("first")
+        self.record_during(replace_the_first, "-o", "capture.data", "--cgroup", cgroup)
+        start("third").send_signal(signal.SIGSTOP)
+        path = self.folder / "capture.data"
+        for samples in perf.listed(path), perf.script(path, env=self.env):
+            perf.assert_in_own_bpf_programs(self, samples, "first", "second")
 
     def test_a_build_replays_the_same(self):
         live = self.capture("--", "sh", "-c", 'for f in named frames demo life; do '

@@ -6,7 +6,7 @@ import perf
 import workloads
 from harness import output_of
 
-KERNEL, MODULE = 0xffffffff81000000, 0xffffffffc0100000
+KERNEL, MODULE, BPF = 0xffffffff81000000, 0xffffffffc0100000, 0xffffffffc0400000
 IN_KERNEL, USER_DEFERRED = 2**64 - 128, 2**64 - 640
 SAMPLE_TYPE = 0x10127  # IDENTIFIER, IP, TID, TIME, CALLCHAIN and PERIOD
 SAMPLE_ID_ALL = 1 << 18
@@ -42,6 +42,11 @@ def sample(number=1, ip=0x401000, chain=(), time=10):
 def user_chain(cookie, chain, time):
     return record(22, 2, struct.pack(f"<QQ{len(chain)}Q", cookie, len(chain), *chain)
                   + trailer(time))
+
+
+def bpf_code(start, size, name, time, has_gone=False):
+    body = struct.pack("<QIHH", start, size, 1, has_gone) + name.encode().ljust(32, b"\0")
+    return record(17, 0, body + trailer(time))
 
 
 CLOCK = counter(1, 1, 0)
@@ -110,6 +115,29 @@ class KernelModules(DialectCase):
                 f"{start:x} T _text\n{start + 32:x} T work\n{start + 4096:x} T _etext\n"
                 f"{MODULE:x} t send\t[wifi]\n")
             self.assertEqual(self.modules("--root", self.folder), expected)
+
+
+class BpfPrograms(DialectCase):
+    def names(self, *records):
+        """Of each sample's function, beside a kallsyms in which another program has the place."""
+        (self.folder / "proc").mkdir()
+        (self.folder / "proc/kallsyms").write_text(
+            f"{KERNEL:x} T _text\n{MODULE:x} t send\t[wifi]\n{BPF:x} t bpf_prog_3_later\t[bpf]\n")
+        path = self.stream(CLOCK, KERNEL_MAPS, *records)
+        return [each.frames[0].name for each in perf.listed(path, "--root", self.folder)]
+
+    def test_a_sample_has_the_name_of_what_was_there_at_its_time(self):
+        self.assertEqual(
+            self.names(bpf_code(BPF, 64, "bpf_prog_1_old", 0), sample(ip=BPF + 8, time=10),
+                       bpf_code(BPF, 64, "bpf_prog_1_old", 20, has_gone=True),
+                       bpf_code(BPF, 32, "bpf_prog_2_new", 30), sample(ip=BPF + 8, time=40),
+                       sample(ip=BPF + 40, time=50),  # and then another CPU's ring
+                       sample(ip=BPF + 8, time=15), sample(ip=BPF + 8, time=25)),
+            ["bpf_prog_1_old", "bpf_prog_1_old", "[kernel]", "bpf_prog_2_new", "[kernel]"])
+
+    def test_kallsyms_names_a_module_but_no_bpf_program(self):
+        self.assertEqual(self.names(sample(ip=MODULE + 8), sample(ip=BPF + 8, time=20)),
+                         ["send", "[kernel]"])
 
 
 class DeferredChains(DialectCase):

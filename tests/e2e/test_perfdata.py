@@ -298,12 +298,14 @@ class OtherHosts(perf.PerfCase):
             f"{(int(line[:16], 16) + 0x600000) % 2**64:016x}{line[16:]}\n"
             for line in pathlib.Path("/proc/kallsyms").read_text().splitlines()))
         stacks = self.folded(path, "--root", "root", warning="cannot be read here")
-
-        def lasting(stack):
-            """Another test's BPF program may have gone between the two reports."""
-            return [re.sub("^bpf_prog_.*", "[kernel]", name) for name in stack.kernel]
-        self.assertEqual(*(sorted(lasting(stack) for stack in each for _ in range(stack.count))
+        self.assertEqual(*(sorted(stack.kernel for stack in each for _ in range(stack.count))
                            for each in (stacks, expected)))
+
+    def test_bpf_programs_have_the_names_that_perf_recorded(self):
+        path = self.perf_record("--", "sh", "-c", 'echo | "$0" 100 first; echo | "$1" 100 second',
+                                *(self.copy(program("in_bpf.c"), name)
+                                  for name in ("first", "second")), pipe=True, with_bpf=True)
+        perf.assert_in_own_bpf_programs(self, perf.listed(path), "first", "second")
 
     def test_generated_code_is_named_by_this_hosts_map_or_by_the_roots(self):
         path = self.perf_record("-g", "--", "node", "--perf-basic-prof", "-e",

@@ -7,7 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(closep) int fd = fuzz_file(data, size);
 	struct kallsyms kallsyms;
 
-	REQUIRE(kallsyms_read(fd, &kallsyms) == 0);
+	REQUIRE(kallsyms_read(fd, size % 2, &kallsyms) == 0);
 	for (size_t i = 0; i < kallsyms.symtab.ranges.count; i++) {
 		const struct symtab_range *range = &kallsyms.symtab.ranges.items[i];
 

@@ -27,6 +27,7 @@ void processes_apply(struct processes *table, const struct event *event)
 	case EVENT_RENAME:
 	case EVENT_SAMPLE:
 	case EVENT_WAITS:
+	case EVENT_BPF_CODE:
 		break;
 	}
 }

@@ -17,6 +17,7 @@ enum event_type {
 	EVENT_LOST,	/* events other than samples may be missing from here on */
 	EVENT_WAITS,	/* a report or a settlement, for the ledger alone */
 	EVENT_DOORBELL, /* the mappings so far cannot wait, nor the files of `pid` */
+	EVENT_BPF_CODE, /* `mmap` has a function's range and name, or no name if it has gone */
 };
 
 struct sample_event {

@@ -30,6 +30,7 @@ int ticker_open(struct ticker *ticker, int cpu, uint64_t period, bool ticks_when
 		.comm = true,
 		.comm_exec = true,
 		.task = true,
+		.ksymbol = true,
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = true,

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "collect/perfdata/bpf_teller.h"
 #include "collect/perfdata/threads.h"
 #include "collect/perfdata/writer.h"
 
@@ -37,6 +38,7 @@ struct capture {
 	struct event_order order;
 	uint64_t time; /* of the last event written */
 
+	struct bpf_teller bpf;
 	struct thread_names names;
 	struct hashmap by_pid;
 	struct list by_use; /* least recent first */
@@ -142,6 +144,7 @@ static void write_sample(struct capture *capture, struct event *event)
 	tell_name(capture, event->pid, event->pid, sample->process);
 	tell_name(capture, event->pid, event->tid, sample->thread);
 	tell_jitdumps(capture, known, held->space);
+	bpf_teller_tell(&capture->bpf, &capture->writer, event);
 	for (size_t i = 0; i < sample->walk.depth; i++)
 		if (sample->user_frames[i] != GAP_ADDRESS)
 			tell_mapping(capture, known,
@@ -177,8 +180,9 @@ static bool write_earliest(struct capture *capture, uint64_t time)
 	event->time = capture->time = MAX(capture->time, event->time);
 	if (event->type == EVENT_SAMPLE)
 		write_sample(capture, event);
-	else
+	else if (event->type != EVENT_BPF_CODE)
 		write_sideband(capture, event);
+	bpf_teller_hear(&capture->bpf, event);
 	held_free(event);
 	if (capture->writer.unwritten.size > MAX_ROUND_BYTES)
 		perf_writer_flush(&capture->writer);
@@ -235,15 +239,18 @@ static void on_sideband(void *context, const struct event *original)
 	/* The table also has the parents of those in scope, but neither counts nor samples them. */
 	bool in_scope = process && (process->threads || process->sampled_at ||
 				    process->died == original->time);
+	bool is_of_host = original->type == EVENT_LOST || original->type == EVENT_BPF_CODE;
 
 	if (original->type == EVENT_MMAP || original->type == EVENT_RENAME ||
-	    original->type == EVENT_DOORBELL || (original->type != EVENT_LOST && !in_scope))
+	    original->type == EVENT_DOORBELL || (!is_of_host && !in_scope))
 		return;
 
-	struct event *event = event_new(original->type, original->time, 0);
+	struct event *event = malloc(original->size);
 
 	if (event)
-		*event = *original;
+		memcpy(event, original, original->size);
+	if (event && event->type == EVENT_BPF_CODE)
+		event->mmap.path = (const char *)event->tail;
 	hold(capture, event);
 }
 
@@ -279,6 +286,7 @@ void capture_free(struct capture *capture)
 	list_for_each(struct known, known, &capture->by_use, link)
 		known_free(capture, known);
 	hashmap_clear(&capture->by_pid);
+	bpf_teller_release(&capture->bpf);
 	thread_names_release(&capture->names);
 	perf_writer_release(&capture->writer);
 	free(capture);

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
+#include "collect/perfdata/format.h"
+
 /* Records end with those of TID, TIME, ID, STREAM_ID, CPU and IDENTIFIER that were asked for. */
 uint64_t perf_decode_time(struct reader record, uint64_t sample_type)
 {
@@ -92,6 +94,20 @@ static bool decode_lost(struct reader *record, struct event *event)
 	return true;
 }
 
+static bool decode_ksymbol(struct reader *record, struct event *event)
+{
+	event->type = EVENT_BPF_CODE;
+	event->pid = PERF_NO_PID;
+	event->mmap.start = reader_u64(record);
+	event->mmap.end = event->mmap.start + reader_u32(record);
+
+	uint16_t type = reader_u16(record), flags = reader_u16(record);
+
+	event->mmap.path =
+		flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER ? "" : reader_string(record);
+	return type == PERF_RECORD_KSYMBOL_TYPE_BPF;
+}
+
 static bool decode(struct reader *record, struct event *event)
 {
 	struct perf_event_header header;
@@ -108,6 +124,8 @@ static bool decode(struct reader *record, struct event *event)
 		return decode_task(record, header, event);
 	case PERF_RECORD_LOST:
 		return decode_lost(record, event);
+	case PERF_RECORD_KSYMBOL:
+		return decode_ksymbol(record, event);
 	default:
 		return false;
 	}
@@ -126,7 +144,8 @@ int perf_decode_sideband(struct reader record, uint64_t sample_type, struct even
 		return 0;
 	}
 
-	size_t tail_size = decoded.type == EVENT_MMAP ? strlen(decoded.mmap.path) + 1 : 0;
+	bool has_path = decoded.type == EVENT_MMAP || decoded.type == EVENT_BPF_CODE;
+	size_t tail_size = has_path ? strlen(decoded.mmap.path) + 1 : 0;
 	struct event *event = event_new(decoded.type, decoded.time, tail_size);
 
 	if (!event)

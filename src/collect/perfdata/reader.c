@@ -126,6 +126,7 @@ void perf_reader_free(struct perf_reader *reader)
 	event_free(reader->waiting);
 	user_chains_release(&reader->user_chains);
 	kernel_modules_release(&reader->kernel_modules);
+	bpf_functions_release(&reader->bpf_functions);
 	thread_names_release(&reader->names);
 	closep(&reader->spool);
 	free(reader);
@@ -358,6 +359,11 @@ int perf_reader_next(struct perf_reader *reader, struct event **ret)
 
 		if (r < 0)
 			return refuse(reader, r, "%m");
+		if (r > 0 && reader->waiting->type == EVENT_BPF_CODE) {
+			bpf_functions_apply(&reader->bpf_functions, reader->waiting);
+			event_free(TAKE(reader->waiting));
+			continue;
+		}
 		if (r > 0) {
 			struct event *event = TAKE(reader->waiting);
 

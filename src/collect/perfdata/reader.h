@@ -6,6 +6,7 @@
 #pragma once
 
 #include "collect/event/order.h"
+#include "collect/perfdata/bpf_functions.h"
 #include "collect/perfdata/choice.h"
 #include "collect/perfdata/kernel_modules.h"
 #include "collect/perfdata/records.h"
@@ -26,7 +27,8 @@ struct perf_reader {
 	struct perf_header header;
 	struct counter_choice shown;
 	struct kernel_modules kernel_modules;
-	uint64_t earliest; /* of the times read so far; 0 if there are none */
+	struct bpf_functions bpf_functions; /* as of the last event given out */
+	uint64_t earliest;		    /* of the times read so far; 0 if there are none */
 	uint64_t latest;
 	uint64_t modified; /* wall time, if it is read from a file; or 0 */
 

@@ -22,7 +22,6 @@ void recorded_host_release(struct recorded_host *host)
 {
 	free((void *)host->files.cache);
 	closep(&host->files.tmp);
-	free(host->later_programs.items);
 	intern_release(&host->warned_of);
 }
 
@@ -82,8 +81,7 @@ static bool find_kallsyms(struct recorded_host *host, struct module *module)
 	if (!host->kernel->landmark_address)
 		return false;
 	if (host->is_running && use_kallsyms(host, module, OWN_KALLSYMS, false))
-		return !host->files.ended ||
-		       bpf_programs_loaded_since(host->files.ended, &host->later_programs) == 0;
+		return true;
 	for (size_t i = 0; i < folders->count; i++)
 		if (use_cached_kallsyms(host, module, folders->paths[i]))
 			return true;
@@ -103,6 +101,7 @@ void recorded_host_begin(struct recorded_host *host, const struct perf_kernel *k
 	snprintf(labeller->host, sizeof(labeller->host), "%.*s", HOST_NAME_MAX, kernel->hostname);
 	host->is_running = perf_kernel_is_running(kernel);
 	pipeline->modules->vdso->file.unreachable = !host->is_running;
+	pipeline->modules->bpf_programs.version = VERSION_OF_ANOTHER_TIME;
 
 	snprintf(tmp, sizeof(tmp), "%s/tmp", host->files.root ?: "");
 	if (host->files.root ||
@@ -118,14 +117,13 @@ void recorded_host_translate(struct recorded_host *host, struct modules *modules
 		host->sought_kallsyms = true;
 		modules->kernel->file.unreachable = !find_kallsyms(host, modules->kernel);
 	}
-	for (size_t i = 0; i < sample->kernel_depth; i++) {
+	for (size_t i = 0; host->kernel_shift && i < sample->kernel_depth; i++) {
 		uint64_t *frame = &sample->kernel_frames[i];
 
 		/* In another boot, there is no telling where the kernel's modules were. */
-		if (*frame >= host->kernel->start && *frame < host->kernel->end)
-			*frame += host->kernel_shift;
-		else if (host->kernel_shift || code_ranges_hold(&host->later_programs, *frame))
-			*frame = 0;
+		*frame = *frame >= host->kernel->start && *frame < host->kernel->end
+				 ? *frame + host->kernel_shift
+				 : 0;
 	}
 }
 

@@ -12,9 +12,8 @@ struct recorded_host {
 	struct recorded_files files;
 
 	const struct perf_kernel *kernel;
-	bool is_running;	    /* that kernel is ours */
-	uint64_t kernel_shift;	    /* from its addresses to those of the names that were found */
-	code_ranges later_programs; /* whose names those have, in place of any that were sampled */
+	bool is_running;       /* that kernel is ours */
+	uint64_t kernel_shift; /* from its addresses to those of the names that were found */
 	bool sought_kallsyms;
 	bool warned_of_kernel;
 	struct intern warned_of; /* paths */

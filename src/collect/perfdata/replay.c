@@ -69,18 +69,29 @@ static const char *kernel_part_at(const void *context, uint64_t address)
 		       : kernel_modules_path(modules, address);
 }
 
-/* A frame whose address is of no use in another boot still tells its module. */
+static bool answer_for_bpf(const void *context, uint64_t address, struct symbol_answer *ret)
+{
+	const struct replay *replay = context;
+
+	return bpf_functions_answer(&replay->reader->bpf_functions, address, ret);
+}
+
+/*
+ * The recording names BPF functions itself. Any other frame whose address is of no use in another
+ * boot still tells its module.
+ */
 static void translate(struct replay *replay, struct sample_event *sample)
 {
+	const struct perf_reader *reader = replay->reader;
 	uint64_t recorded[MAX_KERNEL_FRAMES];
 	size_t depth = sample->kernel_depth;
 
 	memcpy(recorded, sample->kernel_frames, depth * sizeof(*recorded));
 	recorded_host_translate(&replay->host, replay->pipeline->modules, sample);
 	for (size_t i = 0; i < depth; i++)
-		if (!sample->kernel_frames[i])
-			sample->kernel_frames[i] = kernel_modules_stand_in(
-				&replay->reader->kernel_modules, recorded[i]);
+		sample->kernel_frames[i] = bpf_functions_stand_in(&reader->bpf_functions, recorded[i])
+			?: sample->kernel_frames[i]
+			?: kernel_modules_stand_in(&reader->kernel_modules, recorded[i]);
 }
 
 static void on_window(void *context, const struct profile *profile)
@@ -330,7 +341,8 @@ static int make_pipeline(struct replay *replay, sd_event *loop)
 
 	if (r < 0)
 		return r;
-	replay->pipeline->kernel_parts = (struct kernel_parts){ kernel_part_at, replay };
+	replay->pipeline->kernel_parts =
+		(struct kernel_parts){ kernel_part_at, answer_for_bpf, replay };
 	replay->pipeline->observer = on_stack;
 	replay->pipeline->observer_context = replay;
 	replay->pipeline->processes.labeller.detail =

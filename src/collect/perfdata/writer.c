@@ -93,6 +93,7 @@ static void put_attr(struct buffer *out, uint64_t period)
 		.comm = true,
 		.comm_exec = true,
 		.task = true,
+		.ksymbol = true,
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
 	};
@@ -309,6 +310,14 @@ void perf_writer_add(struct perf_writer *writer, const struct event *event)
 	case EVENT_LOST:
 		begin_record(out, PERF_RECORD_LOST, 0);
 		put(out, uint64_t, COUNTER_ID, event->lost_count);
+		break;
+	case EVENT_BPF_CODE:
+		begin_record(out, PERF_RECORD_KSYMBOL, 0);
+		put(out, uint64_t, event->mmap.start);
+		put(out, uint32_t, event->mmap.end - event->mmap.start);
+		put(out, uint16_t, PERF_RECORD_KSYMBOL_TYPE_BPF,
+		    *event->mmap.path ? 0 : PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
+		put_padded_text(out, event->mmap.path);
 		break;
 	case EVENT_WAITS:
 	case EVENT_DOORBELL:

@@ -320,15 +320,15 @@ static int add_marker(struct profile *profile, const char *name)
 static int pour_frame(const struct frame *frame, struct kernel_parts kernel,
 		      struct profile *profile)
 {
-	const char *part = frame->module->kind == FRAME_KERNEL && kernel.path_at
-				   ? kernel.path_at(kernel.context, frame->place)
-				   : NULL;
+	bool is_recorded = frame->module->kind == FRAME_KERNEL && kernel.context;
+	const char *part = is_recorded ? kernel.path_at(kernel.context, frame->place) : NULL;
 	struct symbol_answer answer;
 
 	if (frame_is_gap(frame))
 		return add_marker(profile, GAP_MARKER);
 	debug_files_explain(frame->module);
-	module_name(frame->module, frame->place, &answer);
+	if (!is_recorded || !kernel.answer(kernel.context, frame->place, &answer))
+		module_name(frame->module, frame->place, &answer);
 	return add_location(profile, frame->module, part ?: frame->module->path, frame->place,
 			    &answer);
 }

@@ -59,9 +59,10 @@ void tally_count_stops(const struct tally *tally, struct sample_stats *stats);
 int tally_add_location(struct profile *profile, const struct module *module, uint64_t place,
 		       const struct symbol_answer *answer);
 
-/* Tells the kernel's modules from its image. With a zeroed one, the kernel is one mapping. */
+/* What a recording says of the kernel's code. With a zeroed one, the kernel is one mapping. */
 struct kernel_parts {
 	const char *(*path_at)(const void *context, uint64_t address); /* NULL in the image */
+	bool (*answer)(const void *context, uint64_t address, struct symbol_answer *ret);
 	const void *context;
 };
 

@@ -5,21 +5,17 @@
  */
 #pragma once
 
-#include "base/array.h"
-#include "runtime/interpreter.h"
+#include "base/macros.h"
 
-typedef ARRAY(struct code_range) code_ranges;
+#define MAX_NEW_BPF_FUNCTIONS 512
 
-bool code_ranges_hold(const code_ranges *ranges, uint64_t address);
-/* Appends the functions of such programs, as far as this user may know. Returns 0 or -ENOMEM. */
-int bpf_programs_loaded_since(uint64_t wall_time, code_ranges *functions);
-
-/* Starts zeroed. Its owner frees the functions. */
+/* Starts zeroed. */
 struct bpf_programs {
 	uint32_t version;
 	uint32_t newest_id;
-	code_ranges functions; /* loaded since the version changed */
-	bool are_too_many;     /* to list */
+	size_t count; /* of functions loaded since the version changed; more than fit, at worst */
+	uint64_t starts[MAX_NEW_BPF_FUNCTIONS];
+	uint32_t sizes[MAX_NEW_BPF_FUNCTIONS];
 };
 
 /* Learns of the programs loaded since the last call. */

@@ -149,7 +149,6 @@ void modules_free(struct modules *registry)
 	hashmap_clear(&registry->recognisers);
 	hashmap_clear(&registry->by_mapping);
 	hashmap_clear(&registry->recent_by_id);
-	free(registry->bpf_programs.functions.items);
 	free(registry);
 }
 

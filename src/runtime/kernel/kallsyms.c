@@ -12,7 +12,11 @@
 
 #define MAX_FILE_BYTES (256 * MIB)
 #define MAX_IMAGE_FUNCTION (256 * KIB)
-#define MAX_MODULE_FUNCTION (32 * KIB)
+
+struct reading {
+	struct kallsyms kallsyms;
+	bool names_bpf;
+};
 
 /* These mark where code ends, although their type says that they are code. */
 static bool is_end_of_code(const char *name)
@@ -29,7 +33,8 @@ static bool is_landmark(const char *name)
 
 static int add_line(char *line, void *data)
 {
-	struct kallsyms *kallsyms = data;
+	struct reading *reading = data;
+	struct kallsyms *kallsyms = &reading->kallsyms;
 	struct symbol symbol = { .flags = SYMBOL_UNSIZED };
 
 	if (!line_take_hex(&line, &symbol.start) || symbol.start == 0 || strcspn(line, " \t") != 1)
@@ -39,12 +44,13 @@ static int add_line(char *line, void *data)
 	char *name = line + 1 + strspn(line + 1, " \t");
 	size_t length = strcspn(name, " \t\r");
 	bool in_module = strchr(name + length, '[');
+	bool is_withheld = !reading->names_bpf && text_after(name + length, KALLSYMS_OF_BPF);
 
 	name[length] = '\0';
 	if (name[0] == '$' || text_after(name, ".L")) /* Arm's mapping symbols; local labels */
 		return 0;
 	symbol.name = name;
-	if (strchr("tTwW", type) && !is_end_of_code(name)) {
+	if (strchr("tTwW", type) && !is_end_of_code(name) && !is_withheld) {
 		symbol.name_length = length;
 		symbol.size = in_module ? MAX_MODULE_FUNCTION : MAX_IMAGE_FUNCTION;
 	}
@@ -60,35 +66,39 @@ static int add_line(char *line, void *data)
 	return symtab_add(&kallsyms->symtab, symbol);
 }
 
-int kallsyms_read(int fd, struct kallsyms *ret)
+int kallsyms_read(int fd, bool names_bpf, struct kallsyms *ret)
 {
 	struct lines_position position = { 0 };
-	struct kallsyms kallsyms = { 0 };
-	int error = lines_read(fd, &position, MAX_FILE_BYTES, add_line, &kallsyms);
+	struct reading reading = { .names_bpf = names_bpf };
+	int error = lines_read(fd, &position, MAX_FILE_BYTES, add_line, &reading);
 
 	if (!error)
-		error = symtab_finish(&kallsyms.symtab);
+		error = symtab_finish(&reading.kallsyms.symtab);
 	if (error) {
-		symtab_release(&kallsyms.symtab);
+		symtab_release(&reading.kallsyms.symtab);
 		return error;
 	}
-	*ret = kallsyms;
+	*ret = reading.kallsyms;
 	return 0;
+}
+
+uint64_t kallsyms_disguise_offset(const char *function, uint64_t offset)
+{
+	uint64_t checksum = crc32_z(0, (const Bytef *)function, strlen(function));
+
+	return UINT64_C(1) << 52 | checksum << 20 | offset;
 }
 
 uint64_t kallsyms_disguise(const struct kallsyms *kallsyms, uint64_t address)
 {
-	const struct symtab_range *range;
-	const char *name;
-
 	if (kallsyms->image_start && address >= kallsyms->image_start &&
 	    address < kallsyms->image_end)
 		return address - kallsyms->image_start;
 
-	range = symtab_find(&kallsyms->symtab, address);
+	const struct symtab_range *range = symtab_find(&kallsyms->symtab, address);
+
 	if (!range)
 		return 0;
-	name = symtab_name(&kallsyms->symtab, range);
-	return UINT64_C(1) << 52 | (uint64_t)crc32_z(0, (const Bytef *)name, strlen(name)) << 20 |
-	       (address - range->start);
+	return kallsyms_disguise_offset(symtab_name(&kallsyms->symtab, range),
+					address - range->start);
 }

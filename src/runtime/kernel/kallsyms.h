@@ -3,6 +3,9 @@
 
 #include "binary/symbol/symtab.h"
 
+#define KALLSYMS_OF_BPF "\t[bpf]"      /* ends the line of a BPF program's function */
+#define MAX_MODULE_FUNCTION (32 * KIB) /* or a BPF program's */
+
 struct kallsyms {
 	struct symtab symtab; /* empty if the kernel hides its addresses */
 	uint64_t image_start; /* the code of the kernel itself */
@@ -10,7 +13,7 @@ struct kallsyms {
 };
 
 /* Lines that make no sense are skipped. symtab_release() frees the result. */
-int kallsyms_read(int fd, struct kallsyms *ret);
+int kallsyms_read(int fd, bool names_bpf, struct kallsyms *ret);
 
 /*
  * A stand-in for an address, which does not depend on where anything was loaded. In the kernel
@@ -18,3 +21,4 @@ int kallsyms_read(int fd, struct kallsyms *ret);
  * from the function's name and the offset in it, and is above 4 GiB; anywhere else it is 0.
  */
 uint64_t kallsyms_disguise(const struct kallsyms *kallsyms, uint64_t address);
+uint64_t kallsyms_disguise_offset(const char *function, uint64_t offset);

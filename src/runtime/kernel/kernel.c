@@ -48,7 +48,8 @@ static bool needs_reading(struct kernel_copy *copy, const struct name_input *inp
 {
 	if (!copy->read_at)
 		return true;
-	if (copy->paid_until > now + (READING_BURST - 1) * READING_INTERVAL)
+	if (input->version == VERSION_OF_ANOTHER_TIME ||
+	    copy->paid_until > now + (READING_BURST - 1) * READING_INTERVAL)
 		return false;
 	for (struct reader places = input->places; reader_left(&places);) {
 		uint64_t address = reader_u64(&places), page = address >> PAGE_SHIFT;
@@ -90,7 +91,8 @@ static int refresh(void **state, const struct name_input *input)
 	packed_symtab_release(&copy->symbols);
 	copy->read_at = 0;
 
-	int r = kallsyms_read(input->file, &copy->kallsyms)
+	int r = kallsyms_read(input->file, input->version != VERSION_OF_ANOTHER_TIME,
+			      &copy->kallsyms)
 			?: packed_symtab_fill(&copy->symbols, &copy->kallsyms.symtab);
 
 	symtab_release(&copy->kallsyms.symtab);
