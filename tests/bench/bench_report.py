@@ -9,14 +9,13 @@ import itertools
 import os
 import pathlib
 import random
-import statistics
 import subprocess
 import tempfile
 import time
 
 from browser import Browser
 from harness import GO, PILOTLIGHT, output_of
-from meter import beside_earlier
+from meter import beside_earlier, spread
 from synthetic import Encoder, window_path, write_window
 
 STACKS = 100_000
@@ -63,10 +62,6 @@ def cost_of(*command):
     return user + system, memory / 1000
 
 
-def summary(values, unit=""):
-    return f"{statistics.median(values):.2f}{unit} ({min(values):.2f}-{max(values):.2f})"
-
-
 def bench_merging(folder, stacks, chance):
     weights = list(itertools.accumulate(1 / rank for rank in range(1, STACKS + 1)))
     ranked = chance.sample(stacks, STACKS)
@@ -83,16 +78,16 @@ def bench_merging(folder, stacks, chance):
     ours, theirs = zip(*rounds)
     print(f"an hour, {HOUR} windows of {hour[0].stat().st_size // 1000} kB:")
     for name, costs in ("pilotlight report", ours), ("pprof -top", theirs):
-        print(f"  {name:18} {summary([cpu for cpu, _ in costs], ' s')} of CPU, "
+        print(f"  {name:18} {spread([cpu for cpu, _ in costs])} s of CPU, "
               f"{costs[0][1]:.0f} MB")
-    print(f"  ratio              {summary([a[0] / b[0] for a, b in rounds])}; at most 0.33")
+    print(f"  ratio              {spread([a[0] / b[0] for a, b in rounds])}; at most 0.33")
     beside_earlier("an hour", lambda build: cost_of(build, "report", folder / "hour")[0])
     ratios = []
     for _ in range(ROUNDS):  # the machine's speed drifts, so hours are timed around each day
         before, day, after = (cost_of(PILOTLIGHT, "report", folder / name)
                               for name in ("hour", "day", "hour"))
         ratios.append(2 * day[0] / (before[0] + after[0]))
-    print(f"a day: {summary(ratios)} times the hour, in {day[1]:.0f} MB; linear is 24")
+    print(f"a day: {spread(ratios)} times the hour, in {day[1]:.0f} MB; linear is 24")
 
 
 def bench_page(folder, stacks):
@@ -110,7 +105,7 @@ def bench_page(folder, stacks):
     with contextlib.closing(Browser()) as browser:
         seconds = [painting(PILOTLIGHT) for _ in range(ROUNDS)]
         print(f"a page of {STACKS} stacks, {page.stat().st_size / 1e6:.1f} MB, is painted in "
-              f"{summary(seconds, ' s')}; at most 2")
+              f"{spread(seconds)} s; at most 2")
         beside_earlier("painting", painting)
 
 
