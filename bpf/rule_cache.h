@@ -35,6 +35,12 @@ INLINE __u64 scramble(__u64 number)
 	return (number ^ number >> 32) * 0xd6e8feb86659fd93;
 }
 
+/* After one round, some distances between two salts are far likelier than others. */
+INLINE __u64 salt_of(__u64 number, __u64 secret)
+{
+	return scramble(scramble(number + secret) ^ secret);
+}
+
 INLINE void span_set(struct span *span, const struct published_mapping *mapping, __u64 generation,
 		     __u64 secret)
 {
@@ -42,8 +48,9 @@ INLINE void span_set(struct span *span, const struct published_mapping *mapping,
 	span->size = mapping->end - mapping->start;
 	span->bias = mapping->offset - mapping->start;
 	span->slot = mapping->table.slot;
-	span->salt = mapping->table.serial ? scramble(~secret + mapping->table.serial) + span->bias
-					   : scramble(secret + generation);
+	span->salt = mapping->table.serial
+			     ? salt_of(~(__u64)mapping->table.serial, secret) + span->bias
+			     : salt_of(generation, secret);
 }
 
 INLINE bool span_holds(const struct span *span, __u64 address)

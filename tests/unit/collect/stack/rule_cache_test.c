@@ -1,6 +1,7 @@
 /* The kernel side's cache of rules is shared by all processes, some of which mean harm. */
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -63,13 +64,16 @@ static void generated_code_is_not_shared(UNUSED void **state)
 	assert_false(hits(span_of(OTHER, GENERATED, START, START, SECRET)));
 }
 
+static uint64_t offset_to_plant(uint32_t victims_serial, uint64_t secret)
+{
+	return span_of(VICTIM, victims_serial, START, 0, secret).salt -
+	       span_of(OTHER, OTHER, START, 0, secret).salt;
+}
+
 /* Whether a file of one's own, mapped where a guess at the secret says, gives the victim a rule. */
 static bool plants(uint32_t victims_serial, uint64_t guess, uint64_t secret)
 {
-	uint64_t offset = span_of(VICTIM, victims_serial, START, 0, guess).salt -
-			  span_of(OTHER, OTHER, START, 0, guess).salt;
-
-	fill(span_of(OTHER, OTHER, START, offset, secret), step);
+	fill(span_of(OTHER, OTHER, START, offset_to_plant(victims_serial, guess), secret), step);
 	return hits(span_of(VICTIM, victims_serial, START, 0, secret));
 }
 
@@ -81,6 +85,22 @@ static void a_chosen_offset_plants_no_rule_without_the_secret(UNUSED void **stat
 		for (int bit = 0; bit < 64; bit++)
 			assert_false(plants(serial, SECRET ^ UINT64_C(1) << bit, SECRET));
 	}
+}
+
+static int compare_offsets(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static void no_offset_plants_a_rule_under_two_secrets(UNUSED void **state)
+{
+	static uint64_t offsets[1 << 16];
+
+	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++)
+		offsets[i] = offset_to_plant(VICTIM, SECRET * i);
+	qsort(offsets, ARRAY_SIZE(offsets), sizeof(*offsets), compare_offsets);
+	for (size_t i = 1; i < ARRAY_SIZE(offsets); i++)
+		assert_int_not_equal(offsets[i], offsets[i - 1]);
 }
 
 static void a_note_changes_no_rule(UNUSED void **state)
@@ -110,6 +130,7 @@ int main(void)
 		cmocka_unit_test(processes_share_an_images_rules_wherever_they_map_it),
 		cmocka_unit_test(generated_code_is_not_shared),
 		cmocka_unit_test(a_chosen_offset_plants_no_rule_without_the_secret),
+		cmocka_unit_test(no_offset_plants_a_rule_under_two_secrets),
 		cmocka_unit_test(a_note_changes_no_rule),
 		cmocka_unit_test(a_note_is_recalled_only_by_its_maker),
 	};
