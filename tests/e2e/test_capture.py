@@ -17,7 +17,7 @@ HOT_SCRIPT = ("function hot(n) { let s = 0; while (n--) s += n % 7; return s }"
 
 
 def lasting(stacks):
-    """Without what lies within a tracepoint's BPF program, whose name goes when it is unloaded."""
+    """Without what lies within another test's BPF program, which may go before it is named."""
     counts = collections.Counter()
     for stack in stacks:
         kernel = itertools.takewhile(lambda name: "bpf_trace_run" not in name, stack.kernel)
@@ -26,7 +26,7 @@ def lasting(stacks):
 
 
 def outside_bpf(sample):
-    """Its frames from the root, up to a tracepoint's BPF program: perf has no module for that."""
+    """Its frames from the root, up to a tracepoint's BPF program, which to perf is a module."""
     return itertools.takewhile(lambda frame: "bpf_trace_run" not in frame.name,
                                reversed(sample.frames))
 
@@ -70,7 +70,6 @@ class Captures(perf.PerfCase):
 
         def replace_the_first():
             workloads.await_cpu(first, 0.2)
-            wait_until(lambda: b"_first" in (self.folder / "capture.data").read_bytes(), "its name")
             first.end()
             wait_until(lambda: "_first\t[bpf]" not in KALLSYMS.read_text(), "its unloading")
             start("second").end()  # in its place, as a rule

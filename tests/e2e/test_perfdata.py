@@ -301,11 +301,18 @@ class OtherHosts(perf.PerfCase):
         self.assertEqual(*(sorted(stack.kernel for stack in each for _ in range(stack.count))
                            for each in (stacks, expected)))
 
-    def test_bpf_programs_have_the_names_that_perf_recorded(self):
+    def test_bpf_program_loaded_during_the_recording_keeps_its_name(self):
         path = self.perf_record("--", "sh", "-c", 'echo | "$0" 100 first; echo | "$1" 100 second',
                                 *(self.copy(program("in_bpf.c"), name)
-                                  for name in ("first", "second")), pipe=True, with_bpf=True)
+                                  for name in ("first", "second")), pipe=True)
         perf.assert_in_own_bpf_programs(self, perf.listed(path), "first", "second")
+
+    def test_bpf_program_loaded_before_the_recording_keeps_its_name(self):
+        process = self.start(self.copy(program("in_bpf.c"), "third"), 600000, "third")
+        workloads.await_cpu(process, 0.1)
+        path = self.perf_record("-p", process.pid, "--", "sleep", 0.5, with_bpf=True)
+        process.end()
+        perf.assert_in_own_bpf_programs(self, perf.listed(path), "third")
 
     def test_generated_code_is_named_by_this_hosts_map_or_by_the_roots(self):
         path = self.perf_record("-g", "--", "node", "--perf-basic-prof", "-e",

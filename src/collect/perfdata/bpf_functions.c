@@ -3,10 +3,10 @@
 #include <fcntl.h>
 
 #include "base/text.h"
-#include "binary/symbol/lines.h"
 #include "collect/perfdata/format.h"
 #include "runtime/kernel/kallsyms.h"
 
+#define PROGRAM_PREFIX "bpf_prog_"
 #define MAX_FUNCTIONS 32768
 #define MAX_NAME_BYTES (8 * MIB)
 
@@ -37,96 +37,112 @@ static size_t count_below(const struct bpf_functions *functions, uint64_t addres
 	return low;
 }
 
-static const struct bpf_function *function_at(const struct bpf_functions *functions,
-					      uint64_t address)
+/* The last that overlaps a range, or NULL. */
+static const struct bpf_function *function_in(const struct bpf_functions *functions, uint64_t start,
+					      uint64_t end)
 {
-	size_t count = count_below(functions, address + 1);
+	size_t count = count_below(functions, end);
 
-	return count && address < functions->list.items[count - 1].end
+	return count && start < functions->list.items[count - 1].end
 		       ? &functions->list.items[count - 1]
 		       : NULL;
 }
 
-/* Returns a negative number for an empty name, too. */
 static int number_name(struct bpf_functions *functions, const char *name)
 {
-	if (!*name)
-		return -ENOENT;
 	return functions->names.bytes.size < MAX_NAME_BYTES
 		       ? intern_add(&functions->names, name, strlen(name))
 		       : intern_find(&functions->names, name, strlen(name));
 }
 
 /* Whatever began in that range has gone, and whatever reached into it ends before it. */
-static void replace(struct bpf_functions *functions, uint64_t start, uint64_t end, const char *name)
+static size_t clear(struct bpf_functions *functions, uint64_t start, uint64_t end)
 {
-	int number = number_name(functions, name);
-	bool is_added = number >= 0 && functions->list.count < MAX_FUNCTIONS &&
-			array_reserve(&functions->list, 1) == 0;
 	struct bpf_function *list = functions->list.items;
 	size_t first = count_below(functions, start), next = count_below(functions, end);
 
-	if (end <= start || !list)
-		return;
 	if (first)
 		list[first - 1].end = MIN(list[first - 1].end, start);
-	memmove(list + first + is_added, list + next,
-		(functions->list.count - next) * sizeof(*list));
-	functions->list.count = functions->list.count + is_added - (next - first);
-	if (is_added)
-		list[first] =
-			(struct bpf_function){ start, start + MIN(end - start, MAX_FUNCTION_SIZE),
-					       number };
+	if (next > first)
+		memmove(list + first, list + next, (functions->list.count - next) * sizeof(*list));
+	functions->list.count -= next - first;
+	return first;
+}
+
+static void add(struct bpf_functions *functions, uint64_t start, uint64_t end, const char *name)
+{
+	size_t next = count_below(functions, start + 1);
+
+	/* A trampoline claims a whole page, although programs may lie in the rest of it. */
+	if (!text_after(name, PROGRAM_PREFIX) && next < functions->list.count)
+		end = MIN(end, functions->list.items[next].start);
+
+	size_t place = clear(functions, start, end);
+	int number = number_name(functions, name);
+
+	if (number < 0 || functions->list.count == MAX_FUNCTIONS ||
+	    array_reserve(&functions->list, 1) < 0)
+		return;
+
+	struct bpf_function *list = functions->list.items;
+
+	memmove(list + place + 1, list + place, (functions->list.count++ - place) * sizeof(*list));
+	list[place] =
+		(struct bpf_function){ start, start + MIN(end - start, MAX_FUNCTION_SIZE), number };
 }
 
 void bpf_functions_apply(struct bpf_functions *functions, const struct event *event)
 {
-	replace(functions, event->mmap.start, event->mmap.end, event->mmap.path);
+	const struct mmap_event *code = &event->mmap;
+
+	if (code->end <= code->start)
+		return;
+	if (*code->path)
+		add(functions, code->start, code->end, code->path);
+	else
+		clear(functions, code->start, code->start + 1);
 }
 
-/* ADDRESS t NAME\t[bpf] */
-static int add_line(char *line, void *data)
+static bool is_of_bpf(const char *name)
 {
-	struct bpf_functions *functions = data;
-	uint64_t start;
-
-	if (!text_ends_with(line, KALLSYMS_OF_BPF) || !line_take_hex(&line, &start) || !start)
-		return 0;
-
-	size_t next = count_below(functions, start + 1);
-	uint64_t end = start + MAX_MODULE_FUNCTION;
-
-	if (next < functions->list.count)
-		end = MIN(end, functions->list.items[next].start);
-	line[strcspn(line, "\t")] = '\0';
-	replace(functions, start, end, text_after(line, "t ") ?: "");
-	return 0;
+	return text_after(name, PROGRAM_PREFIX) || text_after(name, "bpf_trampoline_") ||
+	       text_after(name, "bpf_dispatcher_");
 }
 
-void bpf_functions_read(struct bpf_functions *functions, const char *kallsyms)
+void bpf_functions_read(struct bpf_functions *functions, const char *path)
 {
-	CLEANUP(closep) int fd = open(kallsyms, O_RDONLY | O_CLOEXEC);
+	CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct kallsyms kallsyms;
 
-	if (fd >= 0)
-		(void)lines_read(fd, &(struct lines_position){ 0 }, UINT64_MAX, add_line,
-				 functions);
+	if (fd < 0 || kallsyms_read(fd, true, &kallsyms) < 0)
+		return;
+	for (size_t i = 0; i < kallsyms.symtab.ranges.count; i++) {
+		const struct symtab_range *range = &kallsyms.symtab.ranges.items[i];
+		const char *name = symtab_name(&kallsyms.symtab, range);
+
+		if (is_of_bpf(name) &&
+		    (range->start < kallsyms.image_start || range->start >= kallsyms.image_end))
+			add(functions, range->start, range->start + range->size, name);
+	}
+	symtab_release(&kallsyms.symtab);
 }
 
-bool bpf_functions_find(const struct bpf_functions *functions, uint64_t address, struct event *ret)
+bool bpf_functions_find(const struct bpf_functions *functions, uint64_t start, uint64_t end,
+			struct event *ret)
 {
-	const struct bpf_function *function = function_at(functions, address);
+	const struct bpf_function *function = function_in(functions, start, end);
 
-	if (function)
-		*ret = (struct event){ EVENT_BPF_CODE, PERF_NO_PID,
-				       .mmap = { function->start, function->end,
-						 .path = intern_data(&functions->names,
-								     function->name) } };
-	return function;
+	if (!function)
+		return false;
+	*ret = (struct event){ EVENT_BPF_CODE, PERF_NO_PID,
+			       .mmap = { function->start, function->end } };
+	ret->mmap.path = intern_data(&functions->names, function->name);
+	return true;
 }
 
 uint64_t bpf_functions_stand_in(const struct bpf_functions *functions, uint64_t address)
 {
-	const struct bpf_function *function = function_at(functions, address);
+	const struct bpf_function *function = function_in(functions, address, address + 1);
 
 	return function ? STAND_IN | (uint64_t)function->name << OFFSET_BITS |
 				  (address - function->start)

@@ -23,11 +23,12 @@ struct bpf_functions {
 void bpf_functions_release(struct bpf_functions *functions);
 /* Takes in an EVENT_BPF_CODE. */
 void bpf_functions_apply(struct bpf_functions *functions, const struct event *event);
-/* Takes in those that a file such as /proc/kallsyms lists. Each reaches to the next, or a limit. */
-void bpf_functions_read(struct bpf_functions *functions, const char *kallsyms);
+/* Takes in those of a file such as /proc/kallsyms, if it can be read. */
+void bpf_functions_read(struct bpf_functions *functions, const char *path);
 
-/* The event that would put what is at an address there. Its name lasts until the next change. */
-bool bpf_functions_find(const struct bpf_functions *functions, uint64_t address, struct event *ret);
+/* A function that overlaps a range, as the event that adds it. Its name lasts until a change. */
+bool bpf_functions_find(const struct bpf_functions *functions, uint64_t start, uint64_t end,
+			struct event *ret);
 
 /* An address that no kernel has, and that tells this place whatever comes to lie there; or 0. */
 uint64_t bpf_functions_stand_in(const struct bpf_functions *functions, uint64_t address);

@@ -1,6 +1,6 @@
 /*
  * The kernel reports each function that comes or goes. Those that were there before, or whose
- * records were lost, are in /proc/kallsyms, which is slow to read and which few captures need.
+ * records were lost, are in /proc/kallsyms, which is too slow to read after every loss.
  */
 #include "collect/perfdata/bpf_teller.h"
 
@@ -8,6 +8,12 @@
 #include "base/text.h"
 
 #define READING_INTERVAL (10 * SECOND)
+
+void bpf_teller_init(struct bpf_teller *teller)
+{
+	*teller = (struct bpf_teller){ .knows_all = true };
+	bpf_functions_read(&teller->present, OWN_KALLSYMS);
+}
 
 void bpf_teller_release(struct bpf_teller *teller)
 {
@@ -25,17 +31,13 @@ void bpf_teller_hear(struct bpf_teller *teller, const struct event *event)
 	}
 }
 
-static bool find_present(struct bpf_teller *teller, uint64_t address, uint64_t time,
-			 struct event *ret)
+static void catch_up(struct bpf_teller *teller, uint64_t time)
 {
-	if (bpf_functions_find(&teller->present, address, ret))
-		return true;
 	if (teller->knows_all || time < teller->next_reading)
-		return false;
+		return;
 	bpf_functions_read(&teller->present, OWN_KALLSYMS);
 	teller->knows_all = true;
 	teller->next_reading = time + READING_INTERVAL;
-	return bpf_functions_find(&teller->present, address, ret);
 }
 
 static void say(struct bpf_teller *teller, struct perf_writer *writer, struct event *change,
@@ -49,13 +51,16 @@ static void say(struct bpf_teller *teller, struct perf_writer *writer, struct ev
 static void tell_address(struct bpf_teller *teller, struct perf_writer *writer, uint64_t address,
 			 uint64_t time)
 {
-	struct event present, believed;
-	bool is_present = find_present(teller, address, time, &present);
+	struct event present = { .mmap = { address, address + 1 } }, believed;
+	bool is_present = bpf_functions_find(&teller->present, address, address + 1, &present);
 
-	if (bpf_functions_find(&teller->believed, address, &believed)) {
-		if (is_present && present.mmap.start == believed.mmap.start &&
-		    text_equal(present.mmap.path, believed.mmap.path))
-			return;
+	if (is_present && bpf_functions_find(&teller->believed, address, address + 1, &believed) &&
+	    present.mmap.start == believed.mmap.start &&
+	    text_equal(present.mmap.path, believed.mmap.path))
+		return;
+	/* perf lets no function take the place of one that is not said to have gone. */
+	while (bpf_functions_find(&teller->believed, present.mmap.start, present.mmap.end,
+				  &believed)) {
 		believed.mmap.path = "";
 		say(teller, writer, &believed, time);
 	}
@@ -69,7 +74,9 @@ void bpf_teller_tell(struct bpf_teller *teller, struct perf_writer *writer,
 	for (size_t i = 0; i < sample->sample.kernel_depth; i++) {
 		uint64_t address = sample->sample.kernel_frames[i];
 
-		if (address < writer->kernel.start || address >= writer->kernel.end)
-			tell_address(teller, writer, address, sample->time);
+		if (address >= writer->kernel.start && address < writer->kernel.end)
+			continue;
+		catch_up(teller, sample->time);
+		tell_address(teller, writer, address, sample->time);
 	}
 }

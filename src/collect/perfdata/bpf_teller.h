@@ -4,7 +4,6 @@
 #include "collect/perfdata/bpf_functions.h"
 #include "collect/perfdata/writer.h"
 
-/* Starts zeroed. */
 struct bpf_teller {
 	struct bpf_functions present;
 	struct bpf_functions believed; /* by the reader */
@@ -12,6 +11,8 @@ struct bpf_teller {
 	uint64_t next_reading;	       /* of /proc/kallsyms, at the earliest */
 };
 
+/* Takes a tenth of a second. Events should begin soon after. */
+void bpf_teller_init(struct bpf_teller *teller);
 void bpf_teller_release(struct bpf_teller *teller);
 
 /* Events of every type come to this, in order of time. */

@@ -268,6 +268,7 @@ int capture_new(const struct capture_target *target, struct pipeline *pipeline,
 		.by_pid = HASHMAP_OF(struct known, pid),
 	};
 	perf_kernel_locate(&capture->writer.kernel);
+	bpf_teller_init(&capture->bpf);
 	thread_names_init(&capture->names);
 	list_init(&capture->by_use);
 	pipeline->tap = (struct pipeline_tap){ on_sideband, on_stack, capture };

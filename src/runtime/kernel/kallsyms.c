@@ -12,6 +12,7 @@
 
 #define MAX_FILE_BYTES (256 * MIB)
 #define MAX_IMAGE_FUNCTION (256 * KIB)
+#define MAX_MODULE_FUNCTION (32 * KIB)
 
 struct reading {
 	struct kallsyms kallsyms;
@@ -44,7 +45,7 @@ static int add_line(char *line, void *data)
 	char *name = line + 1 + strspn(line + 1, " \t");
 	size_t length = strcspn(name, " \t\r");
 	bool in_module = strchr(name + length, '[');
-	bool is_withheld = !reading->names_bpf && text_after(name + length, KALLSYMS_OF_BPF);
+	bool is_withheld = !reading->names_bpf && text_after(name + length, "\t[bpf]");
 
 	name[length] = '\0';
 	if (name[0] == '$' || text_after(name, ".L")) /* Arm's mapping symbols; local labels */

@@ -3,9 +3,6 @@
 
 #include "binary/symbol/symtab.h"
 
-#define KALLSYMS_OF_BPF "\t[bpf]"      /* ends the line of a BPF program's function */
-#define MAX_MODULE_FUNCTION (32 * KIB) /* or a BPF program's */
-
 struct kallsyms {
 	struct symtab symtab; /* empty if the kernel hides its addresses */
 	uint64_t image_start; /* the code of the kernel itself */

@@ -15,12 +15,12 @@ static const char *name_of(const struct bpf_functions *functions, uint64_t addre
 {
 	struct event found;
 
-	return bpf_functions_find(functions, address, &found) ? found.mmap.path : "";
+	return bpf_functions_find(functions, address, address + 1, &found) ? found.mmap.path : "";
 }
 
 static void no_address_keeps_a_name_that_a_later_change_covered(UNUSED void **state)
 {
-	static const char *const names[] = { "", "a", "b", "c", "d" };
+	static const char *const names[] = { "bpf_prog_a", "bpf_prog_b", "bpf_prog_c" };
 	CLEANUP(bpf_functions_release) struct bpf_functions functions = { 0 };
 	unsigned short seed[3] = { 1 };
 	const char *latest[SPACE] = { 0 };
@@ -58,6 +58,21 @@ static void neighbours_outlive_a_function(UNUSED void **state)
 	assert_string_equal(name_of(&functions, UINT64_MAX), "");
 }
 
+static void a_trampoline_leaves_the_rest_of_its_page_alone(UNUSED void **state)
+{
+	CLEANUP(bpf_functions_release) struct bpf_functions functions = { 0 };
+
+	change(&functions, BASE + 512, BASE + 600, "bpf_prog_earlier");
+	change(&functions, BASE, BASE + 4096, "bpf_trampoline_1");
+	change(&functions, BASE + 256, BASE + 300, "bpf_prog_later");
+	assert_string_equal(name_of(&functions, BASE + 8), "bpf_trampoline_1");
+	assert_string_equal(name_of(&functions, BASE + 512), "bpf_prog_earlier");
+	change(&functions, BASE, BASE + 4096, "");
+	assert_string_equal(name_of(&functions, BASE + 8), "");
+	assert_string_equal(name_of(&functions, BASE + 256), "bpf_prog_later");
+	assert_string_equal(name_of(&functions, BASE + 512), "bpf_prog_earlier");
+}
+
 static void kallsyms_gives_bpf_functions_alone_in_any_order(UNUSED void **state)
 {
 	CLEANUP(bpf_functions_release) struct bpf_functions functions = { 0 };
@@ -66,7 +81,9 @@ static void kallsyms_gives_bpf_functions_alone_in_any_order(UNUSED void **state)
 			      "ffffffffc0000100 t bpf_prog_1_early\t[bpf]\n"
 			      "ffffffffc0000300 t bpf_trampoline_3\t[bpf]\n"
 			      "0000000000000000 t bpf_prog_4_hidden\t[bpf]\n"
-			      "ffffffffc0100000 t bpf_prog_load\t[module]\n");
+			      "ffffffffc0001000 t send\t[wifi]\n"
+			      "ffffffff81000000 T _stext\nffffffff81000100 T bpf_prog_load\n"
+			      "ffffffff81000200 T _etext\n");
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
@@ -75,7 +92,7 @@ static void kallsyms_gives_bpf_functions_alone_in_any_order(UNUSED void **state)
 	assert_string_equal(name_of(&functions, BASE + 0x1ff), "bpf_prog_1_early");
 	assert_string_equal(name_of(&functions, BASE + 0x2ff), "bpf_prog_2_late");
 	assert_string_equal(name_of(&functions, BASE + 0x300), "bpf_trampoline_3");
-	assert_string_equal(name_of(&functions, BASE + 0x100000), "");
+	assert_string_equal(name_of(&functions, BASE + 0x1000), "");
 }
 
 static void a_stand_in_outlives_its_function(UNUSED void **state)
@@ -101,6 +118,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_address_keeps_a_name_that_a_later_change_covered),
 		cmocka_unit_test(neighbours_outlive_a_function),
+		cmocka_unit_test(a_trampoline_leaves_the_rest_of_its_page_alone),
 		cmocka_unit_test(kallsyms_gives_bpf_functions_alone_in_any_order),
 		cmocka_unit_test(a_stand_in_outlives_its_function),
 	};
