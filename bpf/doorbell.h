@@ -33,7 +33,7 @@ __noinline int ring_doorbell(__u32 pid, __u64 time)
 /* For a task that has just run exec. A new container has new mounts, which may not outlast it. */
 INLINE void ring_if_unfamiliar(struct task_struct *task, __u32 pid)
 {
-	const struct file *file = BPF_CORE_READ(task, mm, exe_file);
+	struct file *file = BPF_CORE_READ(task, mm, exe_file);
 	__u64 place = mix((__u64)BPF_CORE_READ(file, f_path.mnt), bpf_get_current_cgroup_id());
 	__u64 key = mix(executable_key(file), place);
 	__u64 *slot = element(&familiar, key % FAMILIAR_PROGRAMS);

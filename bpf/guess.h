@@ -245,13 +245,17 @@ INLINE enum stop walk_check_record(struct walk *walk, __u64 record, __u64 openin
 	return stop;
 }
 
+#define GUESS_CONFIRMED STOP_COUNT
+
 /*
  * Checks a guessed return address. It must lie in code, and in a file's code just after a call.
  * If that call goes straight to a function with rules of its own, the frame pointer was that
  * function's, and trusting it would skip frames. If it goes to one without rules that begins by
- * saving the frame pointer, the guess is `confirmed`. JIT code is free to forge return addresses.
+ * saving the frame pointer, the guess is confirmed. JIT code is free to forge return addresses.
+ *
+ * Returns a stop or WALK_ON; or GUESS_CONFIRMED, or in its place the callee's prologue.
  */
-INLINE enum stop walk_check_guess(struct walk *walk, __u64 pc, bool *confirmed, __u64 *opening)
+INLINE __u64 walk_check_guess(struct walk *walk, __u64 pc)
 {
 	const struct rule *rule;
 	struct callee callee;
@@ -259,14 +263,13 @@ INLINE enum stop walk_check_guess(struct walk *walk, __u64 pc, bool *confirmed, 
 
 	if (stop)
 		return stop;
-	*confirmed = rule->kind == RULE_JIT;
-	if (*confirmed)
-		return WALK_ON;
+	if (rule->kind == RULE_JIT)
+		return GUESS_CONFIRMED;
 	stop = walk_find_callee(walk, pc, &callee);
 	if (stop)
 		return stop;
-	*confirmed = callee.kind == CALLEE_WITHOUT_RULES && code_pushes_fp(code_body(callee.code));
-	*opening = callee_prologue(&callee);
+	if (callee.kind == CALLEE_WITHOUT_RULES && code_pushes_fp(code_body(callee.code)))
+		return callee_prologue(&callee) ?: GUESS_CONFIRMED;
 	return callee.kind == CALLEE_NONE || callee.kind == CALLEE_WITH_RULES ? STOP_NO_INFO
 									      : WALK_ON;
 }
@@ -275,19 +278,19 @@ INLINE enum stop walk_check_guess(struct walk *walk, __u64 pc, bool *confirmed, 
 INLINE __u64 walk_by_guess(struct walk *walk, __u64 kind)
 {
 	struct caller caller = { 0 };
-	bool confirmed = false;
-	__u64 opening = NOT_FOUND;
 	__u32 depth = walk->depth;
 
 	walk->in_jit = kind == RULE_JIT;
 
 	enum stop stop = walk_frame_record(walk, &caller);
 	bool has_gap = stop == STOP_GAP;
+	__u64 verdict = stop && !has_gap ? stop : WALK_RARE(walk_check_guess, walk, caller.pc);
+	bool confirmed = verdict >= GUESS_CONFIRMED;
 
-	if (!stop || has_gap)
-		stop = walk_check_guess(walk, caller.pc, &confirmed, &opening);
+	stop = confirmed ? WALK_ON : verdict;
 	if (!stop && !has_gap)
-		stop = walk_check_record(walk, caller.sp - 16, opening);
+		stop = walk_check_record(walk, caller.sp - 16,
+					 verdict > GUESS_CONFIRMED ? verdict : NOT_FOUND);
 	has_gap |= stop == STOP_GAP;
 	if (walk->in_jit && (stop || has_gap) && stop != STOP_TABLE_PENDING) {
 		enum stop other = WALK_RARE(walk_by_epilogue, walk, walk->registers.value[R_PC]);

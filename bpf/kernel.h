@@ -219,8 +219,8 @@ INLINE __u32 current_id(bool of_leader)
 	if (!config.has_task_pt_regs)
 		return task_id(of_leader ? CURRENT(group_leader) : current_task());
 
-	const struct task_struct *self = bpf_get_current_task_btf();
-	const struct task_struct *task = of_leader ? self->group_leader : self;
+	struct task_struct *self = bpf_get_current_task_btf();
+	struct task_struct *task = of_leader ? self->group_leader : self;
 	__u32 deepest = task->thread_pid->level;
 
 	/* A typed pointer allows no arithmetic, so it is read again as a number. */

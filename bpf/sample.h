@@ -15,6 +15,9 @@
 
 #include "unwind.h"
 
+/* Not global, so that it can take a task, and not inlined, so that walks do not bear its frame. */
+#define APART static __noinline
+
 /* Each CPU may copy 64 MiB of stack a second, and run a quarter of a second ahead of that. */
 #define COPY_NS_A_PAGE (1000000000ULL * COPY_PAGE / (64 << 20))
 #define COPY_BURST_NS 250000000ULL

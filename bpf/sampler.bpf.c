@@ -28,35 +28,48 @@ int on_program(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-SEC("perf_event")
-int on_sample(struct bpf_perf_event_data *context)
+enum tick {
+	TICK_IGNORED,
+	TICK_KERNEL_ONLY,
+	TICK_WITH_USER_STACK,
+};
+
+/* Takes all of a tick's sample that comes before the walk. */
+APART enum tick begin_tick_sample(struct cpu_state *state, __u32 cpu,
+				  struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = current_task();
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct cpu_state *state = element(&cpu_states, cpu);
 
-	if (!state)
-		return 0;
 	identify_task(state);
 	learn_user_registers(context, task);
 	if (!state->ids.pid && !(config.in_host_namespace && on_interrupt_stack(context, task)))
-		return 0;
+		return TICK_IGNORED;
 	if (!in_scope(task, state->ids.pid))
-		return 0;
-
-	struct sampler_counters *count = &counters[cpu % COUNTER_SETS];
-	bool has_user_stack = true;
-
-	__sync_fetch_and_add(&count->samples, 1);
+		return TICK_IGNORED;
 	sample_begin(state, cpu);
 	if (in_user_mode(context)) {
 		state->raw_registers = context->regs;
-	} else {
-		sample_kernel_stack(state, context);
-		has_user_stack = sample_saved_registers(state);
+		return TICK_WITH_USER_STACK;
 	}
+	sample_kernel_stack(state, context);
+	return sample_saved_registers(state) ? TICK_WITH_USER_STACK : TICK_KERNEL_ONLY;
+}
 
-	enum stop stop = has_user_stack ? sample_user_stack(state) : STOP_KERNEL_ONLY;
+SEC("perf_event")
+int on_sample(struct bpf_perf_event_data *context)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct cpu_state *state = element(&cpu_states, cpu);
+	enum tick tick = state ? begin_tick_sample(state, cpu, context) : TICK_IGNORED;
+
+	if (tick == TICK_IGNORED)
+		return 0;
+
+	struct sampler_counters *count = &counters[cpu % COUNTER_SETS];
+
+	__sync_fetch_and_add(&count->samples, 1);
+
+	enum stop stop = tick == TICK_WITH_USER_STACK ? sample_user_stack(state) : STOP_KERNEL_ONLY;
 
 	if (!state->sample.generation && state->sample.is_user_task)
 		sample_lineage(cpu);

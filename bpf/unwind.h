@@ -371,15 +371,16 @@ INLINE __u64 walk_recall(struct walk *walk)
 }
 
 /*
- * Calls nest at most 8 deep, with 512 bytes of stack in all, and old kernels round each frame up
- * to 32. The deepest chain, through walk_check_slot, takes nearly all of both.
+ * Calls nest at most 8 deep, with 512 bytes of stack in all, and old kernels round each
+ * frame up to 32. The chains through walk_by_guess take nearly all of both, and how much depends on
+ * the compiler: tests/versions/test_builds.py has the newest.
  */
 /* clang-format off */
 #define RARE_STEPS(X)                                                               \
 	X(walk_out_of_signal) X(walk_by_hop) X(walk_by_goroutine_rule)              \
 	X(walk_by_guess) X(walk_from_frameless_leaf) X(walk_by_epilogue)            \
 	X(walk_out_of_generated) X(walk_by_builtin_rule)                            \
-	X(walk_check_slot) X(walk_frame_size)                                       \
+	X(walk_check_guess) X(walk_check_slot) X(walk_frame_size)                   \
 	X(walk_prologue_before) X(walk_prologue_in_block)                           \
 	X(walk_narrow_step) NARROW_STEPS(X)                                         \
 	X(walk_rescue) X(walk_by_inherited_register) X(walk_judge_forgery)          \

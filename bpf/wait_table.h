@@ -9,9 +9,6 @@
 #include "unwind.h"
 #include "waits.h"
 
-/* Not global, so that it can take a task, and not inlined, so that walks do not bear its frame. */
-#define APART static __noinline
-
 /* User space sets the sizes of these four. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

@@ -53,15 +53,13 @@ INLINE bool walk_at_frame_edge(struct walk *walk)
  */
 INLINE __u64 walk_from_frameless_leaf(struct walk *walk, __u64 prologue)
 {
-	struct caller caller = { .sp = walk->registers.value[R_SP] + 8,
-				 .fp = walk->registers.value[R_FP],
-				 .known = R_BIT(R_SP) | R_BIT(R_FP) };
 	struct callee callee;
+	__u64 pc = 0;
 
-	if (!walk_load(walk, caller.sp - 8, &caller.pc))
+	if (!walk_load(walk, walk->registers.value[R_SP], &pc))
 		return STOP_GAP;
 
-	enum stop stop = walk_find_callee(walk, caller.pc, &callee);
+	enum stop stop = walk_find_callee(walk, pc, &callee);
 
 	if (stop || callee.kind == CALLEE_NONE)
 		return stop == STOP_TABLE_PENDING ? stop : STOP_GAP;
@@ -69,7 +67,10 @@ INLINE __u64 walk_from_frameless_leaf(struct walk *walk, __u64 prologue)
 	    !walk_at_frame_edge(walk))
 		return STOP_GAP;
 	walk->guessed = true;
-	walk_enter(walk, &caller);
+	walk_enter(walk, &(struct caller){ .pc = pc,
+					   .sp = walk->registers.value[R_SP] + 8,
+					   .fp = walk->registers.value[R_FP],
+					   .known = R_BIT(R_SP) | R_BIT(R_FP) });
 	return WALK_ON;
 }
 

@@ -124,9 +124,9 @@ CHAIN_FUNCTIONS(DECLARE_CHAIN_FUNCTION)
 CHAIN_FUNCTIONS(DEFINE_CHAIN_FUNCTION)
 
 /* Without the device, so that one container's program vouches for another's of the same image. */
-INLINE __u64 executable_key(const struct file *file)
+INLINE __u64 executable_key(struct file *file)
 {
-	const struct inode *inode = BPF_CORE_READ(file, f_inode);
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
 
 	return mix(mix(BPF_CORE_READ(inode, i_ino), BPF_CORE_READ(inode, i_size)),
 		   BPF_CORE_READ(inode, i_generation));
@@ -134,7 +134,7 @@ INLINE __u64 executable_key(const struct file *file)
 
 INLINE void suppose_interpreter(struct chain_head *head)
 {
-	const struct mm_struct *mm = BPF_CORE_READ(current_task(), mm);
+	struct mm_struct *mm = BPF_CORE_READ(current_task(), mm);
 
 	head->executable = executable_key(BPF_CORE_READ(mm, exe_file));
 	head->code_start = BPF_CORE_READ(mm, start_code);
