@@ -37,10 +37,10 @@ INLINE int count_call(const bpf_user_pt_regs_t *registers, __u32 number)
 		return 0;
 	/* Atomic, since a probe can be preempted by another on the same CPU. */
 	if (pid && in_scope(task, pid)) {
-		__sync_fetch_and_add(&counter->calls, 1);
+		ATOMIC_ADD(&counter->calls, 1);
 		counter->address = registers_pc(registers);
 	} else {
-		__sync_fetch_and_add(&counter->strays, 1);
+		ATOMIC_ADD(&counter->strays, 1);
 	}
 	return 0;
 }

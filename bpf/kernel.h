@@ -15,6 +15,9 @@
 
 #include "sampler.h"
 
+/* With any stricter order, a newer clang emits an instruction that needs Linux 5.12. */
+#define ATOMIC_ADD(pointer, amount) (void)__atomic_fetch_add(pointer, amount, __ATOMIC_RELAXED)
+
 #define KERNEL_STACK_SIZE (16 << 10)
 
 const volatile struct sampler_config config;

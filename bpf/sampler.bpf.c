@@ -67,16 +67,16 @@ int on_sample(struct bpf_perf_event_data *context)
 
 	struct sampler_counters *count = &counters[cpu % COUNTER_SETS];
 
-	__sync_fetch_and_add(&count->samples, 1);
+	ATOMIC_ADD(&count->samples, 1);
 
 	enum stop stop = tick == TICK_WITH_USER_STACK ? sample_user_stack(state) : STOP_KERNEL_ONLY;
 
 	if (!state->sample.generation && state->sample.is_user_task)
 		sample_lineage(cpu);
 	if (!sample_send(cpu, stop))
-		__sync_fetch_and_add(&count->lost, 1);
+		ATOMIC_ADD(&count->lost, 1);
 	if (++state->ticks % TIMED_SAMPLES == 0)
-		__sync_fetch_and_add(&count->time, TIMED_SAMPLES * (bpf_ktime_get_ns() -
-								    state->sample.header.time));
+		ATOMIC_ADD(&count->time,
+			   TIMED_SAMPLES * (bpf_ktime_get_ns() - state->sample.header.time));
 	return 0;
 }

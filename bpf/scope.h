@@ -41,7 +41,7 @@ INLINE void pid_assign(enum pid_set set, __u32 pid, bool member)
 	__u64 *word = pid_word(set, pid);
 
 	if (word && member != !!(*word & PID_BIT(pid)))
-		__sync_fetch_and_add(word, member ? PID_BIT(pid) : -PID_BIT(pid));
+		ATOMIC_ADD(word, member ? PID_BIT(pid) : -PID_BIT(pid));
 }
 
 /* The verdicts on a task's cgroup and on all above it. */

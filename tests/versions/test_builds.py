@@ -8,7 +8,7 @@ from harness import BUILD, PATIENCE, ROOT, TestCase, make, output_of
 
 
 class NewestClang(TestCase):
-    """Its frames are larger, and the oldest verifier allows the least stack."""
+    """It takes more stack and newer instructions, which the oldest verifiers refuse."""
 
     def check(self, goal, kernel):
         build = os.path.relpath(BUILD / "newest-clang", ROOT)
