@@ -4,7 +4,7 @@ import java.util.function.IntUnaryOperator;
 
 /**
  * Chains MILLISECONDS SCENARIO...: runs each scenario for so much CPU time. Their chains of calls
- * are known, and each call is on a line that names its callee.
+ * are known, and each call is on a line that names its callee. A later number is a new time.
  */
 public class Chains {
     static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
@@ -250,9 +250,11 @@ public class Chains {
     }
 
     public static void main(String[] arguments) throws Exception {
-        long nanoseconds = Long.parseLong(arguments[0]) * 1_000_000;
-        for (int i = 1; i < arguments.length; i++) {
-            if (arguments[i].startsWith("at-"))
+        long nanoseconds = 0;
+        for (int i = 0; i < arguments.length; i++) {
+            if (Character.isDigit(arguments[i].charAt(0)))
+                nanoseconds = Long.parseLong(arguments[i]) * 1_000_000;
+            else if (arguments[i].startsWith("at-"))
                 pause(arguments[i]);
             else if (arguments[i].endsWith(".so"))
                 System.load(arguments[i]);

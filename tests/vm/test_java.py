@@ -19,7 +19,7 @@ class Java(VmCase):
         cp -r /usr/local/bin/classes /tmp
         java="$(cd $root; echo usr/lib/jvm/java-??-openjdk-*/bin/java) -XX:+UseG1GC -Xbatch"
         java="$java -XX:CompileCommand=quiet -cp /tmp/classes"
-        work="Chains 1000 assorted at-start $(yes assorted | head -1000)"
+        work="Chains 1000 assorted 9999999 at-start assorted"
         stepped interpreter 2 $java {only_interpreted("Chains*::*")} $work
         stepped mixed 2 $java {only_interpreted("Chains::checkout", "Chains::tax")} $work
         stepped c1 2 $java -XX:TieredStopAtLevel=3 -XX:-Inline $work

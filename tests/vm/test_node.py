@@ -6,6 +6,8 @@ from interpreter_checks import SCRIPTS
 from node_checks import MAIN, SPIN, STEADY, NodeChecks, seen_in
 from vms import FUNCTIONS, VmCase, when_asked
 
+REGEXP = "RegExp:_^(?:a|b)*größe$"  # Node runs others as it starts
+
 
 class Node(VmCase):
     guest = "node"
@@ -14,7 +16,7 @@ class Node(VmCase):
     script = FUNCTIONS + """
         cp /usr/local/bin/scripts/chains.js /tmp
         node="usr/bin/node --no-concurrent-recompilation"
-        steady="/tmp/chains.js 1500 steady announce $(yes steady | head -1000)"
+        steady="/tmp/chains.js 1500 steady 9999999 announce steady"
         stepped interpreter 1 $node --jitless $steady
         stepped baseline 1 $node --always-sparkplug --no-opt $steady
         stepped optimised 1 $node --no-turbo-inlining $steady
@@ -41,7 +43,7 @@ class Node(VmCase):
                 ("compare", f"callback sort compare( {SPIN})?"),
                 ("revive", f"reenter revive( {SPIN})?"),
                 ("descend spin", f"deep( descend){{500}} {SPIN}"),
-                ("RegExp", r"search (\S+ )*" + re.escape("RegExp:_^(?:a|b)*größe$")),
+                (REGEXP, r"search (\S+ )*" + re.escape(REGEXP)),
                 ("spoil spin", f"abandon trusting relay spoil {SPIN}")]:
             with self.subTest(witness):
                 self.assert_exact([stack for stack in stacks if witness in stack.names],

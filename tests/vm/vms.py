@@ -10,12 +10,13 @@ from interpreter_checks import describe, total
 from kernels import architecture_of
 
 # `stepped NAME THREAD COMMAND...` records a command's first or second thread, once it has printed
-# a line, while that runs one instruction at a time.
+# a line, while that runs one instruction at a time. At that pace one collection of garbage can
+# fill a recording, so one that never reaches the programs' checkout() is made again.
 FUNCTIONS = """
 root=/usr/local/bin/root
 mkdir -p $root/proc $root/dev $root/tmp
 for folder in proc dev tmp; do mount --bind /$folder $root/$folder; done
-stepped() {
+step_once() {
     name=$1 thread=$2
     shift 2
     : > $name.said
@@ -28,6 +29,12 @@ stepped() {
     record $name 600 3000 "-F 997 -p $pid -d \\${MS}ms"
     kill -KILL $pid
     wait
+}
+stepped() {
+    for attempt in 1 2 3; do
+        step_once "$@"
+        ! grep -q checkout $1.folded || break
+    done
 }
 """
 

@@ -1,10 +1,11 @@
 // Usage: node chains.js MILLISECONDS SCENARIO...
-// Each scenario runs for so much CPU time, on chains of calls that the tests know.
+// Each scenario runs for so much CPU time, on chains that the tests know. A number is a new time.
 const fs = require("fs");
 const threads = require("worker_threads");
 const vm = require("vm");
 
-const [milliseconds, ...names] = threads.workerData || process.argv.slice(2);
+const names = threads.workerData || process.argv.slice(2);
+let milliseconds = 0;
 let deadline = 0;
 let sink = 0;
 
@@ -109,7 +110,7 @@ function trusting(call, really) {
 function abandon() {
   const calls = [spoil, Number, Boolean];
   for (let i = 0; i < 2e6; i++) sink ^= trusting(calls[i % 3], false);
-  deadline = now() + Number(milliseconds);
+  deadline = now() + milliseconds;
   trusting(spoil, true);
 }
 
@@ -213,8 +214,12 @@ const scenarios = { steady, inlined, callback, reenter, deep, abyss, search, grÃ
 async function main() {
   await null;
   for (const name of names) {
+    if (!isNaN(name)) {
+      milliseconds = Number(name);
+      continue;
+    }
     settle();
-    deadline = now() + Number(milliseconds);
+    deadline = now() + milliseconds;
     await scenarios[name]();
   }
 }
