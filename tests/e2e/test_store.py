@@ -86,7 +86,8 @@ class LargeSnapshot(DaemonTestCase):
     def test_it_is_written_in_parts_that_hold_every_sample(self):
         daemon = self.daemon("--interval", "200ms", frequency=1999)
         process = self.start_in(self.cgroup, harness.program("maze.c"))
-        wait_until(lambda: daemon.stats["complete"] > 1400, "over a million frames")
+        # A sample on the way down or up has, on average, half of the 900 frames.
+        wait_until(lambda: daemon.stats["complete"] * 450 > 1.1e6, "over two parts of frames")
         process.end()
         daemon.await_windows(2)
         daemon.send_signal(signal.SIGUSR1)
