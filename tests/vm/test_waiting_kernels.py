@@ -18,10 +18,15 @@ class Waiting(GuestCase):
 
         group=/sys/fs/cgroup/limited
         echo +cpu > /sys/fs/cgroup/cgroup.subtree_control; mkdir $group
-        echo 20000 100000 > $group/cpu.max
-        pilotlight record --off-cpu -o quota.pb.gz -- taskset 1 sh -c \\
-            "echo 0 > $group/cgroup.procs; cd $group; exec waits quota 3000" > quota
-        cp $group/cpu.stat .
+        # Now and then an emulated kernel enforces no quota. Only its own count decides on a retry.
+        for attempt in 1 2 3; do
+            echo 20000 100000 > $group/cpu.max
+            pilotlight record --off-cpu -o quota.pb.gz -- taskset 1 sh -c \\
+                "echo 0 > $group/cgroup.procs; cd $group; exec waits quota 3000" > quota
+            cp $group/cpu.stat .
+            grep -qx 'nr_throttled 0' cpu.stat || break
+            echo max > $group/cpu.max
+        done
     """
 
     @classmethod
