@@ -97,6 +97,8 @@ static inline bool event_is_of_waits(const struct event *event)
 
 /* A zeroed event with `tail_size` bytes of tail, or NULL. */
 struct event *event_new(enum event_type type, uint64_t time, size_t tail_size);
+/* A copy, with a path of its own, of any event but a sample or one of waits; or NULL. */
+struct event *event_copy(const struct event *original);
 void event_free(struct event *event);
 /* The memory that an event holds, in bytes. */
 size_t event_footprint(const struct event *event);

@@ -244,14 +244,7 @@ static void on_sideband(void *context, const struct event *original)
 	if (original->type == EVENT_MMAP || original->type == EVENT_RENAME ||
 	    original->type == EVENT_DOORBELL || (!is_of_host && !in_scope))
 		return;
-
-	struct event *event = malloc(original->size);
-
-	if (event)
-		memcpy(event, original, original->size);
-	if (event && event->type == EVENT_BPF_CODE)
-		event->mmap.path = (const char *)event->tail;
-	hold(capture, event);
+	hold(capture, event_copy(original));
 }
 
 int capture_new(const struct capture_target *target, struct pipeline *pipeline,

@@ -144,16 +144,10 @@ int perf_decode_sideband(struct reader record, uint64_t sample_type, struct even
 		return 0;
 	}
 
-	bool has_path = decoded.type == EVENT_MMAP || decoded.type == EVENT_BPF_CODE;
-	size_t tail_size = has_path ? strlen(decoded.mmap.path) + 1 : 0;
-	struct event *event = event_new(decoded.type, decoded.time, tail_size);
+	struct event *event = event_copy(&decoded);
 
 	if (!event)
 		return -ENOMEM;
-	decoded.size = event->size;
-	*event = decoded;
-	if (tail_size)
-		event->mmap.path = memcpy(event->tail, decoded.mmap.path, tail_size);
 	*ret = event;
 	return 0;
 }
