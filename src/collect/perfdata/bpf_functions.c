@@ -120,8 +120,7 @@ void bpf_functions_read(struct bpf_functions *functions, const char *path)
 		const struct symtab_range *range = &kallsyms.symtab.ranges.items[i];
 		const char *name = symtab_name(&kallsyms.symtab, range);
 
-		if (is_of_bpf(name) &&
-		    (range->start < kallsyms.image_start || range->start >= kallsyms.image_end))
+		if (is_of_bpf(name) && !kallsyms_in_image(&kallsyms, range->start))
 			add(functions, range->start, range->start + range->size, name);
 	}
 	symtab_release(&kallsyms.symtab);

@@ -74,7 +74,7 @@ void bpf_teller_tell(struct bpf_teller *teller, struct perf_writer *writer,
 	for (size_t i = 0; i < sample->sample.kernel_depth; i++) {
 		uint64_t address = sample->sample.kernel_frames[i];
 
-		if (address >= writer->kernel.start && address < writer->kernel.end)
+		if (perf_kernel_in_image(&writer->kernel, address))
 			continue;
 		catch_up(teller, sample->time);
 		tell_address(teller, writer, address, sample->time);

@@ -18,6 +18,11 @@ struct perf_kernel {
 	uint64_t landmark_address;
 };
 
+static inline bool perf_kernel_in_image(const struct perf_kernel *kernel, uint64_t address)
+{
+	return address >= kernel->start && address < kernel->end;
+}
+
 /* The running kernel, without its addresses. */
 struct perf_kernel perf_kernel_running(void);
 /* Adds them, if it shows them to us. */

@@ -121,9 +121,8 @@ void recorded_host_translate(struct recorded_host *host, struct modules *modules
 		uint64_t *frame = &sample->kernel_frames[i];
 
 		/* In another boot, there is no telling where the kernel's modules were. */
-		*frame = *frame >= host->kernel->start && *frame < host->kernel->end
-				 ? *frame + host->kernel_shift
-				 : 0;
+		*frame = perf_kernel_in_image(host->kernel, *frame) ? *frame + host->kernel_shift
+								    : 0;
 	}
 }
 

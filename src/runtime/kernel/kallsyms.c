@@ -92,8 +92,7 @@ uint64_t kallsyms_disguise_offset(const char *function, uint64_t offset)
 
 uint64_t kallsyms_disguise(const struct kallsyms *kallsyms, uint64_t address)
 {
-	if (kallsyms->image_start && address >= kallsyms->image_start &&
-	    address < kallsyms->image_end)
+	if (kallsyms->image_start && kallsyms_in_image(kallsyms, address))
 		return address - kallsyms->image_start;
 
 	const struct symtab_range *range = symtab_find(&kallsyms->symtab, address);

@@ -9,6 +9,11 @@ struct kallsyms {
 	uint64_t image_end;
 };
 
+static inline bool kallsyms_in_image(const struct kallsyms *kallsyms, uint64_t address)
+{
+	return address >= kallsyms->image_start && address < kallsyms->image_end;
+}
+
 /* Lines that make no sense are skipped. symtab_release() frees the result. */
 int kallsyms_read(int fd, bool names_bpf, struct kallsyms *ret);
 

@@ -34,8 +34,7 @@ static bool is_hidden(const struct kernel_copy *copy)
 
 static bool can_change(const struct kernel_copy *copy, uint64_t address)
 {
-	return !is_hidden(copy) &&
-	       (address < copy->kallsyms.image_start || address >= copy->kallsyms.image_end);
+	return !is_hidden(copy) && !kallsyms_in_image(&copy->kallsyms, address);
 }
 
 static bool has_name(struct kernel_copy *copy, uint64_t address)
